@@ -7,13 +7,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ctibp.pipeline.run import run
-    from ctibp.pipeline.stored import open_run
+    from ctibp.commands.run import run
+    from ctibp.store.stored import open_run
 
 __version__ = "0.1.0"
 __all__ = ["open_run", "run"]
 
-_HOMES = {"run": "ctibp.pipeline.run", "open_run": "ctibp.pipeline.stored"}
+_HOMES = {"run": "ctibp.commands.run", "open_run": "ctibp.store.stored"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,16 @@ from typing import Protocol, TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+CHUNK_CELLS = 1 << 18
+
 # Called with a stage's name, the steps done and the steps in all.
 Progress = Callable[[str, int, int], None]
+
+
+def chunks(count: int, cells_each: int, cells: int = CHUNK_CELLS) -> list[slice]:
+    """Consecutive runs of `count` items, of about `cells` cells a run, so that temporary arrays stay small."""
+    size = max(1, cells // max(cells_each, 1))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def no_progress(stage: str, done: int, total: int) -> None:

@@ -9,7 +9,7 @@ import click
 from ctibp.cli import options
 
 if TYPE_CHECKING:
-    from ctibp.pipeline.assign import Assigned
+    from ctibp.commands.assign import Assigned
 
 SHOWN = 10  # columns
 
@@ -24,7 +24,7 @@ def command(folder: Path, data: Path, out: Path, quiet: bool) -> None:
 
     DIR is a finished run. DATA is a table of patients, or a pipeline file whose `data:` joins several.
     """
-    from ctibp.pipeline.assign import assign
+    from ctibp.commands.assign import assign
     from ctibp.report.words import printable
 
     assigned = assign(folder, data, out)

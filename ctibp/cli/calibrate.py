@@ -27,11 +27,11 @@ if TYPE_CHECKING:
 @options.quiet
 def command(pipeline: Path, out: Path, quiet: bool, **choices: Any) -> None:
     """Measure the false-flag rate and the power on this very trial."""
-    from ctibp.settings import load_settings
+    from ctibp.settings.load import load_settings
 
     settings = load_settings(pipeline)
 
-    from ctibp.pipeline.calibrate import calibrate
+    from ctibp.commands.calibrate import calibrate
     from ctibp.report import calibration as report
     from ctibp.report.words import printable
 

@@ -9,7 +9,7 @@ import click
 from ctibp.cli import options
 
 if TYPE_CHECKING:
-    from ctibp.pipeline.check import Checked
+    from ctibp.commands.check import Checked
 
 
 @click.command("check")
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 @options.quiet
 def command(pipeline: Path, list_inputs: bool, quiet: bool) -> None:
     """Audit the data of a pipeline file, without fitting."""
-    from ctibp.settings import load_settings
+    from ctibp.settings.load import load_settings
 
     settings = load_settings(pipeline)
     if list_inputs:
         click.echo("\n".join(map(str, settings.input_paths())))
         return
-    from ctibp.pipeline.check import check
+    from ctibp.commands.check import check
 
     checked = check(settings)
     if not quiet:

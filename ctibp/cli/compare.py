@@ -9,7 +9,7 @@ import click
 from ctibp.cli import options
 
 if TYPE_CHECKING:
-    from ctibp.pipeline.compare import Change, Comparison
+    from ctibp.commands.compare import Change, Comparison
 
 SHOWN = 12  # names for each kind of change
 
@@ -26,7 +26,7 @@ SHOWN = 12  # names for each kind of change
 @options.quiet
 def command(old: Path, new: Path, out: Path | None, quiet: bool) -> None:
     """List what changed between two runs."""
-    from ctibp.pipeline.compare import compare
+    from ctibp.commands.compare import compare
     from ctibp.report.words import printable
 
     comparison = compare(old, new, out)

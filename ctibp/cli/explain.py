@@ -11,7 +11,7 @@ from ctibp.cli import options
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ctibp.analysis.explain.types import Explained, Explanation
+    from ctibp.describe.explain.types import Explained, Explanation
 
 SHOWN = 10  # of a patient's columns
 
@@ -37,7 +37,7 @@ def command(
     DIR is a finished run. The tables and the page go to DIR/explain.
     """
     from ctibp.cli.progress import progress_bars
-    from ctibp.pipeline.explain import JOB, explain_run
+    from ctibp.commands.explain import JOB, explain_run
     from ctibp.report.explain import PAGE
     from ctibp.report.words import printable
 

@@ -17,7 +17,7 @@ from ctibp.cli import options
 @options.quiet
 def command(folder: Path, out: Path, draws: int | None, seed: int | None, quiet: bool) -> None:
     """Write a run's data with its missing cells filled in."""
-    from ctibp.pipeline.impute import impute
+    from ctibp.commands.impute import impute
     from ctibp.text import counted, listing
 
     imputed = impute(folder, out, draws or 0, seed)

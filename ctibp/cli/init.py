@@ -19,8 +19,8 @@ from ctibp.cli import options
 )
 def command(data: tuple[Path, ...], out: Path) -> None:
     """Draft a pipeline file from a trial's exports."""
-    from ctibp.pipeline.init import write_draft
-    from ctibp.settings import UNDECIDED
+    from ctibp.commands.init import write_draft
+    from ctibp.settings.section import UNDECIDED
     from ctibp.text import listing
 
     lines = write_draft(data, out)

@@ -20,7 +20,7 @@ from ctibp.cli.progress import progress_bars
 @options.quiet
 def command(pipeline: Path, out: Path, quiet: bool, report: bool, **choices: Any) -> None:
     """Find a trial's subpopulations and biomarkers."""
-    from ctibp.pipeline.run import REPORT, run
+    from ctibp.commands.run import REPORT, run
 
     with progress_bars(quiet) as progress:
         finished = run(pipeline, out, report=report, progress=progress, **choices)

@@ -24,7 +24,7 @@ SCENARIO_LIST = "\n\n".join(f"{name}: {design.summary}." for name, design in SCE
 @options.quiet
 def command(out: Path, scenario: str, seed: int, quiet: bool, **changes: Any) -> None:
     """Write a trial with known truth, and its pipeline file."""
-    from ctibp.pipeline.simulate import PIPELINE, write_simulation
+    from ctibp.commands.simulate import PIPELINE, write_simulation
 
     trial = write_simulation(out, scenario, seed, **changes).trial
     if not quiet:

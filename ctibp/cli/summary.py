@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ctibp.analysis.types import Analysis
+from ctibp.evaluate.types import Analysis
 from ctibp.report import rows, words
 from ctibp.report.page import Cell
 from ctibp.report.types import Results

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ctibp.analysis.types import Analysis, Card
+from ctibp.evaluate.types import Analysis, Card
 from ctibp.report import diagnostics, rows, style, words
 from ctibp.report.figures import features, forests, markers
 from ctibp.report.figures.survival import kaplan_meier

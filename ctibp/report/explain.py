@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ctibp.analysis.explain.types import Explanation
+from ctibp.describe.explain.types import Explanation
 from ctibp.report import words
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.rows import CI, estimate

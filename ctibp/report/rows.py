@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ctibp.analysis.types import TOO_FEW, Analysis, Card, JointAnalysis
+from ctibp.evaluate.types import TOO_FEW, Analysis, Card, JointAnalysis
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.words import Format, Row

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ctibp.analysis.types import Analysis, JointAnalysis
-from ctibp.model.types import Fit
-from ctibp.trial.types import Audit, Trial
+from ctibp.data.types import Audit, Trial
+from ctibp.evaluate.types import Analysis, JointAnalysis
+from ctibp.features.types import Fit
 
 
 @dataclass(frozen=True)

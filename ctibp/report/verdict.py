@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ctibp.analysis.types import NOT_REACHED, TOO_FEW, Analysis
+from ctibp.evaluate.types import NOT_REACHED, TOO_FEW, Analysis
 from ctibp.report import words
 from ctibp.report.words import Row, plural
 from ctibp.text import listing

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
-from ctibp.analysis.types import Analysis
-from ctibp.model.types import Fit
+from ctibp.evaluate.types import Analysis
+from ctibp.features.types import Fit
 from ctibp.report.tables import write_csv
 from ctibp.report.types import Results
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, pdtr
 
-from ctibp.trial.types import Column
+from ctibp.data.types import Column
 
 MAX_COUNT = 200
 WEEK_THREE = 0.7  # months

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctibp.trial.types import Endpoint
+from ctibp.data.types import Endpoint
 
 MEDIAN_MONTHS = 4.0  # at a log hazard of zero
 WEIBULL_SHAPE = 1.2

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ctibp.data.types import Column, Measurements, Trial
 from ctibp.simulation import clinic
 from ctibp.simulation.designs import Design, design_of
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
-from ctibp.trial.types import Column, Measurements, Trial
 
 PREVALENCE = (0.30, 0.45)
 EXPOSURE_HAZARD_RATIO = 0.6  # members of the treatment feature against other treated patients

@@ -5,12 +5,12 @@ import timeit
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ctibp.model.chain import Chain
-from ctibp.model.floor import with_noise_floor
-from ctibp.model.problem import lay_out
-from ctibp.model.search import search
+from ctibp.features.ibp.chain import Chain
+from ctibp.features.ibp.floor import with_noise_floor
+from ctibp.features.ibp.problem import lay_out
+from ctibp.features.ibp.search import search
 from tests.bench.trials import SEED, TRIALS
-from tests.model.tables import wide_block
+from tests.features.ibp.tables import wide_block
 
 CASES = {"180 x 80 mixed": lambda: TRIALS["180 x 80"]()[0], "180 x 48,000 real": lambda: wide_block(SEED)[0]}
 

@@ -7,7 +7,7 @@ import pyarrow.csv
 import yaml
 
 from ctibp.simulation.scenarios import simulate
-from tests.model.tables import planted, side_by_side, wide_block
+from tests.features.ibp.tables import planted, side_by_side, wide_block
 
 SEED = 31_337  # nothing was tuned on it
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ctibp.pipeline.core import fit_and_analyse
+from ctibp.commands.core import fit_and_analyse
+from ctibp.data.audit.balance import balance, remarks_on
+from ctibp.data.types import Audit, InputFile
 from ctibp.report.write import write_report, write_tables
-from ctibp.settings import Settings
-from ctibp.trial.audit import balance, remarks_on
-from ctibp.trial.types import Audit, InputFile
+from ctibp.settings.pipeline import Settings
 
 
 def results_of(trial, exclusions=(), **model):

@@ -1,7 +1,7 @@
 import pytest
 
+from ctibp.data.types import Exclusion
 from ctibp.simulation.scenarios import simulate
-from ctibp.trial.types import Exclusion
 from tests.report.cases import hostile, renamed, results_of, write
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from gemss.feature_selection import BayesianFeatureSelector
 
-from tests.survival.planted_panels import COLUMNS, all_come_back, plant
+from tests.describe.planted_panels import COLUMNS, all_come_back, plant
 
 TRIALS, SCALE, SPIKE = int(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3])
 

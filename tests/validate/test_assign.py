@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import ctibp
-from ctibp.analysis.shift import shift_table
-from ctibp.pipeline.assign import assign
-from ctibp.settings import load_settings
+from ctibp.commands.assign import assign
+from ctibp.describe.shift import shift_table
+from ctibp.settings.load import load_settings
 from ctibp.simulation.scenarios import simulate
-from tests.operations.support import ROOT
+from tests.commands.support import ROOT
 
 TRIALS = 400
 

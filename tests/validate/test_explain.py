@@ -5,14 +5,14 @@ import pytest
 from sklearn.linear_model import LogisticRegression, lars_path
 from sklearn.metrics import roc_auc_score
 
-from ctibp.analysis.explain.agreement import Validated, learn
-from ctibp.analysis.explain.types import RULE_LIST, SCORE
-from ctibp.analysis.markers import Markers
-from ctibp.model.fit import fit
-from ctibp.model.types import Options
+from ctibp.describe.explain.agreement import Validated, learn
+from ctibp.describe.explain.types import RULE_LIST, SCORE
+from ctibp.features.ibp.fit import fit
+from ctibp.features.markers import Markers
+from ctibp.features.types import Options
 from ctibp.simulation.scenarios import simulate
-from tests.survival.planted_panels import PATIENTS, all_come_back, plant
-from tests.survival.trials import make_trial
+from tests.describe.planted_panels import PATIENTS, all_come_back, plant
+from tests.evaluate.trials import make_trial
 
 FIRST_SEED, PLANTED_TRIALS, LATENT_TRIALS, NEW_PATIENTS = 1000, 200, 50, 2000
 

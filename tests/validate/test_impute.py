@@ -10,12 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
-from ctibp.model.fit import fit
-from ctibp.model.types import Options
-from ctibp.pipeline.executors import open_executor
-from ctibp.settings import load_settings
-from ctibp.trial.load import load_trial
-from tests.operations.support import ROOT
+from ctibp.commands.executors import open_executor
+from ctibp.data.load import load_trial
+from ctibp.features.ibp.fit import fit
+from ctibp.features.types import Options
+from ctibp.settings.load import load_settings
+from tests.commands.support import ROOT
 
 HIDDEN, SEEDS = 0.1, range(101, 121)
 

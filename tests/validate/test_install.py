@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.operations.support import ROOT, call, contents
+from tests.commands.support import ROOT, call, contents
 
 COMPILING = "Compiling"
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ctibp.trial.leaks import find_leaks
-from ctibp.trial.types import Column, Measurements
+from ctibp.data.audit.leaks import find_leaks
+from ctibp.data.types import Column, Measurements
 
 
 def refused(values, treated, time, event, block=""):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.inference.nulls import NULLS, WIDE
-from tests.inference.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
+from tests.evaluate.screen.nulls import NULLS, WIDE
+from tests.evaluate.screen.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
 
 FITS, OUTCOMES = 20, 100
 WIDE_TRIALS = 200

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctibp.analysis.multiplicity import benjamini_hochberg
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
 from ctibp.simulation.scenarios import simulate
-from tests.inference.cox_screen import interaction_p
-from tests.inference.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
+from ctibp.stats.multiplicity import benjamini_hochberg
+from tests.evaluate.screen.cox_screen import interaction_p
+from tests.evaluate.screen.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
 
 SAME_FEATURE = 0.7  # correlation with the planted members
 MASKING = 2.2  # the members' untreated hazard ratio at which the pooled arms show no trend

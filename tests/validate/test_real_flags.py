@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ctibp.analysis.analyse import analyse
-from ctibp.model.align import match
-from ctibp.model.fit import fit
-from ctibp.model.types import Options
-from ctibp.pipeline.replicates import make_bench
-from ctibp.settings import load_settings
-from ctibp.trial.load import load_trial
-from tests.inference.rates import FDR, FIRST_SEED, scaled, share
+from ctibp.commands.replicates import make_bench
+from ctibp.data.load import load_trial
+from ctibp.evaluate.analyse import analyse
+from ctibp.features.ibp.align import match
+from ctibp.features.ibp.fit import fit
+from ctibp.features.types import Options
+from ctibp.settings.load import load_settings
+from tests.evaluate.screen.rates import FDR, FIRST_SEED, scaled, share
 
 SEEDS = range(201, 205)
 KINDS = ("prognostic", "predictive")

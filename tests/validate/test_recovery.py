@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ctibp.model.align import match
-from ctibp.model.fit import fit
-from ctibp.model.types import Options
-from ctibp.settings import load_settings
+from ctibp.data.load import load_trial
+from ctibp.features.ibp.align import match
+from ctibp.features.ibp.fit import fit
+from ctibp.features.types import Options
+from ctibp.settings.load import load_settings
 from ctibp.simulation.scenarios import simulate
-from ctibp.trial.load import load_trial
-from tests.inference.rates import FIRST_SEED, scaled, share
-from tests.model import tables
+from tests.evaluate.screen.rates import FIRST_SEED, scaled, share
+from tests.features.ibp import tables
 
 SAMPLES = [Path(__file__).parents[2] / f"pipelines/{name}.yaml" for name in ("gbsg2", "prostate")]
 # Further pipeline files, for trials that cannot be shipped.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.model import enumeration, geweke
+from tests.features.ibp import enumeration, geweke
 
 ROOT = Path(__file__).parents[2]
 LIMIT = 4  # standard errors
@@ -37,7 +37,8 @@ FAULTS = {
 }
 PROBE = """
 import json, sys
-from tests.model import enumeration, geweke
+from tests.features.ibp import enumeration
+from tests.features.ibp import geweke
 joint = geweke.worst(geweke.z_scores(3000, seed=7, advance=getattr(geweke, sys.argv[1])))
 print(json.dumps([joint, enumeration.compare(60_000, seed=7)[1]]))
 """
@@ -69,7 +70,7 @@ def test_exact_enumeration(figure):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_broken_conditional_is_noticed(fault, figure, tmp_path):
     name, right, wrong, is_enumerated = FAULTS[fault]
-    path = shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp") / "model" / "kernels" / name
+    path = shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp") / "features" / "ibp" / "kernels" / name
     assert path.read_text().count(right) == 1
     path.write_text(path.read_text().replace(right, wrong))
     environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ctibp.analysis.analyse import analyse
-from ctibp.analysis.effects import Comparison
-from ctibp.analysis.subpopulations import subpopulation_table
-from ctibp.model.fit import fit
-from ctibp.model.types import Feature, Options
+from ctibp.evaluate.analyse import analyse
+from ctibp.evaluate.subgroups.effects import Comparison
+from ctibp.evaluate.subgroups.subpopulations import subpopulation_table
+from ctibp.features.ibp.fit import fit
+from ctibp.features.types import Feature, Options
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
 from ctibp.simulation.scenarios import simulate
-from tests.survival.trials import make_trial
+from tests.evaluate.trials import make_trial
 
 FIRST_SEED, FITS, OUTCOMES = 2000, 100, 3
 COPIES = 50  # of each patient, in the large trial that gives a subgroup's true hazard ratio

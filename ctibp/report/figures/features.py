@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ctibp.analysis.types import Distribution
+from ctibp.data.types import Trial
+from ctibp.evaluate.types import Distribution
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
-from ctibp.trial.types import Trial
 
 PANEL = 122
 MOST_PATIENTS = 900  # about as many as the heat map has pixels

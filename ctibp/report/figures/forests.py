@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ctibp.data.types import Trial
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place, ratio_range
-from ctibp.trial.types import Trial
 
 ROW, HEAD = 14, 32
 MOST_FEATURES = 10

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from ctibp.analysis.types import MarkerEffect
+from ctibp.data.types import Endpoint
+from ctibp.evaluate.types import MarkerEffect
 from ctibp.report import style
 from ctibp.report.figures.scales import mark, place, ratio_range
 from ctibp.report.verdict import is_direct
-from ctibp.trial.types import Endpoint
 
 WIDTH, HEIGHT = 430, 260  # of the evidence plot's panel
 SMALLEST_P = 1e-30

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ctibp.analysis.types import Curve, Panel
+from ctibp.data.types import Endpoint
+from ctibp.evaluate.types import Curve, Panel
 from ctibp.report import style, words
 from ctibp.report.figures.scales import tick_label
-from ctibp.trial.types import Endpoint
 
 ABOVE, BELOW = 32, 78  # room for a panel's title and key, and for its axis and numbers at risk
 DASHED = (0, (4, 1.5))

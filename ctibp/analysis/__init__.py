@@ -1,1 +1,0 @@
-"""Survival estimates and tests."""

@@ -1,1 +1,0 @@
-"""From a latent feature to things that can be measured: marker panels and bedside rules."""

@@ -1,1 +1,0 @@
-"""Calibrated tests of features and columns."""

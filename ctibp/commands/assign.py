@@ -1,0 +1,65 @@
+"""`ctibp assign`: new patients' memberships under a stored run, and how they differ from its patients."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from ctibp.data.load import load_new_patients
+from ctibp.data.read.codes import match_codes
+from ctibp.data.types import NewPatients
+from ctibp.describe.shift import shift_table
+from ctibp.errors import InputError
+from ctibp.evaluate.subgroups.subpopulations import name_subpopulations
+from ctibp.store.stored import StoredRun, open_run
+from ctibp.store.table_file import publish_table, write_table
+from ctibp.text import quoted
+
+
+@dataclass(frozen=True)
+class Assigned:
+    new: NewPatients
+    memberships: dict[str, np.ndarray]  # of the global features
+    columns: pd.DataFrame  # a row per baseline column: whether it moved, and why it is empty
+    columns_path: Path
+
+
+def assign(folder: Path, data: Path, out: Path) -> Assigned:
+    """The findings on columns go to a file beside `out`, so that they outlast a quiet run."""
+    run, columns_path = open_run(folder), out.with_name(f"{out.stem}.shift{out.suffix}")
+    model, trial = run.model, run.trial.measurements.baseline()
+    if not trial.columns:
+        raise InputError(f"The run in {folder} has no baseline columns. Declare some, and run it again.")
+    new = load_new_patients(data, run.settings, trial.columns)
+    with publish_table(out) as patients_staging, publish_table(columns_path) as columns_staging:
+        with threadpool_limits(1):  # for the same bytes on any number of cores
+            memberships = model.memberships(new.measurements)
+        columns = shift_table(trial, new.measurements).assign(note=_notes(new))
+        write_table(_patient_table(run, new, memberships), patients_staging)
+        write_table(columns, columns_staging)
+    return Assigned(new, memberships, columns, columns_path)
+
+
+def _patient_table(run: StoredRun, new: NewPatients, memberships: dict[str, np.ndarray]) -> pd.DataFrame:
+    """As patients.csv. A treatment-specific feature cannot be known at baseline, so it stays empty."""
+    arms = _trial_arms(run, new.arms)
+    chosen = {name: memberships[name] for name in run.summary["subpopulation_features"] if name in memberships}
+    table = {"patient": new.patients, "arm": arms, "subpopulation": name_subpopulations(arms, chosen)}
+    return pd.DataFrame(table | {name: memberships.get(name, np.nan) for name in run.model.feature_names})
+
+
+def _trial_arms(run: StoredRun, arms: tuple[str, ...]) -> np.ndarray:
+    """Under the names that the run gave its pooled arms. Any other arm stays as it was written."""
+    codes, texts = pd.factorize(np.array(arms, dtype=object))
+    control, treated = run.settings.arm.control, run.settings.arm.treated
+    pooled = np.repeat(run.trial.arm_names, [len(control), len(treated)])
+    matches = match_codes(list(texts), [*control, *treated])
+    return np.where(matches >= 0, pooled[matches], texts)[codes]
+
+
+def _notes(new: NewPatients) -> list[str]:
+    notes = {name: f"unseen levels, taken as missing: {quoted(levels)}" for name, levels in new.unseen.items()}
+    notes |= dict.fromkeys(new.absent, "absent")
+    return [notes.get(name, "") for name in new.measurements.names]

@@ -1,0 +1,136 @@
+"""Where independent tasks run: on this machine's threads or processes, or on a dask cluster."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import scipy.linalg  # noqa: F401  (threadpoolctl sees only loaded libraries, and scipy has its own BLAS)
+from threadpoolctl import threadpool_limits
+
+from ctibp.errors import CtibpError, InputError
+from ctibp.store.build import source_digest
+from ctibp.work import SERIAL, Executor, Result, Task
+
+CONNECT_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_executor(
+    jobs: int | None = None, scheduler: str | None = None, *, processes: bool = False
+) -> Iterator[Executor]:
+    """Run tasks on `jobs` cores (default: all), or on the cluster at the address `scheduler`.
+
+    Threads suit compiled tasks, which share their data. Tasks that are mostly Python need `processes`.
+    """
+    jobs, local = jobs or _cores(), _processes if processes else _threads
+    executor = _cluster(scheduler) if scheduler else local(jobs) if jobs > 1 else nullcontext(SERIAL)
+    # BLAS sums in an order that depends on its threads, and the results' bytes must not.
+    with threadpool_limits(1), executor as opened:
+        yield opened
+
+
+@dataclass(frozen=True)
+class Pool:
+    submit: Callable[[Callable[[], Any]], Any]  # returns a future
+    ahead: int  # tasks under way at once, which bounds the memory that they and their results hold
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        futures: deque = deque()
+        for task in tasks:
+            futures.append(self.submit(partial(function, task)))
+            if len(futures) >= self.ahead:
+                yield futures.popleft().result()
+        while futures:
+            yield futures.popleft().result()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _threads(jobs: int) -> Iterator[Executor]:
+    threads = ThreadPoolExecutor(jobs)
+    try:
+        yield Pool(threads.submit, ahead=4 * jobs)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for a chain to end
+
+
+@contextmanager
+def _processes(jobs: int) -> Iterator[Executor]:
+    workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_child)
+    try:
+        yield Pool(workers.submit, ahead=4 * jobs)
+    except BrokenExecutor:
+        raise CtibpError("A worker process was killed, perhaps for lack of memory. Use fewer --jobs.") from None
+    finally:
+        workers.shutdown(cancel_futures=True)
+
+
+def _start_child() -> None:
+    def leave_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    _pin_worker_threads()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    with _connect(address) as client, warnings.catch_warnings():
+        from distributed import CancelledError, KilledWorker
+        from distributed.client import ClosedClientError
+
+        # Data travels inside each task, so that the scheduler can redo one whose worker died.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        threads = sum(client.nthreads().values())
+        if not threads:
+            log.warning("The cluster at %s has no workers yet; waiting for one.", address)
+        try:
+            yield Pool(
+                lambda call: client.submit(partial(_on_worker, call, source_digest()), pure=False),
+                ahead=max(64, 4 * threads),
+            )
+        except (CancelledError, ClosedClientError, KilledWorker) as error:
+            raise CtibpError(f"The cluster at {address} failed: {error}") from None
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs dask: pip install "dask[distributed]"') from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No dask scheduler answers at {address} ({error}). Check the address, or drop --scheduler."
+        ) from None
+
+
+def _on_worker(call: Callable[[], Result], client_source: str) -> Result:
+    if source_digest() != client_source:
+        raise CtibpError("A worker runs another version of ctibp. Install this one there, and restart it.")
+    _pin_worker_threads()
+    return call()
+
+
+@cache
+def _pin_worker_threads() -> None:
+    """For good: a worker's tasks overlap, so one that restored the limit would lift it for another."""
+    threadpool_limits(1)

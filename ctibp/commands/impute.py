@@ -1,0 +1,88 @@
+"""`ctibp impute`: the trial's table with its missing cells filled in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+from threadpoolctl import threadpool_limits
+
+from ctibp.data.read.numerals import as_text
+from ctibp.data.types import BELOW, Column, Measurements, Trial
+from ctibp.errors import InputError
+from ctibp.store.stored import StoredRun, open_run
+from ctibp.store.table_file import publish_table, unused_name, write_table
+
+MOST_CELLS = 300_000_000  # in all draws together
+
+
+@dataclass(frozen=True)
+class Imputed:
+    filled: int  # cells, in each draw
+    left: dict[str, int]  # by column, cells that it makes no sense to fill
+
+
+def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> Imputed:
+    run = open_run(folder)
+    with publish_table(out) as staging:
+        filled = _fill(run, draws, run.settings.model.seed if seed is None else seed)
+        write_table(_table(run.trial, filled, numbered=draws > 0), staging)
+    measurements, left = run.trial.measurements, np.isnan(filled[0]).sum(axis=0)
+    return Imputed(
+        filled=int(np.isnan(measurements.values).sum() - left.sum()),
+        left={measurements.columns[index].name: int(left[index]) for index in np.flatnonzero(left)},
+    )
+
+
+def _fill(run: StoredRun, draws: int, seed: int) -> np.ndarray:
+    trial = run.trial
+    if draws > (most := max(1, MOST_CELLS // trial.measurements.values.size)):
+        raise InputError(
+            f"{draws:,} draws of this trial are over the limit of {MOST_CELLS:,} cells. Ask for at most "
+            f"{most:,}, and for more with another --seed."
+        )
+    model = run.model
+    with threadpool_limits(1):  # for the same bytes on any number of cores
+        return model.impute(trial.measurements, trial.treated, draws, seed)
+
+
+def _table(trial: Trial, filled: np.ndarray, numbered: bool) -> pd.DataFrame:
+    """The draws one below another, after each patient's id, arm and outcome."""
+    draws, patients, _ = filled.shape
+    about = pd.DataFrame(
+        {
+            "draw": np.repeat(np.arange(1, draws + 1), patients),
+            "patient": trial.patients * draws,
+            "arm": np.tile(np.where(trial.treated, *trial.arm_names[::-1]), draws),
+            "time": np.tile(trial.endpoint.time, draws),
+            "event": np.tile(trial.endpoint.event, draws),
+        }
+    ).drop(columns=[] if numbered else "draw")
+    about = about.rename(columns=lambda name: unused_name(name, trial.measurements.names))
+    return pd.concat([about, _in_own_types(trial.measurements, filled)], axis=1)
+
+
+def _in_own_types(measurements: Measurements, filled: np.ndarray) -> pd.DataFrame:
+    """Plain numbers stay one block, since there may be tens of thousands of such columns."""
+    values, columns = filled.reshape(-1, filled.shape[2]), measurements.columns
+    plain = np.array([c.type in ("real", "positive") for c in columns]) & ~measurements.bounds.any(axis=0)
+    others = {
+        index: _cells(columns[index], values[:, index], np.tile(measurements.bounds[:, index], len(filled)))
+        for index in np.flatnonzero(~plain)
+    }
+    numbers = pd.DataFrame(values[:, plain], columns=np.flatnonzero(plain))
+    table = pd.concat([numbers, pd.DataFrame(others)], axis=1).sort_index(axis=1)
+    return table.set_axis(measurements.names, axis=1)
+
+
+def _cells(column: Column, values: np.ndarray, bounds: np.ndarray) -> np.ndarray | ExtensionArray:
+    missing = np.isnan(values)
+    if column.type in ("ordinal", "categorical"):
+        return np.array([*column.levels, None], dtype=object)[np.where(missing, -1, values).astype(int)]
+    if not bounds.any():
+        return pd.arrays.IntegerArray(np.where(missing, 0, values).astype(np.int64), missing)
+    texts = np.array([as_text(value) for value in values.tolist()], dtype=object)
+    texts[bounds != 0] = np.where(bounds == BELOW, "<", ">").astype(object)[bounds != 0] + texts[bounds != 0]
+    texts[missing] = None
+    return texts

@@ -1,0 +1,25 @@
+"""`ctibp init`: a draft pipeline file."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ctibp.data.draft.write import draft
+from ctibp.errors import InputError
+from ctibp.settings.section import UNDECIDED
+
+
+def write_draft(data: Sequence[Path], out: Path) -> list[int]:
+    """Writes the draft, never over a file, and returns the numbers of the lines that await a choice."""
+    exists = InputError(f"{out} exists, and `init` never overwrites. Give --out another name, or remove it.")
+    if os.path.lexists(out):
+        raise exists
+    text = draft(data, out.parent)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise exists from None
+    settings = (line.partition("#")[0] for line in text.split("\n"))
+    return [number for number, line in enumerate(settings, 1) if UNDECIDED in line]

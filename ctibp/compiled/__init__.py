@@ -1,0 +1,1 @@
+"""numba's options, random draws and special functions, shared by all samplers."""

@@ -1,0 +1,90 @@
+"""numba's options and its cache, set in one place."""
+
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core.compiler import Compiler
+
+SAMPLER = Path(__file__).parents[1] / "features" / "ibp" / "kernels"
+
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    # Kernels never allocate. Without reference counts they compile and run faster.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+CALLEE_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It may use compiled code and constants of its folder and this one only."""
+    cache = _cache_for(Path(inspect.getfile(function)).parent)
+    users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(cache)  # type: ignore[attr-defined]
+    try:
+        return numba.njit(cache=cache is not None, pipeline_class=_SelfContained, **OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+
+
+class _SelfContained(Compiler):
+    """Makes a kernel call its own copies of its steps, so that a first run gives the same bytes as later ones.
+
+    numba optimises those copies again, which may reorder sums, and links them weakly. Fresh from the compiler
+    a kernel would call the steps' first versions, and loaded from the cache its own.
+    """
+
+    def define_pipelines(self) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library("kernel")
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def optimise_and_seal() -> None:
+            optimise()
+            for function in library._final_module.functions:
+                if function.linkage.name == "linkonce_odr":
+                    function.linkage = "internal"
+
+        library._optimize_final_module = optimise_and_seal
+        return super().define_pipelines()
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled code calls."""
+    return numba.njit(**CALLEE_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a scalar function into its callers' loops, where it must not hinder vectorising."""
+    return numba.njit(forceinline=True, **CALLEE_OPTIONS)(function)
+
+
+def is_cold() -> bool:
+    """Whether the sampler has still to be compiled."""
+    cache = _cache_for(SAMPLER)
+    return cache is None or not any(cache.glob("*/sweep.*.nbc"))
+
+
+@functools.cache
+def _cache_for(folder: Path) -> Path | None:
+    """A cache named after all the folder's source, as numba misses a change in a callee. None if unwritable."""
+    sources = [source for each in (Path(__file__).parent, folder) for source in sorted(each.glob("*.py"))]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
+    digest.update(f"{folder} {numba.__version__}".encode())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ctibp")
+    cache = Path(root) / digest.hexdigest()[:16]
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return cache if os.access(cache, os.W_OK) else None

@@ -1,0 +1,1 @@
+"""Files to tables of cells, and cells to typed columns."""

@@ -1,0 +1,80 @@
+"""Which columns of a table each line of `columns:` stands for."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ctibp.data.read.codes import glob_pattern, is_glob
+from ctibp.data.read.sheet import UNNAMED
+from ctibp.data.read.table import Findings, Table
+from ctibp.errors import InputError
+from ctibp.settings.columns import ColumnSettings
+from ctibp.text import fold, quoted, shorten
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns that are read alike. With `any_of`, the indexes are those of the one column's sources."""
+
+    settings: ColumnSettings
+    names: list[str]
+    indexes: list[int]
+    glob: str = ""
+
+
+def matching(table: Table, glob: str) -> list[int]:
+    """Sorted by name, so that the order in which a file holds them changes nothing."""
+    fits, folded = glob_pattern(glob).fullmatch, table.folded
+    found = [index for index, name in enumerate(folded) if fits(name) and not name.startswith(UNNAMED)]
+    return sorted(sorted(found, key=table.names.__getitem__), key=folded.__getitem__)
+
+
+def any_of_sources(table: Table, names: Sequence[str]) -> list[int]:
+    return [
+        index for name in names for index in (is_glob(name) and matching(table, name)) or [table.index(name, "any_of")]
+    ]
+
+
+def resolve(
+    table: Table, declared: dict[str, ColumnSettings], reserved: Collection[str], findings: Findings
+) -> list[Group]:
+    """A glob skips the reserved columns, those declared by name, and those of an earlier glob."""
+    globs = {name for name, spec in declared.items() if is_glob(name) and not spec.any_of and not table.find(name)}
+    named = [index for name in declared.keys() - globs for index in table.find(name)]
+    if twice := [table.names[index] for index, count in Counter(named).items() if count > 1]:
+        findings.refuse(f"`columns` declares {quoted(twice)} twice, in different letter cases. Keep one.")
+    taken = {*named, *(index for name in reserved for index in table.find(name))}
+    groups = []
+    for name, spec in declared.items():
+        with findings.gathering():
+            if spec.any_of:
+                groups.append(Group(spec, [name], any_of_sources(table, spec.any_of)))
+            elif name in globs:
+                groups.append(_globbed(table, name, spec, taken))
+            elif spec.type == "ignore" and table.find(name):
+                continue
+            elif fold(name) in map(fold, reserved):
+                findings.refuse(
+                    f"`columns` declares '{name}', which is the patient, the arm or the endpoint. Remove it."
+                )
+            else:
+                groups.append(Group(spec, [name], [table.index(name, "columns")]))
+    return [group for group in groups if group.settings.type != "ignore"]
+
+
+def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int]) -> Group:
+    indexes = [index for index in matching(table, glob) if index not in taken]
+    if not indexes:
+        raise InputError(
+            f"{table.label} has no column left for '{glob}' under `columns`. Correct or remove it; "
+            f"the columns are {quoted(table.names)}."
+        )
+    taken.update(indexes)
+    names = [table.names[index] for index in indexes]
+    if spec.type != "ignore" and len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(
+            f"{table.label} has several columns named {quoted(repeated)}. Name them apart, or leave each out "
+            f"with `{shorten(repeated[0])}: ignore`."
+        )
+    return Group(spec, names, indexes, glob)

@@ -1,0 +1,135 @@
+"""The files of `data:`, joined on the patient."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctibp.data.limits import check_size
+from ctibp.data.read.formats import read_sheet
+from ctibp.data.read.numerals import NOT_A_NUMBER
+from ctibp.data.read.reshape import Part, differing, key_names, reshape
+from ctibp.data.read.sheet import UNNAMED, Sheet
+from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.types import InputFile
+from ctibp.settings.files import Files
+from ctibp.text import counted, fold, quoted, shorten
+from ctibp.work import chunks
+
+
+@dataclass(frozen=True)
+class Joined(Part):
+    """Patients are sorted by id."""
+
+    inputs: tuple[InputFile, ...]
+
+
+def read_files(files: Files, patient: str, findings: Findings) -> Joined:
+    parts, inputs = [], []
+    for source in files.data:
+        with findings.gathering():
+            sheet, digest = read_sheet(files.locate(source), source, key_names(source, patient))
+            parts.append(reshape(sheet, source, patient, files.missing, findings))
+            inputs.append(InputFile(source.path, digest))
+            _remark_on_guesses(sheet, bool(source.encoding), findings)
+            check_size("The data", cells=sum(part.table.size for part in parts))
+    if len(parts) < len(files.data):
+        findings.stop_if_refused()
+    first = parts[0]
+    order = sorted(range(len(first.patients)), key=first.patients.__getitem__)
+    table, patients = first.table.of_rows(np.array(order)), [first.patients[row] for row in order]
+    for part in parts[1:]:
+        rows = match_patients(patients, first.filtered, part, findings)
+        table, _ = join(table, part, rows, files.missing, findings)
+    return Joined(table, patients, first.filtered, tuple(dict.fromkeys(inputs)))
+
+
+def _remark_on_guesses(sheet: Sheet, declared_encoding: bool, findings: Findings) -> None:
+    if sheet.encoding == "cp1252" and not declared_encoding:
+        findings.remark("reading", "", f"{sheet.label} was read as Windows-1252; `encoding:` sets another.")
+    if sheet.mark == "," and not sheet.decimal:
+        findings.remark("reading", "", f"{sheet.label} was read with decimal commas.")
+
+
+def match_patients(patients: list[str], filtered: dict[str, str], part: Part, findings: Findings) -> np.ndarray:
+    """Each patient's row in `part`, or -1."""
+    label = part.table.label
+    spare = {patient: row for row, patient in enumerate(part.patients) if patient not in filtered}
+    rows = np.array([spare.pop(patient, -1) for patient in patients])
+    by_case = {fold(patient): patient for patient in spare}
+    for index in np.flatnonzero(rows < 0) if spare else ():
+        rows[index] = spare.pop(by_case.get(fold(patients[index]), ""), -1)
+    lacking = [patients[index] for index in np.flatnonzero(rows < 0)]
+    bare = {patient.lstrip("0"): patient for patient in spare}
+    if twin := next((patient for patient in lacking if patient.lstrip("0") in bare), None):
+        findings.refuse(
+            f"{label} has the patient '{shorten(bare[twin.lstrip('0')])}' where the first file has "
+            f"'{shorten(twin)}'. Ids are text: restore the leading zeros, which spreadsheets drop."
+        )
+    elif len(lacking) == len(patients):
+        findings.refuse(
+            f"{label} shares no patient with the first file: it has {quoted(part.patients, 3)} and that has "
+            f"{quoted(patients, 3)}. Name the column with the same ids, using `patient:` on this file."
+        )
+    if lacking:
+        findings.remark(
+            "unmatched join", "", f"{label} has no row for {counted(len(lacking), 'patient')} of the first file."
+        )
+    if spare:
+        findings.remark(
+            "unmatched join", "", f"{label} has {counted(len(spare), 'id')} that the first file lacks, left unused."
+        )
+    return rows
+
+
+def join(
+    table: Table, part: Part, rows: np.ndarray, missing: Sequence[str], findings: Findings
+) -> tuple[Table, list[str]]:
+    """The joined table, and the shared columns that disagree. Files fill each other's gaps."""
+    added = part.table
+    width = len(table.names) + len(added.names)
+    check_size("The joined data", columns=width, cells=width * len(rows))
+    cells = added.cells.take(rows, axis=1)
+    absent = (cells == NO_CELL) | (rows < 0)
+    cells += table.size
+    cells[absent] = NO_CELL
+    both = Table(table.sheets + added.sheets, table.names, table.cells.copy())
+    shared, disputed = _shared_columns(table, added), []
+    for chunk in chunks(len(shared), len(rows)):
+        old, new = np.array(shared[chunk]).T
+        both.cells[old], clash = _merged(both, both.cells[old], cells[new], missing, findings)
+        disputed += [added.names[index] for index in new[clash]]
+    own = np.delete(np.arange(len(added.names)), [new for _, new in shared])
+    names = table.names + [added.names[index] for index in own.tolist()]
+    cells = np.concatenate([both.cells, cells[own] if shared else cells])
+    return Table(both.sheets, names, cells), disputed
+
+
+def _shared_columns(table: Table, added: Table) -> list[tuple[int, int]]:
+    known = set(table.folded)
+    return [
+        (table.find(added.names[index])[0], index)
+        for index, name in enumerate(added.folded)
+        if name in known and not name.startswith(UNNAMED)
+    ]
+
+
+def _merged(
+    table: Table, old: np.ndarray, new: np.ndarray, missing: Sequence[str], findings: Findings
+) -> tuple[np.ndarray, np.ndarray]:
+    values, kinds = table.numbers(np.stack([old, new]), missing)
+    has_old, has_new = ~np.isnan(values) | (kinds >= NOT_A_NUMBER)
+    clash = has_old & has_new
+    clash[clash] = differing(table, old[clash], new[clash])
+    for column in np.flatnonzero(clash.any(axis=1)):
+        pair = np.array([old[column], new[column]])[:, clash[column].argmax()]
+        findings.refuse(
+            f"{table.place(pair)}: the files disagree ({quoted(table.texts(pair))}) on "
+            f"{counted(clash[column].sum(), 'patient')}. Correct them, or set one column apart with "
+            "`rename` or `prefix`."
+        )
+    # A missing token such as NA may yet be a declared level, so it outranks an empty cell.
+    only_new = ~has_old & has_new
+    unsure = ~has_old & ~has_new
+    only_new[unsure] = table.labels(old[unsure])[0] == 0
+    return np.where(only_new, new, old), clash.any(axis=1)

@@ -1,0 +1,182 @@
+"""Tables as grids of references to files' cells.
+
+Filtering, pivoting and joining move integers only, and a value can still name its file, column and row.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ctibp.data.read.codes import match_codes
+from ctibp.data.read.numerals import AMBIGUOUS, LARGEST, NOT_A_NUMBER, as_number
+from ctibp.data.read.sheet import Sheet
+from ctibp.data.types import EXACT, Remark
+from ctibp.errors import InputError
+from ctibp.text import fold, listing, quoted, shorten, suggestion
+
+NO_CELL = -1
+_MOST_PROBLEMS = 40
+
+
+@dataclass
+class Findings:
+    """Gathers what is wrong, so that users hear of it all at once, and what is only worth a remark."""
+
+    problems: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    untold: int = 0
+
+    def refuse(self, *problems: str) -> None:
+        self.problems += problems
+
+    def remark(self, topic: str, column: str, text: str) -> None:
+        self.remarks.append(Remark(topic, column, text))
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Notes a refusal and carries on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.refuse(*error.problems)
+
+    @property
+    def full(self) -> bool:
+        return len(self.problems) >= _MOST_PROBLEMS
+
+    def stop_if_refused(self) -> None:
+        problems = list(dict.fromkeys(self.problems))
+        more = self.untold + len(problems[_MOST_PROBLEMS:])
+        if problems:
+            raise InputError(*problems[:_MOST_PROBLEMS], *([f"There are {more:,} more problems."] if more else []))
+
+
+@dataclass(frozen=True)
+class Table:
+    sheets: tuple[Sheet, ...]
+    names: list[str]
+    cells: np.ndarray  # (columns, rows) int32 positions in the sheets, taken end to end; or NO_CELL
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "Table":
+        cells = np.arange(len(sheet.texts), dtype=np.int32).reshape(len(sheet.names), len(sheet.rows))
+        return cls((sheet,), sheet.names, cells)
+
+    @property
+    def label(self) -> str:
+        return " + ".join(dict.fromkeys(sheet.label for sheet in self.sheets))
+
+    @property
+    def size(self) -> int:
+        return sum(len(sheet.texts) for sheet in self.sheets)
+
+    @cached_property
+    def folded(self) -> list[str]:
+        return list(map(fold, self.names))
+
+    @cached_property
+    def _by_fold(self) -> dict[str, int]:
+        return dict(zip(self.folded, range(len(self.names)), strict=True))
+
+    @cached_property
+    def _earlier_twins(self) -> dict[str, list[int]]:
+        twins: dict[str, list[int]] = {}
+        for index, name in enumerate(self.folded if len(self._by_fold) < len(self.names) else ()):
+            if self._by_fold[name] != index:
+                twins.setdefault(name, []).append(index)
+        return twins
+
+    def find(self, name: str) -> list[int]:
+        """The columns of exactly this name, or else those of this name in another case or spacing."""
+        if (key := fold(name)) not in self._by_fold:
+            return []
+        alike = [*self._earlier_twins.get(key, ()), self._by_fold[key]]
+        return [index for index in alike if self.names[index] == name] or alike
+
+    def index(self, name: str, setting: str) -> int:
+        found = self.find(name)
+        if not found:
+            raise InputError(
+                f"{self.label} has no column '{shorten(name)}', which `{setting}` names. {suggestion(name, self.names)}"
+            )
+        if len(found) > 1:
+            raise InputError(f"{self.label} has {len(found)} columns named '{shorten(name)}'. Keep one, or rename one.")
+        return found[0]
+
+    def column(self, name: str, setting: str) -> np.ndarray:
+        return self.cells[self.index(name, setting)]
+
+    def of_rows(self, rows: np.ndarray) -> "Table":
+        if np.array_equal(rows, np.arange(self.cells.shape[1])):
+            return self
+        return replace(self, cells=self.cells.take(rows, axis=1))
+
+    def _by_sheet(self, cells: np.ndarray) -> Iterator[tuple[Sheet, np.ndarray, np.ndarray]]:
+        start = 0
+        for sheet in self.sheets:
+            inside = (cells >= start) & (cells < start + len(sheet.texts))
+            if inside.any():
+                yield sheet, inside, cells[inside] - start
+            start += len(sheet.texts)
+
+    def labels(self, cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Each cell's index in a list of distinct texts, which starts with the empty one."""
+        codes, known = np.zeros(cells.shape, np.intp), {"": 0}
+        for sheet, inside, positions in self._by_sheet(cells):
+            own, texts = sheet.labels(positions)
+            codes[inside] = np.array([known.setdefault(text, len(known)) for text in texts])[own]
+        return codes, list(known)
+
+    def texts(self, cells: np.ndarray) -> list[str]:
+        codes, texts = self.labels(cells)
+        return [texts[code] for code in codes.ravel().tolist()]
+
+    def match(self, cells: np.ndarray, declared: Sequence[str], missing: Sequence[str] = ()) -> np.ndarray:
+        codes, texts = self.labels(cells)
+        return match_codes(texts, declared, missing)[codes]
+
+    def numbers(self, cells: np.ndarray, missing: Collection[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """Values, NaN where there is none, and the kinds of `numerals`."""
+        values, kinds = np.full(cells.shape, np.nan), np.zeros(cells.shape, np.int8)
+        for sheet, inside, positions in self._by_sheet(cells):
+            values[inside], kinds[inside] = sheet.numbers(positions, missing)
+        if codes := [number for number in map(as_number, missing) if number is not None]:
+            values[np.isin(values, codes) & (kinds == EXACT)] = np.nan
+        if (endless := np.abs(values) > LARGEST).any():
+            values[endless], kinds[endless] = np.nan, NOT_A_NUMBER
+        return values, kinds
+
+    def checked_numbers(
+        self, cells: np.ndarray, missing: Collection[str], findings: Findings
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Values and bounds."""
+        values, kinds = self.numbers(cells, missing)
+        if (wrong := kinds >= NOT_A_NUMBER).any():
+            remedy = "Correct it, or list it under `missing:`."
+            self.refuse(cells, kinds == NOT_A_NUMBER, f"is not a finite number. {remedy}", findings)
+            remedy = 'Give this file `decimal: "."` or `decimal: ","` under `data:`.'
+            self.refuse(cells, kinds == AMBIGUOUS, f"could hold decimals or thousands. {remedy}", findings)
+            kinds[wrong] = EXACT
+        return values, kinds
+
+    def place(self, cells: np.ndarray) -> str:
+        """The files, columns and rows of some cells."""
+        rows: dict[str, list[int]] = {}
+        for sheet, _, positions in self._by_sheet(cells):
+            for column, row in map(sheet.place, np.unique(positions).tolist()):
+                rows.setdefault(column, []).append(row)
+        places = [f"{column}, row{'s' * (len(at) > 1)} {listing(at, 5)}" for column, at in rows.items()]
+        return ("; ".join(places[:2]) or self.label) + (" and elsewhere" if places[2:] else "")
+
+    def refuse(self, cells: np.ndarray, wrong: np.ndarray, complaint: str, findings: Findings) -> None:
+        """One problem for each column of `cells` that has wrong ones."""
+        cells, wrong = np.atleast_2d(cells, wrong)
+        for column in np.flatnonzero(wrong.any(axis=1)):
+            if findings.full:
+                findings.untold += 1
+                continue
+            found = np.sort(cells[column, wrong[column]])
+            findings.refuse(f"{self.place(found)}: {quoted(dict.fromkeys(self.texts(found)), 5)} {complaint}")

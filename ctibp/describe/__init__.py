@@ -1,0 +1,1 @@
+"""What features and patients are like."""

@@ -1,0 +1,1 @@
+"""Short marker panels and bedside rules."""

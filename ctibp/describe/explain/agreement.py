@@ -1,0 +1,77 @@
+"""Learns the panels and rules, and cross-validates the whole of that learning, selection included."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctibp.describe.explain.conditions import propose_conditions
+from ctibp.describe.explain.panels import Panel, find_panels
+from ctibp.describe.explain.points import Score, find_score
+from ctibp.describe.explain.rule_list import RuleList, find_rule_list
+from ctibp.describe.explain.training import prepare
+from ctibp.describe.explain.types import AGREEMENT, RULE_LIST, SCORE
+from ctibp.features.markers import Markers
+
+FOLDS = 5
+MOST_PATIENTS = 3000  # five conditions are settled long before this; the rest would only cost time
+
+Tool = Panel | Score | RuleList
+
+
+@dataclass(frozen=True)
+class Tools:
+    panels: list[Panel]
+    score: Score | None
+    rule_list: RuleList | None
+
+    def by_name(self) -> dict[str, Tool]:
+        named = {f"panel {number}": panel for number, panel in enumerate(self.panels, 1)}
+        rules = {SCORE: self.score, RULE_LIST: self.rule_list}
+        return {name: tool for name, tool in (named | rules).items() if tool}
+
+    def counterpart(self, name: str) -> Tool | None:
+        """A panel is matched by its rank, never by its markers, which all patients helped to choose."""
+        return self.by_name().get(name, self.panels[-1] if self.panels and name.startswith("panel") else None)
+
+
+def learn(markers: Markers, rows: np.ndarray, membership: np.ndarray, size: int) -> Tools:
+    training = prepare(markers, rows, membership[rows])
+    panels = find_panels(training, size)
+    conditions = propose_conditions(training, panels)
+    return Tools(panels, find_score(training, conditions), find_rule_list(training, conditions))
+
+
+class Validated:
+    """The tools learned from the `eligible` patients, and those learned without each fold of them."""
+
+    def __init__(self, markers: Markers, eligible: np.ndarray, membership: np.ndarray, size: int, seed: int) -> None:
+        self.markers, self.members = markers, membership > 0.5
+        rows = np.random.default_rng([seed, *b"explain"]).permutation(np.flatnonzero(eligible))
+        rows = rows[np.argsort(self.members[rows], kind="stable")]
+        # Evenly along that order, so that the sample and every fold keep the share of members.
+        most = max(MOST_PATIENTS, 100 * len(rows) // self.members[rows].sum())
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+        self.tools = learn(markers, np.sort(rows), membership, size)
+        held_out = [rows[fold::FOLDS] for fold in range(FOLDS)] if self.tools.by_name() else []
+        self.folds = [(held, learn(markers, np.setdiff1d(rows, held), membership, size)) for held in held_out]
+
+    def agreement(self, name: str) -> dict[str, float]:
+        """Means over the folds. One that found no such tool selects nobody, and scores as chance does."""
+        found = []
+        for held, tools in self.folds:
+            tool, members = tools.counterpart(name), self.members[held]
+            chance = tool.probability(self.markers)[held] if tool else np.zeros(len(held))
+            found.append([auc(chance, members), np.mean(chance[members] > 0.5), np.mean(chance[~members] <= 0.5)])
+        return dict(zip(AGREEMENT, np.mean(found, axis=0).tolist(), strict=True))
+
+    def recurrence(self, panel: Panel) -> float:
+        """The share of folds that found this very panel."""
+        wanted = set(panel.markers)
+        return float(np.mean([any(set(p.markers) == wanted for p in tools.panels) for _, tools in self.folds]))
+
+
+def auc(chance: np.ndarray, members: np.ndarray) -> float:
+    """How often a member outranks a non-member; a tie counts half."""
+    others = np.sort(chance[~members])
+    below = sum(np.searchsorted(others, chance[members], side).mean() for side in ("left", "right"))
+    return float(below / 2 / len(others))

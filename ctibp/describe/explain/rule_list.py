@@ -1,0 +1,98 @@
+"""A falling rule list (Wang and Rudin, 2015): the first rule that holds gives the probability."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from ctibp.describe.explain.conditions import Condition, truth_table
+from ctibp.describe.explain.training import Training
+from ctibp.features.markers import Markers
+
+MOST_RULES = 7
+FEWEST_PATIENTS = 5  # that a rule, or the remainder, must decide
+PRIOR_PATIENTS = 2.0  # added to each rule at the overall share, so that a small pure rule does not claim 100%
+RULE_COST, CONDITION_COST = 0.002, 0.0005  # shares of the membership's variance
+
+
+@dataclass(frozen=True)
+class RuleList:
+    rules: tuple[tuple[Condition, ...], ...]  # each holds if all its conditions do
+    chances: np.ndarray  # falling: for each rule, and last for the patients who meet none
+
+    def deciding_rule(self, markers: Markers) -> np.ndarray:
+        return _first(np.array([truth_table(rule, markers.measurements).all(axis=0) for rule in self.rules]))
+
+    def probability(self, markers: Markers) -> np.ndarray:
+        return self.chances[self.deciding_rule(markers)]
+
+
+def find_rule_list(training: Training, conditions: Sequence[Condition]) -> RuleList | None:
+    """Insert the best rule at the best place while one pays. Searching harder does worse in new patients."""
+    if not conditions:
+        return None
+    search, chosen, best = _Search(training, conditions), list[int](), 0.0
+    for _ in range(MOST_RULES):
+        merit, extended = max(search.best_insertion(chosen, place) for place in range(len(chosen) + 1))
+        if merit <= best:
+            break
+        best, chosen = merit, extended
+    for rule in chosen[::-1]:  # later rules may have taken over an early one's work
+        rest = [other for other in chosen if other != rule]
+        chosen = rest if search.merit(rest) >= search.merit(chosen) else chosen
+    if not chosen:
+        return None
+    rules = tuple(tuple(conditions[k] for k in dict.fromkeys(search.pairs[rule])) for rule in chosen)
+    return RuleList(rules, search.share + _lift(*search.sums(chosen))[:, 0])
+
+
+class _Search:
+    """Every condition, and every pair about two columns, as a candidate rule."""
+
+    def __init__(self, training: Training, conditions: Sequence[Condition]) -> None:
+        places = range(len(conditions))
+        different = ((a, b) for a, b in combinations(places, 2) if conditions[a].column != conditions[b].column)
+        self.pairs = np.array([*zip(places, places, strict=True), *different])
+        holds = truth_table(conditions, training.markers.measurements)[:, training.rows]
+        self.holds = (holds[self.pairs[:, 0]] & holds[self.pairs[:, 1]]).astype(np.float32)
+        self.share = training.membership.mean()
+        self.excess = training.membership - self.share
+        self.cost = RULE_COST + CONDITION_COST * (self.pairs[:, 0] != self.pairs[:, 1])
+
+    def sums(self, chosen: list[int]) -> np.ndarray:
+        """(2, cells, 1): the excess of members, and the patients, that each rule and the remainder decide."""
+        return self._by_cell(chosen).sum(axis=2, keepdims=True, dtype=float)
+
+    def merit(self, chosen: list[int]) -> float:
+        return float(self._explained(*self.sums(chosen))[0] - self.cost[chosen].sum())
+
+    def best_insertion(self, chosen: list[int], place: int) -> tuple[float, list[int]]:
+        explained = self._explained(*(self._after_insertion(each, place) for each in self._by_cell(chosen)))
+        merit = explained - self.cost - self.cost[chosen].sum()
+        return float(merit.max()), [*chosen[:place], int(merit.argmax()), *chosen[place:]]
+
+    def _explained(self, excess: np.ndarray, patients: np.ndarray) -> np.ndarray:
+        """The share of the membership's variance, for lists that fall and have no tiny cell."""
+        lift = _lift(excess, patients)
+        allowed = (patients >= FEWEST_PATIENTS).all(axis=0) & (lift[1:] < lift[:-1]).all(axis=0)
+        return np.where(allowed, (lift * excess).sum(axis=0) / (self.excess @ self.excess), -np.inf)
+
+    def _by_cell(self, chosen: list[int]) -> np.ndarray:
+        in_cell = np.eye(len(chosen) + 1)[:, _first(self.holds[chosen] > 0)]
+        return np.array([in_cell * self.excess, in_cell], dtype=np.float32)
+
+    def _after_insertion(self, counted: np.ndarray, place: int) -> np.ndarray:
+        """(cells + 1, candidates) sums: a new rule takes its patients from the cells below it."""
+        taken, totals = counted[place:] @ self.holds.T, counted.sum(axis=1, keepdims=True)
+        above = np.broadcast_to(totals[:place], (place, len(self.holds)))
+        return np.vstack([above, taken.sum(axis=0), totals[place:] - taken])
+
+
+def _lift(excess: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    return excess / (patients + PRIOR_PATIENTS)
+
+
+def _first(holds: np.ndarray) -> np.ndarray:
+    """For each patient, the first row that holds; the number of rows if none does."""
+    return np.vstack([holds, np.ones(holds.shape[1], dtype=bool)]).argmax(axis=0)

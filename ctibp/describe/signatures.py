@@ -1,0 +1,197 @@
+"""How a feature's members differ from the others, column by column.
+
+A column that helped to form the feature would differ by construction, so each column is compared by the
+membership that all the other columns give.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaincc
+
+from ctibp.data.types import Column, Measurements, Trial
+from ctibp.describe.leave_out import LeftOut
+from ctibp.features.markers import Markers, wide_blocks
+from ctibp.features.types import Fit
+from ctibp.stats.estimates import divide, two_sided, wald
+from ctibp.stats.multiplicity import benjamini_hochberg
+from ctibp.work import chunks
+
+# A column flagged through a feature is false if either step erred, so this step spends only part of the rate.
+SPENT = 0.5
+STRONGEST = 100  # rows kept of a wide block, beside its significant ones
+STATISTICS = {"real": "median", "positive": "median", "count": "mean", "ordinal": "share", "categorical": "share"}
+QUARTILES = {"_q1": 0.25, "": 0.5, "_q3": 0.75}
+NUMBERS = ("effect", "effect_lower", "effect_upper", "p", "q")
+VALUES = ("members", "members_q1", "members_q3", "others", "others_q1", "others_q3")
+TYPES = {
+    **dict.fromkeys(("feature", "column", "level"), object),
+    "n": int,
+    **dict.fromkeys(NUMBERS, float),
+    "significant": bool,
+    "statistic": object,
+    **dict.fromkeys(VALUES, float),
+    "note": object,
+}
+
+
+def signature_table(trial: Trial, fit: Fit, fitted: Measurements, markers: Markers, fdr: float) -> pd.DataFrame:
+    """Global features are described by `markers`, and treatment features by all of the treated's columns."""
+    tables = [pd.DataFrame(columns=list(TYPES)).astype(TYPES)]
+    for kind, rows in (("global", np.ones_like(trial.treated)), ("treatment", trial.treated)):
+        if features := [feature.name for feature in fit.features if feature.kind == kind]:
+            described = markers if kind == "global" else Markers(trial.measurements.of_patients(rows))
+            profiler = _Profiler(described, fitted.names, fdr)
+            for name in features:
+                evidence = fit.model.evidence(name, fitted, trial.treated)
+                tables.append(profiler.table(name, LeftOut(evidence, rows, len(fitted.columns))))
+    return pd.concat(tables, ignore_index=True)
+
+
+def label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = 3) -> str:
+    """A feature's name in words, from its leading columns."""
+    leading = signature[signature["significant"]].head(most)
+    words = [_in_words(columns[row.column], row.level, row.effect > 0) for row in leading.itertuples()]
+    return ", ".join(words) or "no leading marker"
+
+
+def _in_words(column: Column, level: str, more: bool) -> str:
+    if len(column.levels) == 2:
+        return f"{column.name} {column.levels[int(more)]}"
+    if column.type == "categorical":
+        return f"{column.name} {'' if more else 'not '}{level}"
+    return f"{'high' if more else 'low'} {column.name}"
+
+
+class _Profiler:
+    """What the features of one kind share: their patients' markers."""
+
+    def __init__(self, markers: Markers, fitted: list[str], fdr: float) -> None:
+        self.markers, self.fdr = markers, fdr
+        columns = markers.measurements.columns
+        self.names = np.array(markers.measurements.names, dtype=object)
+        self.statistic = np.array([STATISTICS[column.type] for column in columns], dtype=object)
+        self.block = wide_blocks(columns)
+        self.fitted = pd.Index(fitted).get_indexer(self.names)[markers.column]  # each marker's column there
+        self.seen = np.isfinite(markers.scores).astype(np.float32)
+        self.scores = np.nan_to_num(markers.scores)
+        self.skew = divide(np.einsum("ij,ij,ij->j", self.scores, self.scores, self.scores), markers.observed)
+
+    def table(self, feature: str, others: LeftOut) -> pd.DataFrame:
+        (effect, error, z, p), left_out = self._contrasts(others)
+        best = self.markers.strongest(z)
+        levels = np.bincount(self.markers.column, np.isfinite(p), len(best))
+        p = np.minimum(p[best] * levels, 1)
+        q = self._q_values(p)
+        kept = self._kept(np.abs(z[best]), p, q)
+        markers, is_share = best[kept], self.statistic[kept] == "share"
+        level = np.full(len(kept), "", dtype=object)
+        level[is_share] = [inside for inside, _ in self.markers.side_names(markers[is_share])]
+        table = {
+            "feature": feature,
+            "column": self.names[kept],
+            "level": level,
+            "n": self.markers.observed[markers],
+            **wald("effect", effect[markers], error[markers]),
+            "p": p[kept],
+            "q": q[kept],
+            "significant": q[kept] <= self.fdr,
+            "statistic": self.statistic[kept],
+            **self._own_units(markers, others, left_out),
+            "note": np.where(np.isnan(p[kept]), "too little variation to compare", ""),
+        }
+        return pd.DataFrame(table)[list(TYPES)].astype(TYPES)
+
+    def _contrasts(self, others: LeftOut) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of effect, standard error, z and p for each marker, and whether they leave its column out.
+
+        Without the column that tells two features apart, one can pass for the other. So no contrast may
+        claim more than the reported memberships show.
+        """
+        membership, sums = others.all_columns, np.empty((4, len(self.skew)))
+        powers = np.array([membership, membership**2, membership**3])
+        for chunk in chunks(*self.scores.T.shape):
+            sums[:3, chunk], sums[3, chunk] = powers @ self.seen[:, chunk], membership @ self.scores[:, chunk]
+        n = np.where(self.markers.varies & (self.markers.observed >= 4), self.markers.observed, np.nan)
+        reported = _contrast(sums / n, n, self.skew)
+        loaded = np.flatnonzero(others.gave_evidence[self.fitted])
+        for chunk in chunks(len(loaded), len(membership)):
+            markers = loaded[chunk]
+            own = others.without(self.fitted[markers]) * self.seen[:, markers]
+            sums[:, markers] = [x.sum(axis=0) for x in (own, own**2, own**3, own * self.scores[:, markers])]
+        blind = _contrast(sums / n, n, self.skew)
+        left_out = ~(np.abs(reported[2]) < np.abs(blind[2]))
+        weaker = np.where(left_out, blind, reported)
+        weaker[3, reported[2] * blind[2] < 0] = 1
+        return weaker, left_out
+
+    def _q_values(self, p: np.ndarray) -> np.ndarray:
+        """Blocks share the error equally, so that 48,000 genes do not drown 80 clinical columns."""
+        block = self.block[np.isfinite(p)]
+        sizes, q = np.bincount(block), p.copy()
+        weights = SPENT * len(block) / (np.count_nonzero(sizes) * sizes[block])
+        q[np.isfinite(p)] = np.maximum(benjamini_hochberg(p[np.isfinite(p)] / weights), p[np.isfinite(p)])
+        return q
+
+    def _kept(self, strength: np.ndarray, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+        order = np.lexsort((-strength, p, ~(q <= self.fdr)))
+        place = pd.Series(order).groupby(self.block[order]).cumcount().to_numpy()
+        return order[(self.block[order] == 0) | (q[order] <= self.fdr) | (place < STRONGEST)]
+
+    def _own_units(self, markers: np.ndarray, others: LeftOut, left_out: np.ndarray) -> dict[str, np.ndarray]:
+        table = {name: np.full(len(markers), np.nan) for name in VALUES}
+        for chunk in chunks(len(markers), len(self.scores)):
+            columns = self.markers.column[markers[chunk]]
+            statistic, order = self.statistic[columns], self._order[columns]
+            values = np.ascontiguousarray(self.markers.measurements.values[:, columns].T)
+            values[statistic == "share"] = self.markers.sides(markers[chunk][statistic == "share"])[0].T
+            blind = others.without(self.fitted[markers[chunk]]).T
+            cells = (
+                values,
+                np.where(left_out[markers[chunk], None], blind, others.all_columns),
+                self.seen[:, markers[chunk]].T,
+            )
+            values, membership, seen = (np.take_along_axis(cell, order, axis=1) for cell in cells)
+            for group, weights in (("members", membership * seen), ("others", (1 - membership) * seen)):
+                for suffix, quantile in _quartiles(values, weights).items():
+                    table[group + suffix][chunk] = np.where(statistic == "median", quantile, np.nan)
+                mean = divide(np.nansum(values * weights, axis=1), weights.sum(axis=1))
+                table[group][chunk] = np.where(statistic == "median", table[group][chunk], mean)
+        return table
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(self.markers.measurements.values.T, axis=1).astype(np.int32)
+
+
+def _contrast(moments: np.ndarray, n: np.ndarray, score_skew: np.ndarray) -> np.ndarray:
+    """From the membership's first three moments and its covariance with a standardised score."""
+    share, second, third, covariance = moments
+    spread = np.sqrt(np.where(second - share**2 > 1e-10, second - share**2, np.nan))
+    correlation = np.clip(covariance / spread, -1, 1)
+    balance = np.where(np.isfinite(spread), share * (1 - share), np.nan)
+    difference = covariance / balance
+    within = np.sqrt(np.maximum(1 - balance * difference**2, 0.01))  # a perfect split stays finite
+    effect = difference / within
+    variance = (1 - correlation**2) * (spread / balance / within) ** 2 + effect**2 / 2
+    z = correlation * np.sqrt(n - 1)
+    skew = score_skew * (third - 3 * share * second + 2 * share**3) / spread**3 / np.sqrt(n)
+    return np.array([effect, np.sqrt(variance / n), z, _p_value(z, skew)])
+
+
+def _p_value(z: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    """A rare level in a small feature has a long tail under shuffling, which a gamma of that skew matches."""
+    p, long = two_sided(z), skew * np.sign(z) > 0.01
+    shape = 4 / skew[long] ** 2
+    p[long] = np.clip(2 * gammaincc(shape, shape + 2 * z[long] / skew[long]), p[long], 1)
+    return p
+
+
+def _quartiles(ordered: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+    running, rows = np.cumsum(weights, axis=1), np.arange(len(ordered))
+    return {
+        suffix: ordered[rows, (running >= share * running[:, -1:]).argmax(axis=1)]
+        for suffix, share in QUARTILES.items()
+    }

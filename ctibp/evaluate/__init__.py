@@ -1,0 +1,1 @@
+"""For one question: tests and estimates."""

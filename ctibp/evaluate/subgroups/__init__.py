@@ -1,0 +1,1 @@
+"""The drug's effect in groups of patients."""

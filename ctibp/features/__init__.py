@@ -1,0 +1,1 @@
+"""What patients share, found without arms or outcomes, and the markers that are tested."""

@@ -1,0 +1,144 @@
+"""The fitted model: memberships, evidence, fitted distributions and filled-in cells, for any patients."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from ctibp.data.types import Column, Measurements
+from ctibp.features.ibp.impute import fill_in
+from ctibp.features.ibp.likelihood import level_probabilities
+from ctibp.features.ibp.links import NO_LEVEL, to_latent
+from ctibp.features.ibp.parameters import Parameters
+from ctibp.features.ibp.posterior import Posterior
+from ctibp.features.types import Evidence
+
+Solved = tuple[Measurements, np.ndarray, dict[str, Posterior]]  # cells, arms and their posteriors by stage
+
+
+class Model:
+    """`stages` are the global one and perhaps the treatment one, or else the joint fit's only one."""
+
+    def __init__(
+        self, columns: tuple[Column, ...], stages: dict[str, Parameters], solved: Solved | None = None
+    ) -> None:
+        self.columns, self.stages, self._latest = columns, stages, solved
+
+    @property
+    def feature_names(self) -> list[str]:
+        return sorted(self._homes, key=lambda name: (name[0], int(name[1:])))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {column.name: index for index, column in enumerate(self.columns)}
+
+    @cached_property
+    def _homes(self) -> dict[str, tuple[str, int]]:
+        """The stage and row in which each reported feature was fitted."""
+        return {
+            str(parameters.name[row]): (stage, row)
+            for stage, parameters in self.stages.items()
+            for row in range(parameters.covariates, len(parameters.name))
+            if parameters.name[row]
+        }
+
+    def memberships(self, measurements: Measurements) -> dict[str, np.ndarray]:
+        """Of the global features, from the baseline columns alone."""
+        names = [name for name in self.feature_names if self._homes[name][0] == "global"]
+        if not names:
+            return {}
+        parameters = self.stages["global"]
+        covariates = np.ones((1, len(measurements.values)))
+        design = Posterior(_loaded_part(parameters), self._conform(measurements), covariates).design
+        return {name: design[self._homes[name][1]].astype(float) for name in names}
+
+    def posteriors(self, measurements: Measurements, treated: np.ndarray) -> dict[str, Posterior]:
+        """By stage. The latest are kept, since callers ask about one feature after another."""
+        latest = self._latest
+        if latest is None or latest[0] is not measurements or not np.array_equal(latest[1], treated):
+            cells, posteriors = self._conform(measurements), dict[str, Posterior]()
+            for stage, parameters in self.stages.items():
+                rows = [np.ones(len(treated)), treated]
+                rows += [
+                    posteriors["global"].design[self._homes[n][1]] for n in parameters.name[2 : parameters.covariates]
+                ]
+                posteriors[stage] = Posterior(parameters, cells, np.array(rows[: parameters.covariates]))
+            latest = self._latest = (measurements, treated.copy(), posteriors)
+        return latest[2]
+
+    def evidence(self, feature: str, measurements: Measurements, treated: np.ndarray) -> Evidence:
+        stage, row = self._homes[feature]
+        evidence = self.posteriors(measurements, treated)[stage].evidence(row)
+        given = self._positions(measurements)[evidence.columns]
+        kept = given >= 0 if (given < 0).any() else slice(None)
+        return Evidence(evidence.prior, given[kept], evidence.terms[:, kept], evidence.without[:, kept])
+
+    def fitted_cdf(self, feature: str, column: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        index, values = self._index[column], np.asarray(values, dtype=float)
+        for parameters in self.stages.values():
+            latent = np.flatnonzero(parameters.links.source == index)
+            if len(latent):
+                return _cdf(parameters, feature, 1, latent, values), _cdf(parameters, feature, 0, latent, values)
+        return np.full(len(values), np.nan), np.full(len(values), np.nan)
+
+    def impute(self, measurements: Measurements, treated: np.ndarray, draws: int = 0, seed: int = 1) -> np.ndarray:
+        """(max(draws, 1), patients, columns); without draws, best guesses. What cannot be filled stays NaN."""
+        posteriors, given = self.posteriors(measurements, treated), self._positions(measurements)
+        filled = fill_in(list(posteriors.values()), self._conform(measurements), treated, draws, seed)
+        result = np.repeat(measurements.values[None], len(filled), axis=0)
+        result[:, :, given[given >= 0]] = filled[:, :, given >= 0]
+        return result
+
+    def _positions(self, measurements: Measurements) -> np.ndarray:
+        """Where each of the model's columns is among those given; -1 if absent."""
+        if measurements.columns is self.columns:
+            return np.arange(len(self.columns))
+        given = {name: index for index, name in enumerate(measurements.names)}
+        return np.array([given.get(name, -1) for name in self._index], dtype=int)
+
+    def _conform(self, measurements: Measurements) -> Measurements:
+        given = self._positions(measurements)
+        if (given >= 0).all():
+            return measurements.select(given)
+        values = np.full((len(measurements.values), len(given)), np.nan)
+        bounds = np.zeros(values.shape, dtype=np.int8)
+        values[:, given >= 0] = measurements.values[:, given[given >= 0]]
+        bounds[:, given >= 0] = measurements.bounds[:, given[given >= 0]]
+        return Measurements(self.columns, values, bounds)
+
+
+def _loaded_part(parameters: Parameters) -> Parameters:
+    source = parameters.links.source
+    kept = np.isin(source, source[parameters.loadings[parameters.covariates :].any(axis=0)])
+    return replace(
+        parameters,
+        links=parameters.links[kept],
+        loadings=parameters.loadings[:, kept],
+        variance=parameters.variance[kept],
+        treated_only=parameters.treated_only[kept],
+    )
+
+
+def _cdf(parameters: Parameters, feature: str, member: int, latent: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A mixture over the arms that have both the feature and the column; other features count as noise."""
+    covariates = np.repeat(parameters.share[: parameters.covariates, None], 2, axis=1)
+    weights = np.array([0.0, 1.0])
+    if parameters.covariates > 1:
+        covariates[1] = [0, 1]
+        if not (feature.startswith("T") or parameters.treated_only[latent[0]]):
+            weights = np.array([1 - parameters.share[1], parameters.share[1]])
+    design, links, loadings = (
+        parameters.prior_design(covariates),
+        parameters.links[latent],
+        parameters.loadings[:, latent],
+    )
+    if (row := parameters.row(feature)) is not None:
+        design[row] = member
+    mean = design.T @ loadings
+    deviation = np.sqrt(parameters.variance[latent] + (design * (1 - design)).T @ loadings**2)
+    if links.level[0] != NO_LEVEL:
+        return weights @ level_probabilities(mean / deviation.mean()) @ (links.level[:, None] <= values)
+    # A value between two levels has the lower one's threshold.
+    below_all, upper = values < links.knots[0, 0], to_latent(links, values[None])[1]
+    return np.where(below_all, 0, weights @ ndtr((upper - mean) / deviation))

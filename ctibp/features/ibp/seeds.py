@@ -1,0 +1,47 @@
+"""Starting points for new features, from groups of correlated residual columns."""
+
+import numpy as np
+
+from ctibp.features.ibp.links import runs
+from ctibp.features.ibp.variational import logistic
+
+GROUPS = 6
+CUTS = (-0.7, 0.0, 0.7)  # in standard deviations of a group's score
+CORRELATIONS_AT_ONCE = 8_000_000
+
+
+def seed_memberships(residuals: np.ndarray, source: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """(starts, patients), from the `anchors` whose correlations with the other columns stand out most.
+
+    Columns of one `source`, a categorical's levels, always correlate, so that does not count.
+    """
+    unit = residuals - residuals.mean(axis=1, keepdims=True)
+    unit /= np.sqrt(np.einsum("dn,dn->d", unit, unit))[:, None] + 1e-6
+    columns, patients = unit.shape
+    chance = np.float32(min(0.5, (0.5 + 1.1 * np.log(columns)) / patients))  # a squared correlation
+    batches = np.array_split(anchors, 1 + len(anchors) * columns // CORRELATIONS_AT_ONCE)
+    promise = np.concatenate([_excess(unit, source, batch, chance) for batch in batches])
+    seeds: list[np.ndarray] = []
+    used = np.zeros(columns, dtype=bool)
+    for anchor in anchors[np.argsort(-promise, kind="stable")]:
+        if len(seeds) == GROUPS * len(CUTS):
+            break
+        if used[anchor]:
+            continue
+        correlation = unit @ unit[anchor]
+        correlation[source == source[anchor]] = 0
+        strongest = correlation[anchor] = np.abs(correlation).max()
+        group = correlation**2 >= min(strongest**2, max(chance, strongest**2 / 4))
+        used |= group
+        score = correlation[group] @ unit[group]
+        seeds += [logistic(4 * (score / (score.std() + 1e-9) - cut)) for cut in CUTS]
+    return np.array(seeds)
+
+
+def _excess(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray, chance: np.float32) -> np.ndarray:
+    correlations = unit[anchors] @ unit.T
+    starts = runs(source)
+    run = np.searchsorted(starts, anchors, side="right")
+    for row, first, last in zip(correlations, starts[run - 1], np.append(starts, len(source))[run], strict=True):
+        row[first:last] = 0
+    return np.array([np.maximum(row * row - chance, 0).sum() for row in correlations])

@@ -1,0 +1,74 @@
+"""What a fit hands to the later layers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from ctibp.data.types import Measurements
+
+Kind = Literal["global", "treatment"]
+Shape = Literal["distinct group", "cut continuum"]
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = 1
+    chains: int = 4
+    loadings: Literal["sparse", "gaussian"] = "sparse"
+    max_features: int = 30  # for each block of columns
+    draws: int | None = None  # kept sweeps a chain before convergence is first judged; None fits the data's size
+    max_draws: int | None = None  # the budget for sampling on
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str  # F1, F2, ... or T1, T2, ...
+    kind: Kind
+    membership: np.ndarray  # (patients,) posterior probability; 0 for controls in a treatment feature
+    stability: float  # agreement between chains, up to 1
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A feature's log-odds of membership, as the prior's plus one term for each column that it loads on."""
+
+    prior: float
+    columns: np.ndarray  # (loaded,) indexes into the measurements that were given
+    terms: np.ndarray  # (patients, loaded); 0 for a missing cell, or for a control in a treatment feature
+    without: np.ndarray  # (patients, loaded) the membership's probability from all columns but that one
+
+    @property
+    def log_odds(self) -> np.ndarray:
+        return self.prior + self.terms.sum(axis=1)
+
+
+class Predictor(Protocol):
+    """The fitted model. Columns are matched by name, and one that is absent counts as missing."""
+
+    def evidence(self, feature: str, measurements: Measurements, treated: np.ndarray) -> Evidence: ...
+
+    def fitted_cdf(self, feature: str, column: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """P(column <= value) among the feature's members and among the others; a level is its index."""
+        ...
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    converged: bool
+    warnings: tuple[str, ...]  # whole sentences: not converged, a cap was hit
+    # JSON-ready, by stage ("global", "treatment" or "joint"):
+    # {"chains": 4, "draws": 1000, "converged": True, "hit_cap": False,
+    #  "quantities": {name: {"r_hat": 1.0, "ess": 900.0}}, "nuisance_quantities": {...}, "budget": 7000,
+    #  "number_of_features": {"3": 0.9, "4": 0.1}}
+    stages: dict[str, dict[str, Any]]
+    # (columns,) share of each column's variance that the features predict from the other columns; NaN if constant
+    held_out_fit: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fit:
+    features: tuple[Feature, ...]  # the reported ones: global, then treatment
+    model: Predictor
+    diagnostics: Diagnostics

@@ -1,1 +1,0 @@
-"""Arrays to latent features, and their saved form."""

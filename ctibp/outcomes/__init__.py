@@ -1,0 +1,1 @@
+"""The kinds of outcome. Nothing outside this folder knows of hazards."""

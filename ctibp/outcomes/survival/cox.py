@@ -1,0 +1,171 @@
+"""Cox models with Efron's rule for ties, thousands at a time, and the tests that share their risk sets."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ctibp.outcomes.survival.kaplan_meier import KaplanMeier
+from ctibp.stats.estimates import divide, two_sided
+
+ITERATIONS = 40
+PRECISION = 1e-6
+ENDLESS = 15.0  # a log hazard ratio that gets this far is on its way to infinity
+
+
+class LogRatio(NamedTuple):
+    """Log hazard ratios and their standard errors; NaN where the likelihood has no maximum."""
+
+    estimate: np.ndarray
+    error: np.ndarray
+
+
+class RiskSets:
+    """Patients by stratum and latest first, so that a running sum is a sum over those at risk."""
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, strata: np.ndarray) -> None:
+        self.order = np.lexsort((event, -time, strata))
+        time, event, strata = time[self.order], event[self.order], strata[self.order]
+        self.events = np.flatnonzero(event)
+        self.event_times = time[self.events]
+        self._edges = [0, *(np.flatnonzero(np.diff(strata)) + 1), len(time)]
+        new_tie = np.ones(len(self.events), dtype=bool)
+        new_tie[1:] = (np.diff(self.event_times) != 0) | (np.diff(strata[self.events]) != 0)
+        tie = np.cumsum(new_tie) - 1
+        # Positions of the first and the last event that each event is tied with.
+        self._first = self.events[new_tie][tie]
+        self._last = self._first + np.bincount(tie)[tie] - 1
+        self._tied = np.flatnonzero(self._first != self._last)
+
+    def at_risk(self, values: np.ndarray, fractions: np.ndarray | None = None) -> np.ndarray:
+        """For each event, the sum over its risk set, less Efron's fraction of the events tied with it."""
+        running = self._running(values)
+        sums = running[self._last]
+        if fractions is not None:
+            first = self._first[self._tied]
+            sums[self._tied] -= fractions * (sums[self._tied] - running[first] + values[first])
+        return sums
+
+    def fractions(self, included: np.ndarray) -> np.ndarray:
+        """0, 1/d, ... (d-1)/d along each tie of d included events."""
+        running, tied = self._running(included), self._tied
+        before = running[self._first[tied]] - included[self._first[tied]]
+        place = np.maximum(running[self.events[tied]] - before - 1, 0)
+        return place / np.maximum(running[self._last[tied]] - before, 1)
+
+    def tie_sizes(self) -> np.ndarray:
+        return self._last - self._first + 1
+
+    def _running(self, values: np.ndarray) -> np.ndarray:
+        running = np.empty(values.shape)
+        for start, stop in pairwise(self._edges):
+            np.cumsum(values[start:stop], axis=0, out=running[start:stop])
+        return running
+
+
+def group_ratios(sets: RiskSets, group: np.ndarray, included: np.ndarray) -> LogRatio:
+    """The group over the rest, in one model for each column of the (patients, models) mask `included`."""
+    group, weights = group[sets.order, None], included[sets.order].astype(float)
+    fractions, counted = sets.fractions(weights), weights[sets.events]
+    inside = sets.at_risk(weights * group, fractions) * counted
+    # An event that is left out gets a risk set without the group, where it adds nothing.
+    outside = sets.at_risk(weights * ~group, fractions) + (1 - counted)
+    observed = (counted * group[sets.events]).sum(axis=0)
+
+    def derivatives(estimate: np.ndarray, models: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        share = inside[:, models] * np.exp(estimate)
+        share /= share + outside[:, models]
+        expected = share.sum(axis=0)
+        return observed[models] - expected, expected - np.einsum("ij,ij->j", share, share)
+
+    return _maximise(derivatives, included.shape[1])
+
+
+def slopes(sets: RiskSets, scores: np.ndarray) -> LogRatio:
+    """One model for each column of standardised (patients, models) scores, among those who have it."""
+    scores = scores[sets.order]
+    weights = np.isfinite(scores).astype(float)
+    scores = np.where(weights > 0, scores, 0.0)
+    fractions, counted = sets.fractions(weights), weights[sets.events]
+    observed = scores[sets.events].sum(axis=0)
+
+    def derivatives(estimate: np.ndarray, models: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        x, efron, counts = scores[:, models], fractions[:, models], counted[:, models]
+        risk = np.exp(x * estimate) * weights[:, models]
+        scale = counts / (sets.at_risk(risk, efron) + (1 - counts))
+        risk *= x
+        mean = sets.at_risk(risk, efron) * scale
+        risk *= x
+        square = np.einsum("ij,ij->j", sets.at_risk(risk, efron), scale)
+        return observed[models] - mean.sum(axis=0), square - np.einsum("ij,ij->j", mean, mean)
+
+    return _maximise(derivatives, scores.shape[1])
+
+
+def _maximise(
+    derivatives: Callable[[np.ndarray, np.ndarray | slice], tuple[np.ndarray, np.ndarray]], size: int
+) -> LogRatio:
+    """Newton's method on concave likelihoods, bisecting where a step would leave the bracket."""
+    found = LogRatio(np.full(size, np.nan), np.full(size, np.nan))
+    models, estimate = np.arange(size), np.zeros(size)
+    low, high = np.full(size, -np.inf), np.full(size, np.inf)
+    for _ in range(ITERATIONS):
+        score, information = derivatives(estimate, slice(None) if len(models) == size else models)
+        step = np.clip(divide(score, information - 1e-10), -2, 2)
+        done = np.abs(step) < PRECISION
+        found.estimate[models[done]] = (estimate + step)[done]
+        found.error[models[done]] = information[done] ** -0.5
+        low, high = np.where(score > 0, estimate, low), np.where(score < 0, estimate, high)
+        going = (np.abs(step) >= PRECISION) & (np.abs(estimate) < ENDLESS)
+        models, estimate, low, high = models[going], (estimate + step)[going], low[going], high[going]
+        if not len(models):
+            break
+        estimate = np.where((low < estimate) & (estimate < high), estimate, (low + high) / 2)
+    return found
+
+
+def regression(sets: RiskSets, design: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Coefficients and their covariance for a few standardised covariates; None if there is no maximum."""
+    x, size = design[sets.order], design.shape[1]
+    fractions = sets.fractions(np.ones((len(x), 1)))
+    terms = np.column_stack([np.ones(len(x)), x, (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)])
+    estimate = np.zeros(size)
+    for _ in range(ITERATIONS):
+        linear = x @ estimate
+        if np.ptp(linear) > 2 * ENDLESS:
+            return None
+        sums = sets.at_risk(np.exp(linear)[:, None] * terms, fractions)
+        means, squares = np.split(sums[:, 1:] / sums[:, :1], [size], axis=1)
+        information = squares.sum(axis=0).reshape(size, size) - means.T @ means
+        if np.linalg.eigvalsh(information)[0] < 1e-6:
+            return None
+        step = np.linalg.solve(information, (x[sets.events] - means).sum(axis=0))
+        estimate += step / max(1.0, np.abs(step).max())
+        if np.abs(step).max() < PRECISION:
+            return estimate, np.linalg.inv(information)
+    return None
+
+
+def log_rank(sets: RiskSets, group: np.ndarray) -> float:
+    """The p-value of the log-rank test within strata, with the hypergeometric variance."""
+    group = group[sets.order]
+    at_risk = sets.at_risk(np.ones(len(group)))
+    share = sets.at_risk(group) / at_risk
+    variance = np.sum(share * (1 - share) * divide(at_risk - sets.tie_sizes(), at_risk - 1, 0.0))
+    return float(two_sided(divide(np.sum(group[sets.events] - share), np.sqrt(variance))))
+
+
+def proportional_hazards(sets: RiskSets, group: np.ndarray, log_ratio: float, pooled: KaplanMeier) -> float:
+    """The p-value of the score test for a log ratio that drifts with the pooled curve, as in R's cox.zph."""
+    group = group[sets.order]
+    fractions = sets.fractions(np.ones(len(group)))
+    inside = sets.at_risk(group * np.exp(log_ratio), fractions)
+    share = inside / (inside + sets.at_risk(1.0 - group, fractions))
+    variance = share * (1 - share)
+    clock = np.append(1.0, pooled.survival)[np.searchsorted(pooled.time, sets.event_times)]
+    clock = clock - divide(clock @ variance, variance.sum())
+    information = clock**2 @ variance
+    if not information > 1e-12:
+        return np.nan
+    return float(two_sided(clock @ (group[sets.events] - share) / np.sqrt(information)))

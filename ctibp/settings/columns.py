@@ -1,0 +1,49 @@
+"""How a column is declared."""
+
+from typing import Any, Self
+
+from pydantic import (
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from ctibp.settings.section import Codes, Names, Section, Time
+from ctibp.text import fold, shorten, suggestion
+
+TYPES = ("real", "positive", "count", "ordinal", "categorical", "ignore")
+
+
+class ColumnSettings(Section):
+    type: str | None = None
+    levels: Names | None = Field(default=None, min_length=1)
+    measured_at: Time | None = None
+    any_of: Names | None = Field(default=None, min_length=1)
+    is_: Names | None = Field(default=None, alias="is", min_length=1)
+    missing: Codes = []
+    known_baseline: bool = False
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"type": value} if value else {}
+
+    @field_validator("type")
+    @classmethod
+    def _known_type(cls, name: str) -> str:
+        if fold(name) not in TYPES:
+            raise ValueError(f"'{shorten(name)}' is not a column type. {suggestion(name, TYPES)}")
+        return fold(name)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.any_of) != bool(self.is_):
+            raise ValueError("`any_of` and `is` go together, as in {any_of: [kras, nras], is: Mutant}")
+        if self.any_of and (self.levels or self.type not in (None, "categorical")):
+            raise ValueError("an `any_of` column is no or yes; remove its `type` and `levels`")
+        if not self.any_of and not self.type:
+            raise ValueError(f"give its type, one of {', '.join(TYPES)}")
+        if self.levels and self.type not in ("ordinal", "categorical"):
+            raise ValueError("only ordinal and categorical columns have `levels`; remove them")
+        if self.levels and len(set(self.levels)) < len(self.levels):
+            raise ValueError("a level is listed twice; list each once")
+        return self

@@ -1,0 +1,96 @@
+"""Where the data are, and how each file is shaped."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
+
+from ctibp.settings.section import Codes, Name, Section, as_list
+
+ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
+
+
+class Condition(Section):
+    is_: Codes | None = Field(default=None, alias="is", min_length=1)
+    not_: Codes | None = Field(default=None, alias="not", min_length=1)
+    min: float | None = None
+    max: float | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"is": as_list(value)}
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.is_ is self.not_ is self.min is self.max is None:
+            raise ValueError('give a value, a list, `not`, `min` or `max`; an empty cell is [""]')
+        return self
+
+
+class Long(Section):
+    name: Name
+    value: Name
+    last_by: Name | None = None
+
+
+class Source(Section):
+    path: str = Field(min_length=1)
+    sheet: Name | None = None
+    patient: Name | None = None
+    where: dict[Name, Condition] = {}
+    long: Long | None = None
+    transpose: Name | None = None
+    rename: dict[Name, Name] = {}
+    prefix: str = ""
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"path": str(value) if isinstance(value, Path) else value}
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return codecs.lookup(name).name.removesuffix("-sig")
+        except LookupError:
+            raise ValueError(f"'{name}' is no encoding; try utf-8, cp1250 or shift_jis") from None
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        if self.long and self.transpose:
+            raise ValueError("a file is `long` or to `transpose`, not both; keep one")
+        return self
+
+
+class Files(Section):
+    """The part of a pipeline file that says where the data are."""
+
+    data: Annotated[list[Source], BeforeValidator(as_list)] = Field(min_length=1)
+    patient: Name | None = None
+    missing: Codes = []
+    _folder: Path = PrivateAttr(Path())  # not dumped, so that results do not depend on where they were made
+
+    def model_post_init(self, context: Any) -> None:
+        if context:
+            self._folder = context["folder"]
+
+    @model_validator(mode="after")
+    def _joined_on_ids(self) -> Self:
+        if self.patient == ROW_NUMBER and len(self.data) > 1:
+            raise ValueError(f"files cannot be joined on `{ROW_NUMBER}`; name a column of patient ids")
+        return self
+
+    def locate(self, source: Source) -> Path:
+        return (self._folder / Path(source.path.strip().replace("\\", "/")).expanduser()).resolve()
+
+    def input_paths(self) -> list[Path]:
+        return list(dict.fromkeys(self.locate(source) for source in self.data))

@@ -1,0 +1,110 @@
+"""Reads a pipeline file, and says what is wrong with it."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import (
+    ValidationError,
+)
+from pydantic_core import ErrorDetails
+
+from ctibp.errors import InputError
+from ctibp.settings.columns import ColumnSettings
+from ctibp.settings.files import Condition, Files, Long, Source
+from ctibp.settings.model import ModelSettings
+from ctibp.settings.pipeline import Settings
+from ctibp.settings.questions import Arm, EndpointSettings
+from ctibp.settings.section import Section
+from ctibp.text import fold, shorten, suggestion, tidy, to_utf8
+
+MAX_BYTES = 10_000_000
+_SECTIONS: dict[str, type[Section]] = {
+    "data": Source,
+    "where": Condition,
+    "long": Long,
+    "arm": Arm,
+    "endpoint": EndpointSettings,
+    "columns": ColumnSettings,
+    "model": ModelSettings,
+}
+Parsed = TypeVar("Parsed", bound=Files)
+
+
+def load_settings(path: str | Path) -> Settings:
+    return _validate(Settings, _read_yaml(Path(path)), Path(path))
+
+
+def load_files(path: Path) -> Files:
+    """Where the data are, from a pipeline file that need say no more than that."""
+    content = _read_yaml(path)
+    analysis_keys = Settings.model_fields.keys() - Files.model_fields.keys()
+    return _validate(Files, {k: v for k, v in content.items() if fold(str(k)) not in analysis_keys}, path)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves every value as it was typed (`No`, `007`, `1:30`), and refuses a repeated key."""
+
+    yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := tidy(str(key.value))) in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{name}' is given twice", problem_mark=key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a pipeline file.") from None
+    not_one = InputError(f"{path} is not a pipeline file. `ctibp init DATA --out PIPELINE` drafts one.")
+    if len(data) > MAX_BYTES:
+        raise not_one
+    text = to_utf8(data, str(path))[0].decode().replace("\xa0", " ").expandtabs(2)
+    try:
+        content = yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{path}, line {line}: {error.problem}. Check the indentation and brackets there, and put quotes "
+            'around text that starts with * or holds : , ? or #, as in "*_bl".'
+        ) from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise not_one from None
+    if not isinstance(content, dict):
+        raise not_one
+    return content
+
+
+def _validate(model: type[Parsed], content: dict[str, Any], path: Path) -> Parsed:
+    try:
+        return model.model_validate(content, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        raise InputError(*dict.fromkeys(f"{path}: {_explain(item)}" for item in error.errors())) from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    steps = error["loc"]
+    place = shorten(".".join(str(step) for step in steps if not isinstance(step, int)), 120) or "top level"
+    if steps[:1] == ("data",) and len(steps) > 1:
+        place += f" (file {int(steps[1]) + 1})"
+    if error["type"] == "extra_forbidden":
+        owner = steps[2] if steps[0] == "data" and len(steps) > 3 else steps[0] if len(steps) > 1 else ""
+        fields = _SECTIONS.get(str(owner), Settings).model_fields
+        known = [field.alias or name for name, field in fields.items()]
+        return f"`{place}` is not a setting. {suggestion(str(steps[-1]), known)}"
+    if error["type"] == "missing":
+        return f"`{place}` is needed; add it."
+    if error["type"] in ("model_type", "dict_type"):
+        return f"`{place}` takes `key: value` pairs, with a space after each colon."
+    if error["type"] == "too_short":
+        return f"`{place}` is empty; give at least one."
+    if error["type"] == "value_error":
+        message = error["msg"].removeprefix("Value error, ")
+        return f"`{place}`: {message}{'' if message.endswith(('.', '?')) else '.'}"
+    return f"`{place}`: {error['msg'].removeprefix('Input ')}; it is '{shorten(str(error['input']))}'."

@@ -1,0 +1,1 @@
+"""Intervals, error rates and rounding, whatever the outcome."""

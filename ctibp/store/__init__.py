@@ -1,0 +1,1 @@
+"""Result folders: published whole, and read back."""

@@ -1,0 +1,99 @@
+"""A finished run, read back from its folder."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ctibp.errors import BusyError, InputError
+from ctibp.settings.pipeline import Settings
+from ctibp.store.folder import Folder
+from ctibp.store.switch import digest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ctibp.data.types import Trial
+    from ctibp.features.ibp.predict import Model
+
+JOB = "run"
+NEWEST_FORMAT = 1
+
+
+def open_run(folder: str | os.PathLike[str]) -> "StoredRun":
+    if not (Path(folder) / "summary.json").is_file():
+        raise InputError(f"{folder} holds no run (no summary.json). Give the --out folder of `ctibp run`.")
+    return StoredRun(Path(folder))
+
+
+class StoredRun:
+    """Each part is read, and its libraries imported, on first use. Reading needs no lock or write access."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self._written = Folder(folder).files(JOB)  # empty in a copy made without the hidden folder
+        with self._reading("summary.json"):
+            self.summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
+            if (found := self.summary["format_version"]) > NEWEST_FORMAT:
+                raise InputError(
+                    f"{folder}: the run is in format {found}, newer than format {NEWEST_FORMAT} that this "
+                    "version of ctibp reads. Upgrade ctibp."
+                )
+
+    @property
+    def converged(self) -> bool:
+        joint = self.summary["joint"]
+        return self.summary["diagnostics"]["converged"] and (not joint or joint["diagnostics"]["converged"])
+
+    @property
+    def warnings(self) -> list[str]:
+        fits = filter(None, (self.summary, self.summary["joint"]))
+        return [warning for fit in fits for warning in fit["diagnostics"]["warnings"]]
+
+    @cached_property
+    def settings(self) -> Settings:
+        with self._reading("summary.json"):
+            return Settings.model_validate(self.summary["provenance"]["settings"])
+
+    @cached_property
+    def trial(self) -> "Trial":
+        from ctibp.store.trial_store import read_trial
+
+        with self._reading("trial/"):
+            return read_trial(self.folder / "trial")
+
+    @cached_property
+    def model(self) -> "Model":
+        from ctibp.features.ibp.store import load
+
+        with self._reading("model/"):
+            return load(self.folder / "model")
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """One of the run's CSV files, such as "biomarkers" or "joint/features"."""
+        from ctibp.report.tables import read_csv
+
+        file = f"{name.removesuffix('.csv')}.csv"
+        with self._reading(file):
+            return read_csv(self.folder / file)
+
+    @contextmanager
+    def _reading(self, part: str) -> Iterator[None]:
+        """What was read must be what the run wrote, and not a later run's."""
+        try:
+            yield
+            for name, written in self._written.items():
+                if name.startswith(part) and digest(self.folder / name) != written:
+                    raise ValueError("it has changed since the run wrote it")
+        except Exception as error:  # a damaged archive can raise almost anything
+            if Folder(self.folder).files(JOB) != self._written:
+                raise BusyError(f"A new run replaced {self.folder} while it was read. Try again.") from None
+            if isinstance(error, InputError | PermissionError | MemoryError):
+                raise
+            raise InputError(
+                f"{self.folder / part} is missing or damaged ({error}). Restore it from a copy, "
+                "or make it again with `ctibp run`."
+            ) from None

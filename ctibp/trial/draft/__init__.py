@@ -1,1 +1,0 @@
-"""Drafts a pipeline file from the exports themselves."""

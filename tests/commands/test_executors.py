@@ -1,0 +1,34 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ctibp.commands.executors import open_executor
+from ctibp.errors import CtibpError
+
+ORPHANING = """
+import os, signal
+from ctibp.commands.executors import open_executor
+with open_executor(2, processes=True) as executor:
+    print(*executor.map(abs, [-1]), flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@pytest.mark.parametrize(("jobs", "processes"), [(1, False), (3, False), (2, True)])
+def test_results_come_in_order_and_errors_come_through(jobs, processes):
+    with open_executor(jobs, processes=processes) as executor:
+        assert list(executor.map(abs, range(0, -40, -1))) == list(range(40))
+        with pytest.raises(ValueError, match="two"):
+            list(executor.map(int, ["1", "two"]))
+
+
+def test_a_dead_worker_process_is_an_error_and_no_hang():
+    with pytest.raises(CtibpError, match="killed"), open_executor(2, processes=True) as executor:
+        list(executor.map(os._exit, [1]))
+
+
+def test_worker_processes_do_not_outlive_a_killed_parent():
+    """They share its stdout, which reaches its end only when all of them have gone."""
+    assert subprocess.run([sys.executable, "-c", ORPHANING], capture_output=True, timeout=120).stdout == b"1\n"

@@ -1,0 +1,180 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from ctibp.data.types import ABOVE, Column
+from ctibp.describe.explain.agreement import Validated, auc, learn
+from ctibp.describe.explain.conditions import Condition
+from ctibp.describe.explain.explain import NOTHING_PREDICTS, TOO_SMALL, Findings, explain
+from ctibp.describe.explain.types import RULE_LIST, SCORE
+from ctibp.features.markers import Markers
+from ctibp.features.scores import RANKED
+from tests.describe.planted_panels import PATIENTS, all_come_back, plant
+from tests.evaluate.trials import make_trial, outcomes
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
+
+
+def markers_of(values):
+    columns = {f"m{k}": column for k, column in enumerate(values.T)}
+    return Markers(make_trial(*np.ones((3, len(values))), columns).measurements)
+
+
+def explained(columns, membership, kind="global", **options):
+    rng, size = np.random.default_rng(1), len(membership)
+    treated = np.arange(size) % 3 > 0
+    trial = make_trial(*outcomes(rng, -1.2 * membership * treated), treated, columns)
+    about = {"feature": ["F1"], "kind": kind, "label": "", "predictive": True, "prognostic": False}
+    findings = Findings(pd.DataFrame(about), pd.DataFrame({"F1": membership.astype(float)}), 10.0, 1)
+    return trial, explain(trial, findings, ["F1"], **options)
+
+
+@pytest.fixture(scope="module")
+def clinic():
+    rng = np.random.default_rng(2)
+    member = rng.random(300) < 0.4
+    columns = {"nk": rng.normal(200 + 80 * member, 50), "albumin": rng.normal(40 - 6 * member, 4)}
+    columns["nk"][:15] = np.nan
+    columns[Column("crp", "positive")] = rng.lognormal(1 + 1.3 * member)
+    columns[Column("ecog", "ordinal", ("0", "1", "2"))] = rng.binomial(2, 0.2 + 0.45 * member)
+    columns[Column("site", "categorical", ("lung", "bone", "skin"))] = rng.integers(3 - 2 * member)
+    columns |= {Column("trough", "real", measured_at=1.0): member, "empty": np.full(300, np.nan)}
+    columns |= {f"noise{k}": rng.normal(size=300) for k in range(20)}
+    return columns, member, *explained(columns, member)
+
+
+def by_hand(trial, condition):
+    """Apply a printed condition as a reader would."""
+    name, _, claim = condition.partition(" is ")
+    index = trial.measurements.names.index(name)
+    values, levels = trial.measurements.values[:, index], trial.measurements.columns[index].levels
+    value = claim.removeprefix("above ").removeprefix("not ").removesuffix(" or below").removesuffix(" or above")
+    cut = levels.index(value) if levels else float(value)
+    assert levels or len(value.replace(".", "").strip("0")) <= 3
+    tests = {f"above {value}": values > cut, f"{value} or below": values <= cut, f"{value} or above": values >= cut}
+    return (tests | {value: values == cut, f"not {value}": np.abs(values - cut) > 0})[claim]
+
+
+@pytest.mark.parametrize("design", ["separate", "shared"])
+def test_planted_panels_come_back(design):
+    values, members, planted = plant(design, 1)
+    panels = learn(markers_of(values), np.arange(PATIENTS), members.astype(float), 3).panels
+    assert all_come_back(design, planted, [panel.markers for panel in panels])
+
+
+def test_stand_ins_are_the_markers_that_measure_the_same():
+    values, members, planted = plant("shared", 2)
+    panel = learn(markers_of(values), np.arange(PATIENTS), members.astype(float), 3).panels[0]
+    found = {frozenset([marker, *others]) for marker, others in zip(panel.markers, panel.stand_ins, strict=True)}
+    assert found == set(map(frozenset, planted.T))
+
+
+def test_no_fold_learns_from_its_held_out_patients():
+    values, members, _ = plant("shared", 3)
+    markers, everyone = markers_of(values), np.ones(PATIENTS, dtype=bool)
+    held, tools = Validated(markers, everyone, members.astype(float), 3, 1).folds[0]
+    scrambled = np.where(np.isin(np.arange(PATIENTS), held), np.nan, members)
+    again = learn(markers, np.setdiff1d(np.arange(PATIENTS), held), scrambled, 3)
+    for name, tool in tools.by_name().items():
+        np.testing.assert_array_equal(tool.probability(markers), again.by_name()[name].probability(markers))
+
+
+def test_a_lucky_marker_gets_no_credit_from_the_folds():
+    """Among 2,000 columns it stands out only with every patient, so most folds do not find it."""
+    values = np.random.default_rng(4).standard_normal((150, 2000))
+    members = np.arange(150) < 50
+    values[:, 0] = np.tile(values[:50, 0], 3) + 0.9 * values[:50, 0].std() * members
+    found = Validated(markers_of(values), members | ~members, members.astype(float), 3, 1)
+    assert found.agreement("panel 1")["agreement"] < auc(values[:, 0], members) - 0.1
+
+
+def test_only_true_baseline_markers_are_used(clinic):
+    _, _, _, explanation = clinic
+    true = {"nk", "albumin", "crp", "ecog", "site"}
+    assert set(explanation.tables["panels"].column) == true
+    assert set(explanation.tables["score"].column) <= true
+    assert explanation.tables["effects"].agreement.min() > 0.8
+
+
+def test_the_printed_score_gives_the_printed_table(clinic):
+    _, member, trial, explanation = clinic
+    score, table = explanation.tables["score"], explanation.tables["score_table"].set_index("total")
+    assert len(score) <= 5
+    assert set(score.points) <= {1, 2, 3}
+    totals = sum(row.points * by_hand(trial, row.condition) for row in score.itertuples())
+    assert list(table.patients) == [(totals == total).sum() for total in table.index]
+    assert table.probability.is_monotonic_increasing
+    assert table.probability @ table.patients == pytest.approx(member.sum(), abs=0.01)
+    effect = explanation.tables["effects"].set_index("group").loc[SCORE]
+    measured = ~np.isnan(trial.measurements.values[:, 0])
+    assert effect.unmeasured == 15
+    assert effect.patients_inside == (measured & (table.probability[totals].to_numpy() > 0.5)).sum()
+    assert effect.hazard_ratio_inside < effect.shrunken_inside < effect.shrunken_outside
+    assert effect.note == "exploratory"
+
+
+def test_the_printed_rules_fall_and_give_their_support(clinic):
+    _, member, trial, explanation = clinic
+    rules, left = explanation.tables["rules"], np.ones(300, dtype=bool)
+    assert (np.diff(rules.probability) < 0).all()
+    for row in rules.itertuples():
+        parts = [] if row.condition == "otherwise" else row.condition.split(" and ")
+        decided = np.all([left, *(by_hand(trial, part) for part in parts)], axis=0)
+        assert (row.support, row.members) == (decided.sum(), member[decided].sum())
+        left &= ~decided
+    assert not left.any()
+    assert {RULE_LIST, "rule 1", "rules 1 to 2"} <= set(explanation.tables["effects"].group)
+
+
+def test_excluded_markers_appear_nowhere(clinic):
+    columns, member, _, _ = clinic
+    _, explanation = explained(columns, member, excluded=["albumin", "crp"], size=2)
+    text = "".join(table.to_csv() for table in explanation.tables.values())
+    assert "albumin" not in text
+    assert "crp" not in text
+    assert explanation.tables["panels"].groupby("panel").size().max() == 2
+
+
+@pytest.mark.parametrize("columns", [0, 1, 300])
+def test_noise_gives_no_panel(columns):
+    rng = np.random.default_rng(5)
+    _, explanation = explained({f"m{k}": rng.normal(size=150) for k in range(columns)}, rng.random(150) < 0.4)
+    assert explanation.features[0].note == NOTHING_PREDICTS
+    assert all(table.empty for table in explanation.tables.values())
+
+
+def test_a_tiny_feature_is_not_explained():
+    member = np.arange(100) < 4
+    assert explained({"a": member}, member)[1].features[0].note == TOO_SMALL
+
+
+def test_one_column_that_is_the_feature():
+    member = np.arange(100) % 10 == 0
+    _, explanation = explained({Column("kras", "categorical", ("wild", "mutant")): member, "copy": member}, member)
+    assert len(explanation.tables["score"]) == 1
+    assert list(explanation.tables["rules"].support) == [10, 90]
+    assert list(explanation.tables["panels"].stand_ins) in (["copy", "kras"], ["kras", "copy"])
+    assert (explanation.tables["panels"].agreement == 1).all()
+
+
+def test_a_treatment_feature_is_learned_from_the_treated_alone():
+    rng = np.random.default_rng(6)
+    weight, treated = rng.normal(size=300), np.arange(300) % 3 > 0
+    _, explanation = explained({"weight": weight}, (weight > 0) & treated, kind="treatment")
+    assert explanation.tables["panels"].agreement[0] == 1
+    assert explanation.tables["rules"].support.sum() == 200
+
+
+def test_a_value_beyond_its_limit_is_above_it():
+    cells = make_trial(*np.ones((3, 3)), {"afp": [200, 200, np.nan]}).measurements
+    cells.bounds[0] = ABOVE
+    assert list(Condition(0, RANKED, 200, high=True).holds(cells)) == [True, False, False]
+    assert list(Condition(0, RANKED, 200, high=False).holds(cells)) == [False, True, False]
+
+
+def test_auc_matches_scikit_learn():
+    rng = np.random.default_rng(7)
+    members = rng.random(80) < 0.3
+    chance = rng.integers(4, size=80) + members
+    assert auc(chance, members) == pytest.approx(roc_auc_score(members, chance))

@@ -1,0 +1,67 @@
+"""Small trials and fits with known answers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from ctibp.data.load import load_trial
+from ctibp.data.types import Column, Endpoint, Measurements, Trial
+from ctibp.features.types import Diagnostics, Evidence, Feature, Fit
+from ctibp.settings.load import load_settings
+
+ROOT = Path(__file__).parents[2]
+
+
+def sample_trial(name):
+    return load_trial(load_settings(ROOT / "pipelines" / f"{name}.yaml"))[0]
+
+
+def make_trial(time, event, treated, columns=None, strata=None):
+    """`columns` maps a Column, or the name of a real one, to its values."""
+    size, columns = len(time), columns or {}
+    values = np.array(list(columns.values()), dtype=float).reshape(-1, size).T
+    declared = tuple(Column(column, "real") if isinstance(column, str) else column for column in columns)
+    return Trial(
+        patients=tuple(f"P{number:06d}" for number in range(size)),
+        treated=np.asarray(treated, dtype=bool),
+        arm_names=("Placebo", "Drug"),
+        endpoint=Endpoint("PFS", "months", np.asarray(time, dtype=float), np.asarray(event, dtype=bool)),
+        strata=np.unique(np.zeros(size) if strata is None else strata, return_inverse=True)[1],
+        measurements=Measurements(declared, values, np.zeros(values.shape, dtype=np.int8)),
+    )
+
+
+def outcomes(rng, log_hazard, follow_up=40.0):
+    time = rng.exponential(8 * np.exp(-log_hazard))
+    end = rng.uniform(follow_up / 2, follow_up, len(time))
+    return np.minimum(time, end), time <= end
+
+
+@dataclass
+class ShiftModel:
+    """The exact model of unit normal columns that a feature's members have `shift` higher."""
+
+    carriers: dict
+    shift: float
+
+    def evidence(self, feature, measurements, treated):
+        columns = np.array(
+            [k for k, name in enumerate(measurements.names) if name in self.carriers[feature]], dtype=int
+        )
+        terms = np.nan_to_num(self.shift * (measurements.values[:, columns] - self.shift / 2))
+        terms *= treated[:, None] | feature.startswith("F")
+        return Evidence(0.0, columns, terms, expit(terms.sum(axis=1, keepdims=True) - terms))
+
+    def fitted_cdf(self, feature, column, values):
+        return ndtr(values - self.shift * (column in self.carriers[feature])), ndtr(values)
+
+
+def exact_fit(trial, carriers, shift=2.0):
+    model, features = ShiftModel(carriers, shift), []
+    for name in carriers:
+        membership = expit(model.evidence(name, trial.measurements, trial.treated).log_odds)
+        kind, possible = ("global", 1) if name.startswith("F") else ("treatment", trial.treated)
+        features.append(Feature(name, kind, membership * possible, 1.0, "distinct group"))
+    return Fit(tuple(features), model, Diagnostics(True, (), {}, np.zeros(len(trial.measurements.columns))))

@@ -1,0 +1,132 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+from scipy.special import expit, ndtr
+from scipy.stats import norm
+
+from ctibp.errors import InputError
+from ctibp.features.ibp import store
+from ctibp.features.ibp.fit import fit
+from ctibp.features.ibp.links import encode
+from ctibp.features.types import Options
+from tests.features.ibp.tables import memberships, planted, with_treatment
+
+QUICK = Options(draws=200, max_draws=200)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    cells, treated, _ = with_treatment(120, patients=400)
+    return cells, treated, fit(cells, treated, QUICK)
+
+
+def naive_memberships(parameters, cells):
+    """Bayes' rule over every pattern, with each cell's exact likelihood."""
+    low, high = encode(parameters.links, cells)
+    patterns = np.array(list(itertools.product((0, 1), repeat=len(parameters.layer) - 1)))
+    weights = []
+    for pattern in patterns:
+        mean, deviation = (parameters.loadings.T @ [1, *pattern])[:, None], np.sqrt(parameters.variance)[:, None]
+        mass = ndtr((high - mean) / deviation) - ndtr((low - mean) / deviation)
+        likelihood = np.where(low == high, norm.pdf(low, mean, deviation), mass).prod(axis=0)
+        weights.append(likelihood * np.where(pattern, parameters.share[1:], 1 - parameters.share[1:]).prod())
+    return patterns.T @ weights / np.sum(weights, axis=0)
+
+
+def test_memberships_are_bayes_rule_also_when_features_share_columns():
+    kinds = ("real", "binary", "count", "ordinal")
+    cells, _ = planted(121, patients=500, columns=20, features=3, pool=16, shift=1.5, kinds=kinds, missing=0.1)
+    result = fit(cells, np.arange(500) % 2 == 0, QUICK)
+    parameters = result.model.stages["global"]
+    expected = naive_memberships(parameters, cells)[[parameters.row(f.name) - 1 for f in result.features]]
+    assert len(expected) == 3
+    assert np.abs(memberships(result) - expected).mean() < 0.01  # discrete cells that features share are approximated
+
+
+def test_the_trials_own_patients_get_their_own_memberships_in_any_company(fitted):
+    cells, _, result = fitted
+    rows = np.array([7, 3, 250])
+    predicted = result.model.memberships(cells.baseline().of_patients(rows))
+    np.testing.assert_allclose(list(predicted.values()), memberships(result)[:, rows], atol=1e-4)
+
+
+def test_absent_columns_widen_the_uncertainty_down_to_the_prior(fitted):
+    cells, _, result = fitted
+    full, half, none = (result.model.memberships(cells.select(range(n)))["F1"] for n in (30, 12, 0))
+    assert full.std() > half.std() > none.std() == pytest.approx(0, abs=1e-6)
+    assert none[0] == pytest.approx(full.mean(), abs=0.02)
+
+
+def test_evidence_adds_up_to_the_membership(fitted):
+    cells, treated, result = fitted
+    for feature in result.features:
+        log_odds = result.model.evidence(feature.name, cells, treated).log_odds
+        rows = treated if feature.kind == "treatment" else slice(None)
+        np.testing.assert_allclose(expit(log_odds[rows]), feature.membership[rows], atol=1e-3)
+
+
+def test_leaving_a_column_out_is_the_same_as_not_having_it():
+    cells, _ = planted(122, patients=500, columns=12, features=2, pool=12, shift=1.5)
+    model = fit(cells, treated := np.arange(500) % 2 == 0, QUICK).model
+    evidence = model.evidence("F1", cells, treated)
+    for column, without in zip(evidence.columns, evidence.without.T, strict=True):
+        expected = model.memberships(cells.select(np.delete(np.arange(12), column)))["F1"]
+        assert np.abs(without - expected).mean() < 0.01
+
+
+def test_fitted_distributions_follow_the_observed_ones(fitted):
+    cells, treated, result = fitted
+    for feature in result.features:
+        for index in result.model.evidence(feature.name, cells, treated).columns:
+            x = cells.values[:, index]
+            rows = ~np.isnan(x) & (treated | (feature.kind == "global"))
+            values, q = np.quantile(x[rows], [0.25, 0.5, 0.75], method="lower"), feature.membership[rows]
+            curves = result.model.fitted_cdf(feature.name, cells.names[index], values)
+            for curve, weights in zip(curves, (q, 1 - q), strict=True):
+                np.testing.assert_allclose(curve, weights @ (x[rows, None] <= values) / weights.sum(), atol=0.12)
+
+
+@pytest.mark.parametrize("draws", [0, 2])
+def test_imputation_fills_only_gaps_and_keeps_types(fitted, draws):
+    cells, treated, result = fitted
+    observed, lacking = ~np.isnan(cells.values), np.zeros(cells.values.shape, dtype=bool)
+    lacking[~treated, 30:33] = True
+    tables = result.model.impute(cells, treated, draws)
+    assert len(tables) == max(draws, 1) == len({table.tobytes() for table in tables})
+    for table in tables:
+        np.testing.assert_array_equal(table[observed], cells.values[observed])
+        np.testing.assert_array_equal(np.isnan(table), lacking)
+        for column, filled, seen in zip(cells.columns, table.T, cells.values.T, strict=True):
+            assert np.nanmin(seen) - 1e-9 <= np.nanmin(filled) and np.nanmax(filled) <= np.nanmax(seen) + 1e-9
+            assert column.type in ("real", "positive") or (filled == np.rint(filled)).all()
+
+
+def test_a_saved_model_predicts_the_same(fitted, tmp_path):
+    cells, treated, result = fitted
+    store.save(result.model, tmp_path)
+    loaded = store.load(tmp_path)
+    assert loaded.columns == cells.columns and loaded.feature_names == ["F1", "F2", "T1"]
+    np.testing.assert_array_equal(loaded.impute(cells, treated), result.model.impute(cells, treated))
+
+
+def newer(path):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model.json", newer, "Upgrade ctibp"),
+        ("model.json", lambda path: path.write_text("[]"), "damaged"),
+        ("model.json", lambda path: path.write_text(path.read_text().replace("c1", "c2")), "checksum"),
+        ("parameters.npz", lambda path: path.write_bytes(path.read_bytes()[:-9]), "checksum"),
+        ("parameters.npz", lambda path: path.unlink(), "missing"),
+    ],
+)
+def test_a_newer_or_damaged_model_is_refused(fitted, tmp_path, name, damage, message):
+    store.save(fitted[2].model, tmp_path)
+    damage(tmp_path / name)
+    with pytest.raises(InputError, match=message):
+        store.load(tmp_path)
