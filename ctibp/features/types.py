@@ -8,6 +8,7 @@ import numpy as np
 from ctibp.data.types import Measurements
 
 Kind = Literal["global", "treatment"]
+KINDS: tuple[Kind, Kind] = ("global", "treatment")  # by layer
 Shape = Literal["distinct group", "cut continuum"]
 
 
@@ -25,9 +26,12 @@ class Options:
 class Feature:
     name: str  # F1, F2, ... or T1, T2, ...
     kind: Kind
-    membership: np.ndarray  # (patients,) posterior probability; 0 for controls in a treatment feature
+    # (patients,) posterior probability; NaN if the feature's columns were not measured; 0 for controls in a
+    # treatment feature
+    membership: np.ndarray
     stability: float  # agreement between chains, up to 1
     shape: Shape
+    score: np.ndarray  # (patients,) graded, higher for members; NaN if not measured, as controls are on treatment
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Evidence:
 
 class Predictor(Protocol):
     """The fitted model. Columns are matched by name, and one that is absent counts as missing."""
+
+    def kind(self, feature: str) -> Kind: ...
 
     def evidence(self, feature: str, measurements: Measurements, treated: np.ndarray) -> Evidence: ...
 

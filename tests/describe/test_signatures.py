@@ -108,7 +108,7 @@ def test_round_cuts_split_the_data_as_the_exact_ones_do():
 def test_features_with_the_same_leading_markers_are_told_apart_by_size():
     trial = simulate("null").trial
     features = tuple(
-        Feature(name, "global", (np.arange(180) < size) * 1.0, 1.0, "cut continuum")
+        Feature(name, "global", (np.arange(180) < size) * 1.0, 1.0, "cut continuum", -np.arange(180.0))
         for name, size in (("F1", 18), ("F2", 72))
     )
     signatures = pd.DataFrame(

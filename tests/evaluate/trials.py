@@ -46,6 +46,9 @@ class ShiftModel:
     carriers: dict
     shift: float
 
+    def kind(self, feature):
+        return "global" if feature.startswith("F") else "treatment"
+
     def evidence(self, feature, measurements, treated):
         columns = np.array(
             [k for k, name in enumerate(measurements.names) if name in self.carriers[feature]], dtype=int
@@ -61,7 +64,8 @@ class ShiftModel:
 def exact_fit(trial, carriers, shift=2.0):
     model, features = ShiftModel(carriers, shift), []
     for name in carriers:
-        membership = expit(model.evidence(name, trial.measurements, trial.treated).log_odds)
+        score = model.evidence(name, trial.measurements, trial.treated).log_odds
+        membership = expit(score)
         kind, possible = ("global", 1) if name.startswith("F") else ("treatment", trial.treated)
-        features.append(Feature(name, kind, membership * possible, 1.0, "distinct group"))
+        features.append(Feature(name, kind, membership * possible, 1.0, "distinct group", score))
     return Fit(tuple(features), model, Diagnostics(True, (), {}, np.zeros(len(trial.measurements.columns))))

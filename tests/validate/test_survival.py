@@ -91,7 +91,7 @@ def test_coverage_of_subpopulation_intervals(members, figure):
     for seed in range(500):
         time, end = rng.exponential(6, 120), rng.uniform(10, 30, 120)
         trial = make_trial(np.minimum(time, end), time <= end, np.arange(120) >= 60)
-        feature = Feature("F1", "global", member.astype(float), 1.0, "distinct group")
+        feature = Feature("F1", "global", member.astype(float), 1.0, "distinct group", member.astype(float))
         rows = subpopulation_table(trial, [feature], 10.0, seed).query("F1 == 1")
         missed = [(rows[f"{name}_lower"] > true) | (rows[f"{name}_upper"] < true) for name, true in truth.items()]
         covered.extend(~np.transpose(missed))

@@ -67,6 +67,6 @@ def explain(
 
 def explain_patient(trial: Trial, model: Predictor, names: Sequence[str], patient: int) -> pd.DataFrame:
     """A control cannot belong to a treatment feature, so those are left out for one."""
-    names = [name for name in names if trial.treated[patient] or name.startswith("F")]
+    names = [name for name in names if trial.treated[patient] or model.kind(name) == "global"]
     rows = [row for name in names for row in contributions(trial, model, name, patient)]
     return pd.DataFrame(rows, columns=TABLES["patient"])

@@ -16,11 +16,10 @@ from ctibp.features.ibp.predict import Model
 from ctibp.features.ibp.problem import Stage, lay_out
 from ctibp.features.ibp.sampling import sample
 from ctibp.features.ibp.specific import is_specific
-from ctibp.features.types import Diagnostics, Feature, Fit, Kind, Options
+from ctibp.features.types import KINDS, Diagnostics, Feature, Fit, Options
 from ctibp.work import SERIAL, Executor, Progress, no_progress
 
 STAGES = ("global", "treatment", "joint")
-KINDS: tuple[Kind, Kind] = ("global", "treatment")  # by layer
 LEAST_PRESENCE, LEAST_STABILITY, CERTAINTY = 0.7, 0.7, 0.9
 
 
@@ -67,7 +66,7 @@ class _Fitter:
         cells, order = self.measurements.select(np.flatnonzero(columns)), np.arange(len(rows[0]))
         if treated is not None:
             names += ["", *(feature.name for feature in self.features)]
-            rows += [treated, *(feature.membership for feature in self.features)]
+            rows += [treated, *(self._expected(feature.name) for feature in self.features)]
             order = np.argsort(~treated, kind="stable")
             cells = cells.of_patients(order)
         covariates = np.array(rows, dtype=np.float32)
@@ -77,19 +76,26 @@ class _Fitter:
         stage = replace(stage, links=replace(stage.links, source=np.flatnonzero(columns)[stage.links.source]))
         seed = np.random.SeedSequence([self.options.seed, STAGES.index(name)])
         consensus, self.diagnostics[name] = sample(stage, self.options, seed, self.executor, self.progress, name)
+        if name == "treatment" and stage.is_single_arm:  # both layers then range over the treated
+            consensus = replace(consensus, average=replace(consensus.average, layer=consensus.average.layer | 1))
         consensus = _tidy(consensus, stage)
         parameters = parameters_of(consensus.average, stage, names)
         posterior = self.posteriors[name] = Posterior(parameters, self.measurements, covariates)
         self._report(posterior, consensus, _is_reportable(consensus, stage, posterior, name))
+
+    def _expected(self, feature: str) -> np.ndarray:
+        """A global feature's memberships, with its share of patients for those who were not measured."""
+        posterior = self.posteriors["global"]
+        return posterior.design[posterior.parameters.row(feature)]
 
     def _report(self, posterior: Posterior, consensus: Consensus, reportable: np.ndarray) -> None:
         for layer, kind in enumerate(KINDS):
             for number, k in enumerate(np.flatnonzero(reportable & (consensus.average.layer == layer)), 1):
                 row, name = posterior.parameters.covariates + int(k), f"{'FT'[layer]}{number}"
                 posterior.parameters.name[row] = name
-                membership = posterior.design[row].astype(float) * posterior.possible[row]
+                stability, shape = float(consensus.stability[k]), shape_of(posterior, row)
                 self.features.append(
-                    Feature(name, kind, membership, float(consensus.stability[k]), shape_of(posterior, row))
+                    Feature(name, kind, posterior.membership(row), stability, shape, posterior.score(row))
                 )
 
     def result(self, treated: np.ndarray) -> Fit:
@@ -119,7 +125,7 @@ def _is_reportable(consensus: Consensus, stage: Stage, posterior: Posterior, nam
     recurs = (consensus.presence >= LEAST_PRESENCE) & (consensus.stability >= LEAST_STABILITY)
     large = posterior.design[stage.problem.covariates :].sum(axis=1) >= FEWEST_MEMBERS
     # Structure that arises on treatment in both arms is neither a baseline subgroup nor the drug's doing.
-    wanted = name != "treatment" or is_specific(average, stage)
+    wanted = name != "treatment" or stage.is_single_arm or is_specific(average, stage)
     return recurs & large & wanted & is_supported(average, stage, CERTAINTY, LEAST_STRENGTH)
 
 

@@ -48,7 +48,7 @@ def parameters_of(average: Average, stage: Stage, covariate_names: list[str]) ->
     loadings = np.vstack([average.covariate_loadings, average.loadings * (average.included > FAINTEST_LOADING)])
     layers = len(eligible)
     gram = design[:layers].astype(float) @ design.T
-    loadings[:layers] = np.linalg.solve(gram[:, :layers], average.sums - gram[:, layers:] @ loadings[layers:])
+    loadings[:layers] = np.linalg.lstsq(gram[:, :layers], average.sums - gram[:, layers:] @ loadings[layers:])[0]
     layer = np.concatenate([np.full(covariates, COVARIATE), average.layer])
     return Parameters(
         links=stage.links,

@@ -16,6 +16,7 @@ ENUMERATED = 8  # features whose patterns are summed over exactly; further group
 PASSES = 8
 # A weighty column holds this much of the information on one feature, and a trace of that on another.
 WEIGHTY, TRACE, MOST_SOLVED = 0.05, 0.005, 40
+LEAST_MEASURED = 0.15  # of the information on a feature; a patient with less is not measured
 CERTAIN = 12.0  # log-odds beyond which single precision no longer resolves a probability
 
 
@@ -25,6 +26,7 @@ class Posterior:
         self.parameters = parameters
         self.design = parameters.prior_design(covariates)  # (rows, patients), in the end with posterior means
         self.shift, self.precision = parabolas(parameters, *encode(parameters.links, measurements), self.design)
+        self.observed = ~np.isnan(measurements.values).T[parameters.links.source]
         self.possible = self.design > 0
         self._pairwise = self._pairwise_form()
         self.design[len(covariates) :] = _solve(*self._pairwise)
@@ -32,6 +34,18 @@ class Posterior:
     def prior(self, row: int) -> float:
         share = np.clip(self.parameters.share[row], 1e-6, 1 - 1e-6)
         return float(np.log(share / (1 - share)))
+
+    def is_measured(self, row: int) -> np.ndarray:
+        """(patients,) whether each has enough of the feature's columns, weighted by what they tell of it."""
+        information = self.parameters.loadings[row] ** 2 / self.parameters.variance
+        loaded = np.flatnonzero(information)
+        return information[loaded] @ self.observed[loaded] >= LEAST_MEASURED * information.sum()
+
+    def membership(self, row: int) -> np.ndarray:
+        return np.where(self.is_measured(row) | ~self.possible[row], self.design[row].astype(float), np.nan)
+
+    def score(self, row: int) -> np.ndarray:
+        return np.where(self.is_measured(row) & self.possible[row], self.evidence(row).log_odds, np.nan)
 
     def evidence(self, row: int) -> Evidence:
         """Of the feature in this row. Its columns are the links' sources."""

@@ -1,5 +1,6 @@
 """The fitted model: memberships, evidence, fitted distributions and filled-in cells, for any patients."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from ctibp.features.ibp.likelihood import level_probabilities
 from ctibp.features.ibp.links import NO_LEVEL, to_latent
 from ctibp.features.ibp.parameters import Parameters
 from ctibp.features.ibp.posterior import Posterior
-from ctibp.features.types import Evidence
+from ctibp.features.types import KINDS, Evidence, Kind
 
 Solved = tuple[Measurements, np.ndarray, dict[str, Posterior]]  # cells, arms and their posteriors by stage
 
@@ -27,7 +28,12 @@ class Model:
 
     @property
     def feature_names(self) -> list[str]:
-        return sorted(self._homes, key=lambda name: (name[0], int(name[1:])))
+        """Global features, then treatment ones."""
+        return sorted(self._homes, key=lambda name: self.kind(name) == "treatment")
+
+    def kind(self, feature: str) -> Kind:
+        stage, row = self._homes[feature]
+        return KINDS[self.stages[stage].layer[row]]
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -44,14 +50,22 @@ class Model:
         }
 
     def memberships(self, measurements: Measurements) -> dict[str, np.ndarray]:
-        """Of the global features, from the baseline columns alone."""
-        names = [name for name in self.feature_names if self._homes[name][0] == "global"]
-        if not names:
+        """Of the global features, from the baseline columns alone. NaN for a patient who was not measured."""
+        return self._at_baseline(measurements, Posterior.membership)
+
+    def scores(self, measurements: Measurements) -> dict[str, np.ndarray]:
+        """As `memberships`, but graded."""
+        return self._at_baseline(measurements, Posterior.score)
+
+    def _at_baseline(
+        self, measurements: Measurements, read: Callable[[Posterior, int], np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        rows = {name: row for name, (stage, row) in self._homes.items() if stage == "global"}
+        if not rows:
             return {}
-        parameters = self.stages["global"]
         covariates = np.ones((1, len(measurements.values)))
-        design = Posterior(_loaded_part(parameters), self._conform(measurements), covariates).design
-        return {name: design[self._homes[name][1]].astype(float) for name in names}
+        posterior = Posterior(_loaded_part(self.stages["global"]), self._conform(measurements), covariates)
+        return {name: read(posterior, row) for name, row in rows.items()}
 
     def posteriors(self, measurements: Measurements, treated: np.ndarray) -> dict[str, Posterior]:
         """By stage. The latest are kept, since callers ask about one feature after another."""
@@ -122,18 +136,20 @@ def _loaded_part(parameters: Parameters) -> Parameters:
 
 def _cdf(parameters: Parameters, feature: str, member: int, latent: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A mixture over the arms that have both the feature and the column; other features count as noise."""
+    row = parameters.row(feature)
+    of_treated = row is not None and parameters.layer[row] == 1
     covariates = np.repeat(parameters.share[: parameters.covariates, None], 2, axis=1)
     weights = np.array([0.0, 1.0])
     if parameters.covariates > 1:
         covariates[1] = [0, 1]
-        if not (feature.startswith("T") or parameters.treated_only[latent[0]]):
+        if not (of_treated or parameters.treated_only[latent[0]]):
             weights = np.array([1 - parameters.share[1], parameters.share[1]])
     design, links, loadings = (
         parameters.prior_design(covariates),
         parameters.links[latent],
         parameters.loadings[:, latent],
     )
-    if (row := parameters.row(feature)) is not None:
+    if row is not None:
         design[row] = member
     mean = design.T @ loadings
     deviation = np.sqrt(parameters.variance[latent] + (design * (1 - design)).T @ loadings**2)

@@ -28,6 +28,10 @@ class Stage:
     treated_only: np.ndarray  # (blocks,) bool: controls lack these columns
     groups: list[np.ndarray]  # runs of blocks that are searched together: the ordinary columns', then each wide one
 
+    @property
+    def is_single_arm(self) -> bool:
+        return bool(self.problem.eligible[-1] == self.problem.patients)
+
     def columns_of(self, blocks: np.ndarray) -> slice:
         return slice(self.problem.block_start[blocks[0]], self.problem.block_start[blocks[-1] + 1])
 
@@ -41,7 +45,7 @@ def lay_out(measurements: Measurements, covariates: np.ndarray, treated_count: i
     if not len(links):
         return None
     lacking = np.zeros(len(measurements.columns), dtype=bool)
-    if treated_count is not None:
+    if treated_count not in (None, patients):
         lacking = np.isnan(measurements.values[treated_count:]).all(axis=0)
     keys = (2 * _wide_block_numbers(measurements) + lacking)[links.source]
     links = links[np.argsort(keys, kind="stable")]

@@ -69,6 +69,7 @@ def recovery(fit, truth, kind="global", patients=slice(None)):
     found, correlation = memberships(fit, kind), np.zeros(len(truth))
     if found is None:
         return correlation, 0
+    found = np.where(np.isnan(found), np.nanmean(found, axis=1, keepdims=True), found)
     for i, _, value in match(np.asarray(truth, dtype=float)[:, patients], found[:, patients]):
         correlation[i] = abs(value)
     return correlation, len(found) - int((correlation > 0.7).sum())

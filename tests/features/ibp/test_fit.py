@@ -83,12 +83,20 @@ def test_a_wide_block_keeps_its_own_features_and_does_not_drown_the_others():
     assert correlation.min() > 0.8
 
 
-def test_patients_who_lack_a_wide_block_are_left_uncertain():
+def test_patients_who_lack_a_wide_block_are_not_measured():
     genes, truth = wide_block(107, columns=600, features=1)
     genes.values[:40] = np.nan
-    (membership,) = memberships(quick_fit(genes))
-    np.testing.assert_allclose(membership[:40], truth[0, 40:].mean(), atol=0.03)
-    assert np.corrcoef(membership[40:], truth[0, 40:])[0, 1] > 0.95
+    (feature,) = quick_fit(genes).features
+    assert np.isnan(feature.membership[:40]).all() and np.isnan(feature.score[:40]).all()
+    assert np.corrcoef(feature.membership[40:], truth[0, 40:])[0, 1] > 0.95
+    assert np.corrcoef(feature.score[40:], truth[0, 40:])[0, 1] > 0.9
+
+
+def test_a_single_arm_has_global_and_on_treatment_features():
+    cells, treated, responds = with_treatment(116, patients=300)
+    result = fit(cells.of_patients(treated), np.ones(treated.sum(), dtype=bool), QUICK)
+    assert [feature.kind for feature in result.features] == ["global", "global", "treatment"]
+    assert recovery(result, [responds[treated]], "treatment")[0][0] > 0.8
 
 
 @pytest.mark.parametrize("beside", [{"shared": 0.3}, {"placebo": 0, "drug": 4}], ids=["correlation", "a large effect"])

@@ -50,13 +50,14 @@ def test_the_trials_own_patients_get_their_own_memberships_in_any_company(fitted
     rows = np.array([7, 3, 250])
     predicted = result.model.memberships(cells.baseline().of_patients(rows))
     np.testing.assert_allclose(list(predicted.values()), memberships(result)[:, rows], atol=1e-4)
+    scores = result.model.scores(cells.baseline().of_patients(rows))
+    np.testing.assert_allclose(list(scores.values()), [f.score[rows] for f in result.features[:2]], atol=1e-2)
 
 
-def test_absent_columns_widen_the_uncertainty_down_to_the_prior(fitted):
+def test_absent_columns_widen_the_uncertainty_until_a_patient_is_not_measured(fitted):
     cells, _, result = fitted
-    full, half, none = (result.model.memberships(cells.select(range(n)))["F1"] for n in (30, 12, 0))
-    assert full.std() > half.std() > none.std() == pytest.approx(0, abs=1e-6)
-    assert none[0] == pytest.approx(full.mean(), abs=0.02)
+    full, most, none = (result.model.memberships(cells.select(range(n)))["F1"] for n in (30, 22, 0))
+    assert full.std() > most.std() and np.isnan(none).all()
 
 
 def test_evidence_adds_up_to_the_membership(fitted):
