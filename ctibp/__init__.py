@@ -4,6 +4,7 @@
 """
 
 import importlib
+import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["open_run", "run"]
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # called from Python, ctibp prints nothing
 
 _HOMES = {"run": "ctibp.commands.run", "open_run": "ctibp.store.stored"}
 

@@ -24,3 +24,7 @@ class BusyError(CtibpError):
 
 class NotConvergedError(CtibpError):
     exit_status = 4
+
+
+class Stopped(BaseException):
+    """Ctrl-C or a polite kill. It unwinds the command, so that locks and unfinished files are cleared."""

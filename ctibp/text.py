@@ -1,6 +1,7 @@
 """Text as users type it: decoding it, comparing it and quoting it in messages."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,8 @@ import charset_normalizer
 from ctibp.errors import InputError
 
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # the likelier first
+# What a terminal obeys, but for tabs and line feeds, and what reverses the direction of the text after it.
+CONTROL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def to_utf8(data: bytes, label: str, encoding: str | None = None) -> tuple[bytes, str]:
@@ -42,6 +45,11 @@ def shorten(text: str, width: int = 60) -> str:
     """Safe for one line of a terminal."""
     shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[: width + 1])
     return shown if len(text) <= width else shown[:width] + "..."
+
+
+def inert(text: str) -> str:
+    """With control codes spelt out."""
+    return CONTROL_CODES.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def listing(items: Sequence[object], most: int = 8) -> str:

@@ -7,6 +7,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 CHUNK_CELLS = 1 << 18
+# The logging level of what is worth showing, but not under --quiet. A warning casts doubt on a result, so always shows.
+NOTICE = 25
 
 # Called with a stage's name, the steps done and the steps in all.
 Progress = Callable[[str, int, int], None]

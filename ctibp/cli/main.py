@@ -2,10 +2,8 @@
 
 import gc
 import importlib
-import io
 import logging
 import os
-import signal
 import sys
 import threading
 from typing import NoReturn
@@ -13,7 +11,10 @@ from typing import NoReturn
 import click
 
 from ctibp import __version__
-from ctibp.errors import CtibpError
+from ctibp.cli.progress import notices
+from ctibp.cli.signals import stopping_on_signals
+from ctibp.cli.streams import make_streams_inert
+from ctibp.errors import CtibpError, Stopped
 
 # Each is a module of this package with a click command named `command`.
 COMMANDS = ("run", "init", "check", "simulate", "calibrate", "assign", "impute", "explain", "compare")
@@ -29,14 +30,17 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="ctibp")
-def ctibp() -> None:
+@click.pass_context
+def ctibp(context: click.Context) -> None:
     """Find subpopulations and biomarkers in a randomized trial."""
+    context.with_resource(notices(context.meta))
 
 
 def main() -> None:
     _prepare_process()
     try:
-        ctibp(prog_name="ctibp")
+        with stopping_on_signals():
+            ctibp(prog_name="ctibp")
     except CtibpError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
@@ -49,27 +53,15 @@ def main() -> None:
         gc.freeze()  # the process is ending, so searching every library's objects for cycles is wasted
 
 
-class Stopped(BaseException):
-    """Ctrl-C or a polite kill. It unwinds the command, so that locks and unfinished files are cleared."""
-
-
-def _stop(number: int, frame: object) -> NoReturn:
-    raise Stopped(f"Stopped by {signal.Signals(number).name}.")
-
-
 def _prepare_process() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(number) != signal.SIG_IGN:  # a shell's background jobs ignore Ctrl-C
-            signal.signal(number, _stop)
     gc.set_threshold(200_000)  # imports make many objects and little garbage
     # We use BLAS on one thread, so it need not start the others.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Libraries' chatter (no home folder, a font cache) belongs in the log, not in cron's mail.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.captureWarnings(True)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a column's name must not fail under an ASCII locale
-            stream.reconfigure(errors="backslashreplace")
+    if "_CTIBP_COMPLETE" not in os.environ:  # click answers a shell's completion in bytes
+        make_streams_inert()
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

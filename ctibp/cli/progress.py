@@ -3,41 +3,55 @@
 import logging
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import click
 
-from ctibp.work import Progress, no_progress
+from ctibp.text import inert
+from ctibp.work import NOTICE, Progress, no_progress
+
+QUIET = "ctibp.quiet"  # in click's `meta`
 
 
 @contextmanager
 def progress_bars(quiet: bool) -> Iterator[Progress]:
-    """Yield a progress callback. Meanwhile the package's logged warnings are shown, unless `quiet`."""
-    with notices(quiet):
-        if quiet or not sys.stderr.isatty():
-            yield no_progress
-        else:
-            with _bars() as progress:
-                yield progress
+    """Yield a progress callback."""
+    if quiet or not sys.stderr.isatty():
+        yield no_progress
+    else:
+        with _bars() as progress:
+            yield progress
 
 
 @contextmanager
-def notices(quiet: bool) -> Iterator[None]:
-    logger, handler = logging.getLogger("ctibp"), _Notices(logging.WARNING)
-    if not quiet:
-        logger.addHandler(handler)
+def notices(meta: Mapping[str, object]) -> Iterator[None]:
+    """Show each of the package's warnings once, even under --quiet, and otherwise its notices too."""
+    logger, handler = logging.getLogger("ctibp"), _Notices(meta)
+    level = logger.level
+    logger.setLevel(NOTICE)
+    logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 class _Notices(logging.Handler):
+    def __init__(self, meta: Mapping[str, object]) -> None:
+        super().__init__()
+        self._meta = meta
+        self._warned: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno == logging.WARNING:  # errors are raised too, and shown once, by main
-            # rich swaps sys.stderr while bars are up, to print above them.
-            click.echo(record.getMessage(), file=sys.stderr)
+        """Errors are raised too, and shown by main. rich swaps sys.stderr while bars are up, to print above them."""
+        message = inert(record.getMessage())
+        if record.levelno == NOTICE and not self._meta.get(QUIET):
+            click.echo(message, file=sys.stderr)
+        elif record.levelno == logging.WARNING and message not in self._warned:
+            self._warned.add(message)
+            click.echo(f"Warning: {message}", file=sys.stderr)
 
 
 @contextmanager
@@ -60,7 +74,7 @@ def _bars() -> Iterator[Progress]:
     def advance(stage: str, done: int, total: int) -> None:
         with lock:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total)
+                tasks[stage] = bars.add_task(inert(stage), total=total)
             bars.update(tasks[stage], completed=done, total=total)
 
     with bars:

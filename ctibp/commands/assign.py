@@ -1,5 +1,6 @@
 """`ctibp assign`: new patients' memberships under a stored run, and how they differ from its patients."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +14,15 @@ from ctibp.data.types import NewPatients
 from ctibp.describe.shift import shift_table
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.subpopulations import name_subpopulations
+from ctibp.settings.load import load_files
+from ctibp.store.folder import PIPELINE_SUFFIXES
 from ctibp.store.stored import StoredRun, open_run
 from ctibp.store.table_file import publish_table, write_table
-from ctibp.text import quoted
+from ctibp.text import listing, quoted
+
+SHIFT_WARNING = "The patients of %s differ from the trial's in %s, so their memberships may be wrong. See %s."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,18 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
     if not trial.columns:
         raise InputError(f"The run in {folder} has no baseline columns. Declare some, and run it again.")
     new = load_new_patients(data, run.settings, trial.columns)
-    with publish_table(out) as patients_staging, publish_table(columns_path) as columns_staging:
+    inputs = [folder, data, *(load_files(data).input_paths() if data.suffix.lower() in PIPELINE_SUFFIXES else ())]
+    with (
+        publish_table(out, inputs=inputs) as patients_staging,
+        publish_table(columns_path, inputs=inputs) as columns_staging,
+    ):
         with threadpool_limits(1):  # for the same bytes on any number of cores
             memberships = model.memberships(new.measurements)
         columns = shift_table(trial, new.measurements).assign(note=_notes(new))
         write_table(_patient_table(run, new, memberships), patients_staging)
         write_table(columns, columns_staging)
+    if moved := list(columns["column"][columns["moved"]]):
+        log.warning(SHIFT_WARNING, data, listing(moved), columns_path)
     return Assigned(new, memberships, columns, columns_path)
 
 

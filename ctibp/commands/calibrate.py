@@ -1,5 +1,6 @@
 """`ctibp calibrate`: the false-flag rate and the power of the tests, on the user's own patients."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ctibp.commands.core import model_options, notice_if_cold
+from ctibp.commands.core import model_options
 from ctibp.commands.executors import open_executor
 from ctibp.commands.replicates import UNIFORM_RATIO, Bench, Target, find_targets, make_bench
 from ctibp.data.load import load_trial
@@ -22,6 +23,8 @@ from ctibp.work import Executor, Progress, no_progress
 
 REPLICATES, REPLICATES_IF_LARGE, LARGE_CELLS = 1000, 200, 500_000
 BATCH = 20
+
+log = logging.getLogger(__name__)
 
 Experiment = Callable[[np.random.Generator], tuple[bool, ...]]
 
@@ -41,13 +44,13 @@ def calibrate(
     scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> Calibration:
-    with publish(out, "calibrate") as staging:
+    with publish(out, "calibrate", inputs=settings.input_paths()) as staging:
         trial, _ = load_trial(settings)
         baseline = trial.measurements.baseline()
         with open_executor(jobs, scheduler) as executor:
-            if not scheduler:
-                notice_if_cold()
             fitted = fit(baseline, trial.treated, model_options(settings), executor, progress)
+        for warning in fitted.diagnostics.warnings:
+            log.warning("%s", warning)
         # The tests are many small numpy calls, which threads would take in turn.
         with open_executor(jobs, scheduler, processes=True) as executor:
             features = {feature.name: feature.membership for feature in fitted.features}

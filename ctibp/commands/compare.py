@@ -74,7 +74,7 @@ def compare(old_folder: Path, new_folder: Path, out: Path | None = None) -> Comp
     ]
     if out:
         names = [field.name for field in fields(Change)]
-        with publish_table(out) as staging:
+        with publish_table(out, inputs=[old_folder, new_folder]) as staging:
             write_table(pd.DataFrame({n: [getattr(c, n) for c in changes] for n in names}, dtype=str), staging)
     return Comparison(*runs, len(shared), matches, changes)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from ctibp import __version__
-from ctibp.compiled.options import is_cold
 from ctibp.data.types import ABOVE, EXACT, Audit, Column, Measurements, Trial
 from ctibp.evaluate.analyse import analyse, describe_joint
 from ctibp.features.ibp import store
@@ -26,11 +25,6 @@ log = logging.getLogger(__name__)
 
 def model_options(settings: Settings) -> Options:
     return Options(**settings.model.model_dump(exclude={"joint"}))
-
-
-def notice_if_cold() -> None:
-    if is_cold():
-        log.warning("Compiling the sampler for this machine; later runs reuse it.")
 
 
 def fit_and_analyse(

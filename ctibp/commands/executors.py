@@ -4,14 +4,16 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from operator import methodcaller
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (threadpoolctl sees only loaded libraries, and scipy has its own BLAS)
@@ -19,9 +21,11 @@ from threadpoolctl import threadpool_limits
 
 from ctibp.errors import CtibpError, InputError
 from ctibp.store.build import source_digest
-from ctibp.work import SERIAL, Executor, Result, Task
+from ctibp.work import NOTICE, SERIAL, Executor, Result, Task
 
 CONNECT_SECONDS = 10
+ROLL_CALL_SECONDS = 2  # between counts of a cluster's workers, while a result is awaited
+MOST_PROCESSES_ON_WINDOWS = 61  # it can wait on 63 handles, and the pool keeps two
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +49,16 @@ def open_executor(
 class Pool:
     submit: Callable[[Callable[[], Any]], Any]  # returns a future
     ahead: int  # tasks under way at once, which bounds the memory that they and their results hold
+    result: Callable[[Any], Any] = methodcaller("result")  # waits for a future
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         futures: deque = deque()
         for task in tasks:
             futures.append(self.submit(partial(function, task)))
             if len(futures) >= self.ahead:
-                yield futures.popleft().result()
+                yield self.result(futures.popleft())
         while futures:
-            yield futures.popleft().result()
+            yield self.result(futures.popleft())
 
 
 def _cores() -> int:
@@ -71,6 +76,8 @@ def _threads(jobs: int) -> Iterator[Executor]:
 
 @contextmanager
 def _processes(jobs: int) -> Iterator[Executor]:
+    if sys.platform == "win32":
+        jobs = min(jobs, MOST_PROCESSES_ON_WINDOWS)
     workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_child)
     try:
         yield Pool(workers.submit, ahead=4 * jobs)
@@ -98,16 +105,41 @@ def _cluster(address: str) -> Iterator[Executor]:
 
         # Data travels inside each task, so that the scheduler can redo one whose worker died.
         warnings.filterwarnings("ignore", "Sending large graph")
-        threads = sum(client.nthreads().values())
-        if not threads:
-            log.warning("The cluster at %s has no workers yet; waiting for one.", address)
+        workers = _Workers(client, address)
         try:
             yield Pool(
                 lambda call: client.submit(partial(_on_worker, call, source_digest()), pure=False),
-                ahead=max(64, 4 * threads),
+                ahead=max(64, 4 * workers.count_threads()),
+                result=workers.wait_for,
             )
         except (CancelledError, ClosedClientError, KilledWorker) as error:
             raise CtibpError(f"The cluster at {address} failed: {error}") from None
+
+
+@dataclass
+class _Workers:
+    """Tells when a cluster has no workers, at the start or later, since the command then seems to hang."""
+
+    client: Any
+    address: str
+    were_absent: bool = False
+
+    def count_threads(self) -> int:
+        threads = sum(self.client.nthreads().values())
+        if self.were_absent != (threads == 0):
+            self.were_absent = threads == 0
+            news = "has no workers; waiting for one" if self.were_absent else "has a worker now"
+            log.log(NOTICE, "The cluster at %s %s.", self.address, news)
+        return threads
+
+    def wait_for(self, future: Any) -> Any:
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(timeout=ROLL_CALL_SECONDS)
+            if self.were_absent or not future.done():
+                with suppress(OSError):  # a lost scheduler is reported by the future
+                    self.count_threads()
+        return future.result()
 
 
 def _connect(address: str) -> Any:

@@ -28,7 +28,7 @@ def explain_run(
 ) -> Explanation:
     """Write `folder`/explain for the named features, or else for the flagged ones."""
     open_run(folder)  # so that no lock is left in a folder that holds no run
-    with publish(folder, JOB) as staging, threadpool_limits(1):
+    with publish(folder, JOB, inputs=[folder]) as staging, threadpool_limits(1):
         run = open_run(folder)
         trial = run.trial
         findings = Findings(

@@ -25,7 +25,7 @@ class Imputed:
 
 def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> Imputed:
     run = open_run(folder)
-    with publish_table(out) as staging:
+    with publish_table(out, inputs=[folder]) as staging:
         filled = _fill(run, draws, run.settings.model.seed if seed is None else seed)
         write_table(_table(run.trial, filled, numbered=draws > 0), staging)
     measurements, left = run.trial.measurements, np.isnan(filled[0]).sum(axis=0)

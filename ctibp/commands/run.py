@@ -16,7 +16,6 @@ from ctibp.settings.load import load_settings
 from ctibp.settings.pipeline import Settings
 from ctibp.store.build import libraries, source_digest
 from ctibp.store.folder import Folder, hold
-from ctibp.store.log import logging_to
 from ctibp.store.stored import JOB, StoredRun
 from ctibp.store.switch import digest
 from ctibp.work import Progress, no_progress
@@ -60,11 +59,13 @@ def run(
     """
     started, pipeline = time.time_ns(), Path(pipeline)
     settings = load_settings(pipeline)
-    with hold(Path(out)) as folder, logging_to(folder.path):
+    inputs = [pipeline, *settings.input_paths()]
+    with hold(Path(out), inputs=inputs) as folder:
         log.info("ctibp %s, running %s.", __version__, pipeline.absolute())
         if not force and _is_up_to_date(folder, settings, report):
             results = None
-            _catch_up(folder, [pipeline, *settings.input_paths()], started)
+            _catch_up(folder, inputs, started)
+            folder.restrict(JOB)
             log.info("Skipped: the data, settings and version are unchanged.")
         else:
             results = _run_afresh(folder, settings, report, jobs, scheduler, progress, started)
@@ -106,8 +107,6 @@ def _run_afresh(
 
     key = _key(settings, (each.sha256 for each in audit.inputs))
     with open_executor(jobs, scheduler) as executor:
-        if not scheduler:
-            core.notice_if_cold()
         results = core.fit_and_analyse(trial, audit, settings, executor, progress)
         with folder.stage(JOB, key, outdates=["explain"]) as staging:
             core.write_results(results, staging, report, progress)

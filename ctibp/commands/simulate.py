@@ -24,7 +24,7 @@ def write_simulation(folder: Path, scenario: str, seed: int, **changes: Any) -> 
     design = design_of(scenario, **changes)
     columns = design.wide_columns + CLINICAL_COLUMNS
     check_size("That trial", patients=design.patients, columns=columns, cells=design.patients * columns)
-    with publish(folder, "simulate") as staging:
+    with publish(folder, "simulate", inputs=[]) as staging:
         simulated = simulate(scenario, seed=seed, **changes)
         patients = {"patient": simulated.trial.patients}
         write_csv(_data(simulated), staging / DATA)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +11,12 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core import event
 from numba.core.compiler import Compiler
 
-SAMPLER = Path(__file__).parents[1] / "features" / "ibp" / "kernels"
+from ctibp.work import NOTICE
+
+log = logging.getLogger(__name__)
 
 OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -69,10 +73,22 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **CALLEE_OPTIONS)(function)
 
 
-def is_cold() -> bool:
-    """Whether the sampler has still to be compiled."""
-    cache = _cache_for(SAMPLER)
-    return cache is None or not any(cache.glob("*/sweep.*.nbc"))
+class _CompileNotice(event.Listener):
+    """Explains the wait. numba compiles a kernel at its first call, and only if the cache lacks it."""
+
+    is_given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.is_given and compiling.data["dispatcher"].py_func.__module__.startswith("ctibp."):
+            self.is_given = True
+            later = "later runs reuse it" if _cache_root() else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+            log.log(NOTICE, "Compiling the sampler for this machine; %s.", later)
+
+    def on_end(self, compiled: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 @functools.cache
@@ -80,11 +96,21 @@ def _cache_for(folder: Path) -> Path | None:
     """A cache named after all the folder's source, as numba misses a change in a callee. None if unwritable."""
     sources = [source for each in (Path(__file__).parent, folder) for source in sorted(each.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    digest.update(f"{folder} {numba.__version__}".encode())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ctibp")
-    cache = Path(root) / digest.hexdigest()[:16]
+    digest.update(os.fsencode(f"{folder} {numba.__version__}"))
+    root = _cache_root()
+    return _writable(root / digest.hexdigest()[:16]) if root else None
+
+
+def _cache_root() -> Path | None:
     try:
-        cache.mkdir(parents=True, exist_ok=True)
+        return _writable(Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ctibp")).expanduser())
+    except RuntimeError:  # a user without a home, as in a container
+        return None
+
+
+def _writable(folder: Path) -> Path | None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError:
         return None
-    return cache if os.access(cache, os.W_OK) else None
+    return folder if os.access(folder, os.W_OK) else None

@@ -5,37 +5,68 @@ Each job (`run`, `explain`, ...) lists what it wrote in `.ctibp/<job>.json`, and
 
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from ctibp.errors import BusyError, InputError
-from ctibp.store import switch
+from ctibp.errors import InputError
+from ctibp.store import access, log, switch
+from ctibp.store.lock import locked
 from ctibp.store.switch import STATE, digest, is_plain_file
+
+# It names no patient and is made to be passed on, so a user may open it to more readers than the data have.
+SHAREABLE = "report.html"
+PIPELINE_SUFFIXES = (".yaml", ".yml")
 
 
 @contextmanager
-def publish(folder: Path, job: str = "results") -> Iterator[Path]:
+def publish(folder: Path, job: str, *, inputs: Iterable[Path]) -> Iterator[Path]:
     """Lock `folder` and yield an empty staging folder, whose files replace the job's earlier ones."""
-    with hold(Path(folder)) as held, held.stage(job) as staging:
+    with hold(Path(folder), inputs=inputs) as held, held.stage(job) as staging:
         yield staging
 
 
 @contextmanager
-def hold(folder: Path) -> Iterator["Folder"]:
-    """Lock `folder`, and put right whatever a killed run left."""
-    with _lock(folder / STATE / "lock", folder):
+def hold(folder: Path, *, inputs: Iterable[Path]) -> Iterator["Folder"]:
+    """Lock `folder`, keep its log, and put right whatever a killed run left.
+
+    `inputs` are the files and the runs' folders that the command reads. None of them is replaced or removed, and
+    no output is open to more users than they are.
+    """
+    held = Folder(folder, inputs)
+    held.inputs.spare(folder / log.NAME)
+    with locked(folder / STATE, folder), log.logging_to(folder):
         switch.finish(folder)
-        yield Folder(folder)
+        yield held
+
+
+class Inputs:
+    """What a command reads. A run's folder stands for the patients that it stores."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.files = [file for path in paths for file in (_stored_patients(path) if path.is_dir() else [path])]
+        self.data = [file for file in self.files if file.suffix.lower() not in PIPELINE_SUFFIXES]
+
+    def spare(self, output: Path) -> None:
+        """Refuse an output that is an input, under any of its names."""
+        if output.exists() and any(file.exists() and file.samefile(output) for file in self.files):
+            raise InputError(
+                f"{output} is in the way: this command reads it, and would replace or remove it. "
+                "Choose another --out, or read from a copy."
+            )
+
+
+def _stored_patients(run: Path) -> list[Path]:
+    return [run / "patients.csv", *(run / "trial").glob("*")]
 
 
 class Folder:
-    """An output folder whose lock we hold."""
+    """An output folder. Only the holder of its lock may change it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Iterable[Path] = ()) -> None:
         self.path = path
+        self.inputs = Inputs(inputs)
 
     def files(self, job: str) -> dict[str, str]:
         """The digest of each file that the job wrote."""
@@ -49,11 +80,17 @@ class Folder:
         )
 
     def claim(self, job: str, names: Iterable[str]) -> None:
-        """Refuse if writing these files would cost one that the job did not write."""
+        """Refuse if writing these files would cost an input, or a file that the job did not write."""
         ours = self.files(job)
         taken = {obstacle for name in names if (obstacle := self._obstacle(name, name in ours))}
         if taken:
             raise InputError(*(_not_ours(path) for path in sorted(taken)))
+        self._check_replaceable(ours)
+
+    def restrict(self, job: str) -> None:
+        """Close the job's files to whoever has been shut out of the inputs since they were written."""
+        for name in self.files(job).keys() - {SHAREABLE}:
+            access.restrict(self.path / name, self.inputs.data)
 
     @contextmanager
     def stage(self, job: str, key: str = "", outdates: Iterable[str] = ()) -> Iterator[Path]:
@@ -61,6 +98,8 @@ class Folder:
         staging = self.path / switch.NEW
         staging.mkdir(parents=True)
         try:
+            self._check_replaceable(self.files(job))
+            access.restrict(self.path / switch.WORK, self.inputs.data, regroup=True)
             yield staging
             switch.begin(self.path, self._plan(job, key, outdates))
         finally:
@@ -71,13 +110,20 @@ class Folder:
         paths = sorted(path for path in staging.rglob("*") if path.is_file())
         new = {path.relative_to(staging).as_posix(): digest(path) for path in paths}
         self.claim(job, new)
-        for path in paths:
-            switch.flush(path)
+        for name in new:
+            switch.flush(staging / name)
+            _set_access(staging / name, self.path / name, self.inputs)
         manifest = _manifest_name(job)
         switch.write_json(staging / manifest, {"key": key, "files": new}, self.path / switch.WORK / "scratch")
         new[manifest] = digest(staging / manifest)
         old = {name: written for each in (job, *outdates) for name, written in self._removable(each).items()}
+        self._check_replaceable(old)
         return {name: [old.get(name, ""), new.get(name, "")] for name in old | new}
+
+    def _check_replaceable(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.inputs.spare(self.path / name)
+            switch.check_closed(self.path / name)
 
     def _removable(self, job: str) -> dict[str, str]:
         manifest = _manifest_name(job)
@@ -99,25 +145,49 @@ class Folder:
 
 
 @contextmanager
-def publish_file(path: Path) -> Iterator[Path]:
-    """Yield a staging path whose file replaces `path`, if that is absent or just as we last wrote it."""
+def publish_file(path: Path, *, inputs: Iterable[Path]) -> Iterator[Path]:
+    """Yield a staging path whose file replaces `path`, if that is absent or just as we last wrote it.
+
+    `inputs` are as for `hold`.
+    """
     if not path.name:
         raise InputError(f"{path} is a folder. Give --out the name of a file.")
+    read = Inputs(inputs)
+    read.spare(path)
     state = path.parent / STATE / "files" / path.name
-    record, staging = state / "written.json", state / f"new-{path.name}"
+    record, staging = state / "written.json", state / "work" / path.name
     if not state.exists():
         _own_digest(path, record)  # refuse before leaving anything beside someone else's file
-    with _lock(state / "lock", path):
+    with locked(state, path):
         _own_digest(path, record)
-        try:
+        switch.check_closed(path)
+        with _private_folder(staging.parent, read):
             yield staging
             switch.flush(staging)
             # A kill before the rename leaves the old file, so both digests count as ours.
             digests = [_own_digest(path, record), digest(staging)]
             switch.write_json(record, {"digests": digests}, state / "scratch")
-            staging.replace(path)
-        finally:
-            staging.unlink(missing_ok=True)
+            _set_access(staging, path, read)
+            with switch.replacing(path):
+                staging.replace(path)
+
+
+@contextmanager
+def _private_folder(path: Path, inputs: Inputs) -> Iterator[None]:
+    shutil.rmtree(path, ignore_errors=True)  # what a killed command left
+    path.mkdir()
+    try:
+        access.restrict(path, inputs.data, regroup=True)
+        yield
+    finally:
+        shutil.rmtree(path)
+
+
+def _set_access(staged: Path, destination: Path, inputs: Inputs) -> None:
+    is_new = not destination.exists()
+    access.inherit(staged, destination)
+    if is_new or destination.name != SHAREABLE:
+        access.restrict(staged, inputs.data, regroup=is_new)
 
 
 def _own_digest(path: Path, record: Path) -> str:
@@ -126,20 +196,6 @@ def _own_digest(path: Path, record: Path) -> str:
     if is_plain_file(path) and (found := digest(path)) in _read_record(record).get("digests", ()):
         return found
     raise InputError(_not_ours(path))
-
-
-@contextmanager
-def _lock(path: Path, output: Path) -> Iterator[None]:
-    """The operating system frees this lock when its holder dies, so none is ever stale."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path).acquire(blocking=False)
-    except Timeout:
-        raise BusyError(f"{output} is busy: another ctibp command is writing to it. Try again later.") from None
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot write to {output} ({error.strerror}). Choose another --out.") from None
-    with lock:
-        yield
 
 
 def _manifest_name(job: str) -> str:

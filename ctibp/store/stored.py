@@ -1,6 +1,7 @@
 """A finished run, read back from its folder."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +23,16 @@ if TYPE_CHECKING:
 JOB = "run"
 NEWEST_FORMAT = 1
 
+log = logging.getLogger(__name__)
+
 
 def open_run(folder: str | os.PathLike[str]) -> "StoredRun":
     if not (Path(folder) / "summary.json").is_file():
         raise InputError(f"{folder} holds no run (no summary.json). Give the --out folder of `ctibp run`.")
-    return StoredRun(Path(folder))
+    run = StoredRun(Path(folder))
+    for warning in run.warnings:  # whatever is made from a doubtful fit is doubtful too
+        log.warning("%s: %s", folder, warning)
+    return run
 
 
 class StoredRun:

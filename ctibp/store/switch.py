@@ -15,9 +15,13 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from ctibp.errors import BusyError
+from ctibp.store import access
+from ctibp.work import NOTICE
 
 STATE = Path(".ctibp")
 WORK = STATE / "work"
@@ -48,6 +52,24 @@ def is_plain_file(path: Path) -> bool:
     return path.is_file() and not path.is_symlink()
 
 
+def check_closed(path: Path) -> None:
+    """Windows refuses to rename a file that a program has open, even to its own name."""
+    if is_plain_file(path):
+        with replacing(path):
+            path.replace(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise BusyError(
+            f"{path} cannot be replaced: it is open in another program, or you may not change its folder. "
+            "Close it, and try again."
+        ) from None
+
+
 def begin(folder: Path, plan: Mapping[str, list[str]]) -> None:
     write_json(folder / PLAN, plan, folder / WORK / "scratch")
 
@@ -58,9 +80,10 @@ def finish(folder: Path) -> None:
         plan = json.loads((folder / PLAN).read_text(encoding="utf-8"))
         for name, digests in plan.items():
             _keep_if_edited(folder, name, digests)
-        # Without links (Windows, some network disks) the files are renamed one after another.
-        with suppress(OSError):
+        try:
             _flip(folder, list(plan))
+        except OSError:  # without links (Windows, some network disks) the files are renamed one after another
+            _make_way(folder, plan)
         for name, digests in plan.items():
             _settle(folder, name, digests)
         (folder / PLAN).unlink()
@@ -74,8 +97,11 @@ def _keep_if_edited(folder: Path, name: str, digests: list[str]) -> None:
     if is_plain_file(path) and (found := digest(path)) not in digests:
         kept = folder / EDITED / Path(name).with_stem(f"{path.stem}.{found[:8]}")
         kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, kept)
-        log.warning("%s had changed since it was written; that version is kept as %s.", path, kept)
+        kept.unlink(missing_ok=True)
+        kept.touch()
+        access.restrict(kept, [path], regroup=True)
+        shutil.copyfile(path, kept)
+        log.log(NOTICE, "%s had changed since it was written; that version is kept as %s.", path, kept)
 
 
 def _flip(folder: Path, names: list[str]) -> None:
@@ -92,15 +118,44 @@ def _flip(folder: Path, names: list[str]) -> None:
     _link(folder, folder / CURRENT, NEW.name)
 
 
+def _make_way(folder: Path, plan: Mapping[str, list[str]]) -> None:
+    """Move every old file aside before a new one comes in, so that if one will not move, all can go back."""
+    unsettled = [name for name, digests in plan.items() if digests[-1] == "" or (folder / NEW / name).exists()]
+    try:
+        for name in unsettled:
+            if is_plain_file(folder / name):
+                with replacing(folder / name):
+                    _move(folder / name, folder / OLD / name)
+    except BusyError:
+        if len(unsettled) == len(plan):  # once a new file is in, the only way is forward
+            _call_off(folder, unsettled)
+        raise
+
+
+def _call_off(folder: Path, names: list[str]) -> None:
+    for name in names:
+        path, old = folder / name, folder / OLD / name
+        if old.exists() and not is_plain_file(path):
+            _move(old, path)
+        elif _is_routed(folder, name):
+            path.unlink()
+    (folder / PLAN).unlink()
+    shutil.rmtree(folder / WORK, ignore_errors=True)  # it may hold a hard link to the open file
+
+
 def _settle(folder: Path, name: str, digests: list[str]) -> None:
     path, new = folder / name, folder / NEW / name
     if new.exists():
         _move(new, path)
     elif digests[-1] == "":  # not in the new set
-        if is_plain_file(path) or (path.is_symlink() and path.readlink() == _route(name)):
+        if is_plain_file(path) or _is_routed(folder, name):
             path.unlink()
         with suppress(OSError):  # stops at the first folder that still holds something
             os.removedirs(path.parent)
+
+
+def _is_routed(folder: Path, name: str) -> bool:
+    return (folder / name).is_symlink() and (folder / name).readlink() == _route(name)
 
 
 def _route(name: str) -> Path:

@@ -1,6 +1,6 @@
 """A table written to a file of the user's choice."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,11 +14,11 @@ OTHER_FORMATS = (".xlsx", ".xls", ".tsv", ".gz", ".zip", ".xpt", ".sas7bdat", ".
 
 
 @contextmanager
-def publish_table(path: Path) -> Iterator[Path]:
+def publish_table(path: Path, *, inputs: Iterable[Path]) -> Iterator[Path]:
     """As `publish_file`, for a name that `write_table` can live up to."""
     if path.suffix.lower() in OTHER_FORMATS:
         raise InputError(f"{path}: tables are written as CSV or Parquet. End the name in .csv or .parquet.")
-    with publish_file(path) as staging:
+    with publish_file(path, inputs=inputs) as staging:
         yield staging
 
 

@@ -20,7 +20,7 @@ NK = [f"nk_{i}" for i in range(5)]
 
 
 def invoke(*arguments):
-    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).output
+    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def assigned(finished, tmp_path, table):

@@ -123,7 +123,7 @@ def test_strict_fails_a_skipped_run_too(tmp_path):
 
 
 def test_a_rerun_removes_the_old_explanation_but_not_the_users_files(work):
-    with publish(work / "out", "explain") as staging:
+    with publish(work / "out", "explain", inputs=[]) as staging:
         (staging / "explain").mkdir()
         (staging / "explain/panels.csv").write_text("of the old features")
     (work / "out/explain/notes.txt").write_text("mine")

@@ -95,7 +95,8 @@ def test_bad_input_exits_2_with_its_place_and_leaves_the_old_results(work):
     done = call(*RUN, "--quiet", cwd=work)
     assert (done.returncode, done.stdout) == (2, "") and "Traceback" not in done.stderr
     assert all(part in done.stderr for part in ("trial.csv", "age", "9", "sixty", "missing"))
-    assert "sixty" in (work / "out/ctibp.log").read_text()
+    log = (work / "out/ctibp.log").read_text()
+    assert "Refused" in log and "sixty" not in log
     assert_intact_and_usable(work, before)
 
 
@@ -109,7 +110,7 @@ def test_the_summary_is_plain_off_a_terminal_and_strict_exits_4(tmp_path, finish
 
 def test_the_documented_crontab_line_is_silent_in_an_empty_environment(tmp_path, finished):
     home = tmp_path / "trial"
-    write_trial(home, model=UNCONVERGED)
+    write_trial(home, model={})
     command = documented("crontab").splitlines()[-1].split(maxsplit=5)[5]
     assert "%" not in command  # cron would cut the line there
     command = command.replace("/opt/ctibp/bin/ctibp", quote(CTIBP)).replace("/srv/trial", quote(str(home)))

@@ -24,14 +24,14 @@ def fill(folder, files):
         (folder / name).write_text(text)
 
 
-def put(folder, files, job="run"):
-    with publish(folder, job) as staging:
+def put(folder, files, job="run", inputs=()):
+    with publish(folder, job, inputs=inputs) as staging:
         fill(staging, files)
 
 
 def seen(folder):
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {str(name): (folder / name).read_text() for name in names if ".ctibp" not in name.parts}
+    return {str(name): (folder / name).read_text() for name in names if not {".ctibp", "ctibp.log"} & {*name.parts}}
 
 
 def is_tidy(folder):
@@ -59,7 +59,7 @@ def killed_at(step, action):
 
 
 def recover(folder):
-    with hold(folder):
+    with hold(folder, inputs=[]):
         pass
 
 
@@ -83,7 +83,7 @@ def kill_a_folder_at_every_step(tmp_path):
 
 def kill_a_single_file_at_every_step(tmp_path):
     def write(text):
-        with publish_file(tmp_path / "out.csv") as staging:
+        with publish_file(tmp_path / "out.csv", inputs=[]) as staging:
             staging.write_text(text)
 
     for step in itertools.count():
@@ -120,7 +120,7 @@ def test_stale_files_and_their_folders_go(tmp_path, monkeypatch):
 
 def test_a_failure_changes_nothing(tmp_path):
     put(tmp_path, OLD)
-    with pytest.raises(KeyboardInterrupt), publish(tmp_path, "run") as staging:
+    with pytest.raises(KeyboardInterrupt), publish(tmp_path, "run", inputs=[]) as staging:
         fill(staging, NEW)
         raise KeyboardInterrupt
     assert seen(tmp_path) == OLD and is_tidy(tmp_path)
@@ -155,23 +155,23 @@ def test_an_edited_result_is_kept_aside(tmp_path):
 def test_jobs_share_a_folder_and_only_outdated_ones_go(tmp_path):
     put(tmp_path, {"trial.csv": "data"}, "simulate")
     put(tmp_path, {"explain/panels.csv": "panels"}, "explain")
-    with hold(tmp_path) as folder, folder.stage("run", outdates=["explain"]) as staging:
+    with hold(tmp_path, inputs=[]) as folder, folder.stage("run", outdates=["explain"]) as staging:
         fill(staging, NEW)
     assert seen(tmp_path) == NEW | {"trial.csv": "data"}
 
 
 def test_a_held_folder_is_busy(tmp_path):
-    with hold(tmp_path), pytest.raises(BusyError):
+    with hold(tmp_path, inputs=[]), pytest.raises(BusyError):
         put(tmp_path, NEW)
 
 
 def test_a_single_file_replaces_only_our_own(tmp_path):
     path = tmp_path / "out.csv"
-    with publish_file(path) as staging:
+    with publish_file(path, inputs=[]) as staging:
         staging.write_text("ours")
     fill(tmp_path, {"out.csv": "edited", "data.csv": "mine"})
     for name in ("out.csv", "data.csv"):
-        with pytest.raises(InputError, match=name), publish_file(tmp_path / name) as staging:
+        with pytest.raises(InputError, match=name), publish_file(tmp_path / name, inputs=[]) as staging:
             staging.write_text("ours")
     assert seen(tmp_path) == {"out.csv": "edited", "data.csv": "mine"}
 
