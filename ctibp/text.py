@@ -19,7 +19,9 @@ def to_utf8(data: bytes, label: str, encoding: str | None = None) -> tuple[bytes
     if not encoding and data.isascii():  # spares a large file three copies
         return data, "ascii"
     allowed = [encoding] if encoding else ENCODINGS
-    readings = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=100, enable_fallback=False)
+    readings = charset_normalizer.from_bytes(  # an encoding that the text only mentions says nothing of its own
+        data, cp_isolation=allowed, threshold=100, enable_fallback=False, preemptive_behaviour=False
+    )
     if not readings:
         raise InputError(
             f"{label} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as UTF-8, "

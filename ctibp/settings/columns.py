@@ -8,7 +8,7 @@ from pydantic import (
     model_validator,
 )
 
-from ctibp.settings.section import Codes, Names, Section, Time
+from ctibp.settings.section import Codes, Names, Section, Time, refuse_overlap
 from ctibp.text import fold, shorten, suggestion
 
 TYPES = ("real", "positive", "count", "ordinal", "categorical", "ignore")
@@ -20,7 +20,9 @@ class ColumnSettings(Section):
     measured_at: Time | None = None
     any_of: Names | None = Field(default=None, min_length=1)
     is_: Names | None = Field(default=None, alias="is", min_length=1)
+    not_: Names | None = Field(default=None, alias="not", min_length=1)
     missing: Codes = []
+    not_missing: Codes = []  # true values that look like codes for a missing one
     known_baseline: bool = False
 
     @classmethod
@@ -38,6 +40,9 @@ class ColumnSettings(Section):
     def _consistent(self) -> Self:
         if bool(self.any_of) != bool(self.is_):
             raise ValueError("`any_of` and `is` go together, as in {any_of: [kras, nras], is: Mutant}")
+        if self.not_ and not self.any_of:
+            raise ValueError("`not` lists the values that mean no in an `any_of` column; remove it")
+        refuse_overlap(**{"is": self.is_ or [], "not": self.not_ or []})
         if self.any_of and (self.levels or self.type not in (None, "categorical")):
             raise ValueError("an `any_of` column is no or yes; remove its `type` and `levels`")
         if not self.any_of and not self.type:

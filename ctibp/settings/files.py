@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from ctibp.settings.section import Codes, Name, Section, as_list
+from ctibp.settings.section import Codes, Name, Names, Section, as_list
 
 ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
 
@@ -35,9 +35,10 @@ class Condition(Section):
 
 
 class Long(Section):
-    name: Name
-    value: Name
+    name: Names = Field(min_length=1)  # several are joined by "_"
+    value: Names = Field(min_length=1)  # the first that is not missing counts
     last_by: Name | None = None
+    pool: Names = []  # columns of units, specimens or readers whose differences do not matter
 
 
 class Source(Section):

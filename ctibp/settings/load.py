@@ -1,5 +1,6 @@
 """Reads a pipeline file, and says what is wrong with it."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from ctibp.settings.section import Section
 from ctibp.text import fold, shorten, suggestion, tidy, to_utf8
 
 MAX_BYTES = 10_000_000
+_MOST_EXPANSION = 50
 _SECTIONS: dict[str, type[Section]] = {
     "data": Source,
     "where": Condition,
@@ -42,10 +44,30 @@ def load_files(path: Path) -> Files:
     return _validate(Files, {k: v for k, v in content.items() if fold(str(k)) not in analysis_keys}, path)
 
 
+class _TooLargeError(Exception):
+    pass
+
+
+def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    """In characters, with every alias written out."""
+    if isinstance(node, yaml.ScalarNode):
+        return len(node.value) + 1
+    if id(node) not in sizes:
+        children = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+    return sizes[id(node)]
+
+
 class _TextLoader(yaml.SafeLoader):
     """Leaves every value as it was typed (`No`, `007`, `1:30`), and refuses a repeated key."""
 
     yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _expanded_size(node, {}) > _MOST_EXPANSION * node.end_mark.index + 100_000:
+            problem = f"its aliases (*name) repeat it more than the limit of {_MOST_EXPANSION} times"
+            raise _TooLargeError(problem)
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -74,6 +96,8 @@ def _read_yaml(path: Path) -> dict[str, Any]:
             f"{path}, line {line}: {error.problem}. Check the indentation and brackets there, and put quotes "
             'around text that starts with * or holds : , ? or #, as in "*_bl".'
         ) from None
+    except _TooLargeError as error:
+        raise InputError(f"{path}: {error}. Write the values out, or declare columns with a glob.") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise not_one from None
     if not isinstance(content, dict):

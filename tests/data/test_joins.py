@@ -32,7 +32,6 @@ def test_left_join_with_rename_and_prefix_reports_what_did_not_match(tmp_path):
         ("id,x\n001,5\n001,6\n", "b.csv, column 'id', rows 2, 3: '001' is a repeated patient"),
         ("id,x\n001,5\n,6\n", "b.csv, column 'id', row 3: no patient id"),
         ("id,x,x\n001,5,6\n", "2 columns named 'x'"),
-        ("id,x,AGE\n002,5,1\n", "trial.csv, column 'age', row 3; b.csv, column 'AGE', row 2: the files disagree"),
     ],
 )
 def test_joins_that_cannot_be_trusted(tmp_path, other, message):
@@ -120,7 +119,7 @@ def test_a_transposed_files_faults_name_its_own_rows(tmp_path):
     assert "b.csv, column '002', row 3: 'x'" in joined(
         tmp_path, "gene,001,002\ng1,1,2\ng2,3,x\n", {"g?": "real"}, **options
     )
-    assert "several columns named 'g1'" in joined(tmp_path, "gene,001\ng1,1\ng1,3\n", {"g?": "real"}, **options)
+    assert "2 columns named 'g1'" in joined(tmp_path, "gene,001\ng1,1\ng1,3\n", {"g1": "real"}, **options)
     assert "repeats the patient '001'" in joined(tmp_path, "gene,001,001\ng1,1,2\n", {"g?": "real"}, **options)
 
 

@@ -53,15 +53,6 @@ DATE = re.compile(r"\d{4}-\d\d.*|\d\d?[/.-]\d\d?[/.-]\d{2,4}\b.*|\d\d?[ -]?[a-z]
 # ADaM repeats a column as a number (RACEN) and in groups (AGEGR1, AGEGR1N).
 RECODING = re.compile(r"(?P<stem>.+?)(?:(?P<grouped>c?gr\d+n?)|n)")
 
-NOT_KNOWN = ("unknown", "unk", "missing", "not done", "nd", "not available", "not evaluable", "?", "-")
-SCALES = (
-    ("0", "i", "ia", "ib", "ic", "ii", "iia", "iib", "iic", "iii", "iiia", "iiib", "iiic", "iv", "iva", "ivb"),
-    ("none", "negative", "low", "intermediate", "medium", "high"),
-    ("none", "absent", "mild", "moderate", "severe"),
-    ("never", "former", "current"),
-    ("0", "1+", "2+", "3+"),
-)
-
 
 def named_like(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
     """The names that fit a pattern, the likeliest first."""

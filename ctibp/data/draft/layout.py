@@ -12,7 +12,7 @@ from ctibp.data.draft import conventions
 from ctibp.data.draft.conventions import named_like
 from ctibp.data.read.formats import read_sheet, sheet_names
 from ctibp.data.read.join import join, match_patients
-from ctibp.data.read.reshape import Part, reshape
+from ctibp.data.read.reshape import Part, Reading, reshape
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Findings, Table
 from ctibp.errors import InputError
@@ -71,7 +71,7 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     if not first.usable:
         raise InputError(f"{first.sheet.label} repeats patients. Add a file with one row for each patient.")
     findings = Findings()
-    base = reshape(first.sheet, Source(**first.options), patient, (), findings)
+    base = reshape(first.sheet, Source(**first.options), Reading(patient), findings)
     table, outcomes = base.table, set()
     for entry in entries[1:]:
         _link(entry, patient, {*base.patients, *base.filtered})
@@ -177,14 +177,14 @@ def _joined(table: Table, base: Part, entry: Entry, patient: str) -> Table:
     """With the entry's columns; any that disagree with earlier files' are set apart."""
     findings = Findings()
     try:
-        part = reshape(entry.sheet, Source(**entry.options), patient, (), findings)
+        part = reshape(entry.sheet, Source(**entry.options), Reading(patient), findings)
     except InputError as error:
         entry.usable = False
         entry.notes.append(error.problems[0])
         return table
     rows = match_patients(base.patients, base.filtered, part, findings)
     entry.notes += findings.problems
-    both, disputed = join(table, part, rows, (), findings)
+    both, disputed = join(table, part, rows, ())
     if not disputed or "rename" in entry.options:
         return both
     stem, prefix = _prefix(entry, []), entry.options.get("prefix", "")

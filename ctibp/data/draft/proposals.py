@@ -10,7 +10,7 @@ import numpy as np
 
 from ctibp.data.draft import conventions
 from ctibp.data.draft.layout import WIDE, Layout
-from ctibp.data.read.codes import ABSENT, is_missing, meaning
+from ctibp.data.read.codes import ABSENT, NOT_KNOWN, SCALES, is_missing, meaning
 from ctibp.data.read.columns import levels_of
 from ctibp.data.read.declared import matching
 from ctibp.data.read.numerals import NOT_A_NUMBER
@@ -103,6 +103,9 @@ def _skew(values: np.ndarray) -> float:
 
 def _single(table: Table, index: int) -> Proposal:
     proposal = Proposal(table.names[index], [index], {"type": "categorical"})
+    if faults := table.faults_in(table.cells[index]):
+        proposal.doubt = faults[0]
+        return proposal
     values, kinds = table.numbers(table.cells[index])
     is_text = kinds == NOT_A_NUMBER
     words = Counter(table.texts(table.cells[index, is_text]))
@@ -111,7 +114,7 @@ def _single(table: Table, index: int) -> Proposal:
         proposal.settings["type"] = _numeric_type(numbers)
         if words:
             proposal.settings["missing"] = sorted(words)
-        if any(fold(word) not in conventions.NOT_KNOWN for word in words):
+        if any(not NOT_KNOWN.fullmatch(fold(word)) for word in words):
             proposal.doubt = f"numbers mixed with {quoted(words)}; is that missing?"
     else:
         _propose_levels(proposal, Counter(table.texts(table.cells[index])))
@@ -128,10 +131,10 @@ def _numeric_type(numbers: np.ndarray) -> str:
 
 def _propose_levels(proposal: Proposal, counts: Counter[str]) -> None:
     gaps = [text for text, gap in zip(counts, is_missing(list(counts), ()), strict=True) if gap]
-    unknown = sorted(text for text in counts if fold(text) in conventions.NOT_KNOWN[:-1])
+    unknown = sorted(text for text in counts if NOT_KNOWN.fullmatch(fold(text)) and text != "-")
     levels = levels_of({text: count for text, count in counts.items() if text not in gaps + unknown})
     folded = list(map(fold, levels))
-    scale = next((scale for scale in conventions.SCALES if set(folded) <= set(scale)), None)
+    scale = next((scale for scale in SCALES if set(folded) <= set(scale)), None)
     if len(levels) < 2:
         proposal.doubt = f"always {quoted(levels)} where given" if levels else "empty"
     elif np.mean([bool(conventions.DATE.fullmatch(level)) for level in folded]) > 0.8:

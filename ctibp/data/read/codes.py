@@ -10,6 +10,19 @@ from ctibp.data.read.numerals import MISSING, as_number
 from ctibp.text import fold
 
 UNMATCHED, ABSENT = -1, -2
+# Folded words for a value that nobody knows. They are missing only where declared so.
+NOT_KNOWN = re.compile(
+    r"unk(nown)?|missing|n/?d|ne|qns|pending|fail(ed|ure)?|invalid|indeterminate|equivocal|inconclusive|untested|[?]"
+    r"|not[ _](done|available|evaluable|evaluated|tested|assessed|reported|known|applicable)|\[not .*\]|'?--?"
+)
+SPREADSHEET_ERROR = re.compile(r"#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
+SCALES = (
+    ("0", "i", "ia", "ib", "ic", "ii", "iia", "iib", "iic", "iii", "iiia", "iiib", "iiic", "iv", "iva", "ivb"),
+    ("none", "negative", "low", "intermediate", "medium", "high"),
+    ("none", "absent", "mild", "moderate", "severe"),
+    ("never", "former", "current"),
+    ("0", "1+", "2+", "3+"),
+)
 
 
 @lru_cache(maxsize=4096)

@@ -7,16 +7,18 @@ from typing import cast
 import numpy as np
 
 from ctibp.data.limits import MOST_LEVELS, check_size
-from ctibp.data.read.codes import ABSENT, UNMATCHED, is_missing, meaning, unused_codes
+from ctibp.data.read.codes import UNMATCHED, is_missing, meaning
 from ctibp.data.read.declared import Group
-from ctibp.data.read.numerals import as_text
+from ctibp.data.read.needs import NUMERIC
+from ctibp.data.read.negatives import evident_negatives
+from ctibp.data.read.numerals import as_number, as_text
+from ctibp.data.read.sentinels import among_values, refuse_sentinels, refuse_spreadsheet_errors
 from ctibp.data.read.table import Findings, Table
 from ctibp.data.types import BELOW, EXACT, Column, ColumnType, Measurements
 from ctibp.settings.columns import ColumnSettings
-from ctibp.text import quoted, shorten
+from ctibp.text import counted, quoted, shorten
 from ctibp.work import chunks
 
-NUMERIC = ("real", "positive", "count")
 NO_YES = ("no", "yes")
 
 
@@ -43,11 +45,13 @@ class Reader:
     def _read_chunk(self, group: Group, chunk: slice) -> tuple[list[Column], np.ndarray, np.ndarray | int]:
         spec, names = group.settings, group.names[chunk]
         kind = cast(ColumnType, spec.type or "categorical")
-        cells = self.table.cells[group.indexes if spec.any_of else group.indexes[chunk]]
+        indexes = group.indexes if spec.any_of else group.indexes[chunk]
+        cells = self.table.sound(self.table.cells[indexes], self.findings)
         levels = [NO_YES if spec.any_of else tuple(spec.levels or ())] * len(names)
         bounds: np.ndarray | int = EXACT
         if kind in NUMERIC:
             values, bounds = self._numbers(cells, spec)
+            self._check_codes(cells, values, group, names)
         elif spec.any_of:
             values = self._any_of(cells, spec, names[0])
         elif spec.levels is not None:
@@ -71,15 +75,35 @@ class Reader:
             self.table.refuse(cells, values > np.floor(values), f"is not a whole count. {remedy}", self.findings)
         return values, bounds
 
+    def _check_codes(self, cells: np.ndarray, values: np.ndarray, group: Group, names: list[str]) -> None:
+        """Undeclared codes for a missing value, and declared ones that may have hit true values."""
+        refuse_sentinels(self.table, cells, values, group.settings.not_missing, self.findings, bool(group.glob))
+        if not group.glob and any(as_number(code) is not None for code in self.missing):
+            written = self.table.numbers(cells[0], group.settings.missing)[0]
+            if hit := among_values(written, np.isnan(values[0])).sum():
+                text = f"`missing` removed {counted(hit, 'value')} from within the range of {names[0]}"
+                self.findings.remark("reading", names[0], f"{text}; a column can have a `missing` of its own.")
+
     def _any_of(self, cells: np.ndarray, spec: ColumnSettings, name: str) -> np.ndarray:
-        wanted = spec.is_ or []
-        matches = self.table.match(cells, wanted, self._missing(spec))
-        if self.unseen is None and (unused := unused_codes(wanted, matches)):
+        wanted, missing = spec.is_ or [], self._missing(spec)
+        negatives = spec.not_ or self.findings.negatives.get(name)
+        if negatives is None:
+            negatives = self.findings.negatives[name] = evident_negatives(self.table, cells, wanted, missing)
+            if negatives:
+                self.findings.remark("reading", name, f"In {name}, {quoted(negatives)} counted as no.")
+        matches = self.table.match(cells, [*wanted, *negatives], missing)
+        yes, strange = (matches >= 0) & (matches < len(wanted)), matches == UNMATCHED
+        if self.unseen is not None:
+            self.unseen |= {name: tuple(sorted(set(self.table.texts(cells[strange]))))} if strange.any() else {}
+        elif not yes.any() and not spec.not_:
             self.findings.refuse(
-                f"{self.table.label}: no column under `any_of` of '{name}' holds {quoted(unused)}. "
+                f"{self.table.label}: no column under `any_of` of '{name}' holds {quoted(wanted)}. "
                 f"Choose from {quoted(self.table.labels(cells)[1][1:])}."
             )
-        return np.where((matches >= 0).any(axis=0), 1, np.where((matches == ABSENT).any(axis=0), np.nan, 0))
+        else:
+            remedy = f"Add it to `is` or `missing` of '{name}', or list all that mean no under its `not`."
+            self.table.refuse(cells, strange, f"could mean yes, no or unknown. {remedy}", self.findings)
+        return np.where(yes.any(axis=0), 1, np.where((matches < 0).any(axis=0), np.nan, 0))
 
     def _declared_levels(self, cells: np.ndarray, spec: ColumnSettings, names: list[str]) -> np.ndarray:
         levels = spec.levels or []
@@ -102,6 +126,10 @@ class Reader:
         spec = group.settings
         codes, texts = self.table.labels(cells)
         absent = is_missing(texts, self._missing(spec) + ["None"] * (spec.type == "ordinal"))
+        refuse_spreadsheet_errors(self.table, cells, self._missing(spec), self.findings)
+        if spec.type == "ordinal":
+            numbers = self.table.numbers(cells, self._missing(spec))[0]
+            refuse_sentinels(self.table, cells, numbers, spec.not_missing, self.findings, bool(group.glob))
         offsets = len(texts) * np.arange(len(cells) + 1)
         pairs, inverse, counts = np.unique(codes + offsets[:-1, None], return_inverse=True, return_counts=True)
         own, starts = (pairs % len(texts)).tolist(), np.searchsorted(pairs, offsets).tolist()

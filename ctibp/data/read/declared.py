@@ -1,15 +1,16 @@
 """Which columns of a table each line of `columns:` stands for."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from ctibp.data.read.codes import glob_pattern, is_glob
 from ctibp.data.read.sheet import UNNAMED
 from ctibp.data.read.table import Findings, Table
 from ctibp.errors import InputError
 from ctibp.settings.columns import ColumnSettings
-from ctibp.text import fold, quoted, shorten
+from ctibp.text import fold, quoted
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def resolve(
     """A glob skips the reserved columns, those declared by name, and those of an earlier glob."""
     globs = {name for name, spec in declared.items() if is_glob(name) and not spec.any_of and not table.find(name)}
     named = [index for name in declared.keys() - globs for index in table.find(name)]
-    if twice := [table.names[index] for index, count in Counter(named).items() if count > 1]:
+    if twice := [table.names[index] for index, times in Counter(named).items() if times > 1]:
         findings.refuse(f"`columns` declares {quoted(twice)} twice, in different letter cases. Keep one.")
     taken = {*named, *(index for name in reserved for index in table.find(name))}
     groups = []
@@ -50,7 +51,7 @@ def resolve(
             if spec.any_of:
                 groups.append(Group(spec, [name], any_of_sources(table, spec.any_of)))
             elif name in globs:
-                groups.append(_globbed(table, name, spec, taken))
+                groups.append(_globbed(table, name, spec, taken, findings))
             elif spec.type == "ignore" and table.find(name):
                 continue
             elif fold(name) in map(fold, reserved):
@@ -62,7 +63,7 @@ def resolve(
     return [group for group in groups if group.settings.type != "ignore"]
 
 
-def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int]) -> Group:
+def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int], findings: Findings) -> Group:
     indexes = [index for index in matching(table, glob) if index not in taken]
     if not indexes:
         raise InputError(
@@ -72,9 +73,15 @@ def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int]) -> 
     taken.update(indexes)
     names = [table.names[index] for index in indexes]
     if spec.type != "ignore" and len(set(names)) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise InputError(
-            f"{table.label} has several columns named {quoted(repeated)}. Name them apart, or leave each out "
-            f"with `{shorten(repeated[0])}: ignore`."
-        )
-    return Group(spec, names, indexes, glob)
+        repeated = [name for name, times in Counter(names).items() if times > 1]
+        text = f"{table.label} has several columns named {quoted(repeated)}; they are numbered in the file's order."
+        findings.remark("reading", glob, text)
+    return Group(spec, numbered_apart(names), indexes, glob)
+
+
+def numbered_apart(names: list[str]) -> list[str]:
+    """A gene with two probes becomes `TP53 (1)` and `TP53 (2)`."""
+    if len(set(names)) == len(names):
+        return names
+    totals, counters = Counter(names), defaultdict[str, Iterator[int]](lambda: count(1))
+    return [f"{name} ({next(counters[name])})" if totals[name] > 1 else name for name in names]

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -20,6 +21,10 @@ from ctibp.text import counted, listing, to_utf8
 _DELIMITERS = "\t;|, "  # the later a sign stands, the likelier it is to be part of a value
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _HEAD = 100_000  # bytes
+
+
+class _OpenQuoteError(InputError):
+    pass
 
 
 def read_delimited(data: bytes, label: str, keys: Collection[str], encoding: str | None) -> Sheet:
@@ -38,18 +43,27 @@ def read_delimited(data: bytes, label: str, keys: Collection[str], encoding: str
     check_shape(label, data.count(b"\r" if head[0].endswith("\r") else b"\n"), len(header))
     start = len("".join(head[: ends[at]]).encode())
     body = _unpadded(pa.py_buffer(data).slice(start), "".join(head), delimiter)
-    texts, numbers = _parse(body, delimiter, len(header), at + 2, label)
-    sheet = Sheet(label, header, numbers, texts, delimiter=delimiter, encoding=encoding)
-    if b'"' in data:
-        _refuse_open_quote(sheet)
+    empty = Sheet(label, header, np.empty(0), pa.nulls(0), delimiter=delimiter, encoding=encoding)
+    try:
+        sheet = _parse(empty, body, at + 2, quoted=True)
+        if b'"' in data:
+            _refuse_open_quote(sheet)
+    except _OpenQuoteError:
+        if delimiter in "\t|":  # such files are often written without quoting, so that a quote is plain text
+            with suppress(InputError):
+                return _parse(empty, body, at + 2, quoted=False)
+        raise
     return sheet
 
 
 def _head(data: bytes) -> list[str]:
     lines: list[str] = []
+    sizes = []
     for line in islice(_LINE.finditer(data), HEADER_WITHIN):
         lines.append(line[0].decode())
-        if line.start() > _HEAD and len(lines) > 2:
+        if not is_comment(lines[-1:]):  # a GEO series has dozens of long ones
+            sizes.append(len(line[0]))
+        if sum(sizes[:-1]) > _HEAD and len(sizes) > 2:
             break
     return lines
 
@@ -100,8 +114,9 @@ def _unpadded(body: pa.Buffer, head: str, delimiter: str) -> pa.Buffer:
     return pa.py_buffer(re.sub(f'("[^"]*")|{padding}'.encode(), rb"\1", body.to_pybytes()))
 
 
-def _parse(body: pa.Buffer, delimiter: str, width: int, first: int, label: str) -> tuple[pa.Array, np.ndarray]:
-    """Every cell as text, column after column, and the rows' numbers."""
+def _parse(empty: Sheet, body: pa.Buffer, first: int, quoted: bool) -> Sheet:
+    """The sheet with every cell as text. `first` is the number of the body's first row."""
+    delimiter, width = empty.delimiter, len(empty.header)
     skipped: list[pyarrow.csv.InvalidRow] = []
 
     def skip(row: pyarrow.csv.InvalidRow) -> str:
@@ -109,22 +124,34 @@ def _parse(body: pa.Buffer, delimiter: str, width: int, first: int, label: str) 
         return "skip"
 
     try:
-        table = _arrow_table(body, delimiter, width, None)
+        table = _arrow_table(body, delimiter, width, quoted, None)
     except pa.ArrowInvalid:  # Arrow numbers the rows that do not fit only when it works on one thread
-        table = _arrow_table(body, delimiter, width, skip)
-    ragged = [row for row in skipped if row.text.strip(f' \t\x1a"{delimiter}') and not is_comment([row.text])]
-    if ragged:
-        raise InputError(
-            f"{label}, row {listing([first + row.number - 1 for row in ragged])}: "
+        table = _arrow_table(body, delimiter, width, quoted, skip)
+    written = [row for row in skipped if row.text.strip(f' \t\x1a"{delimiter}')]
+    if ragged := [row for row in written if not _is_comment_line(row, delimiter)]:
+        raise (_OpenQuoteError if re.search(r"[\r\n]", ragged[0].text) else InputError)(
+            f"{empty.label}, row {listing([first + row.number - 1 for row in ragged])}: "
             f"{counted(ragged[0].actual_columns, 'cell')} where the header has {width:,}. Mend or remove the "
             f"row, and put quotes around any value that holds {delimiter!r}."
         )
     numbers = np.delete(np.arange(len(table) + len(skipped)), [row.number - 1 for row in skipped]) + first
     chunks = [chunk for column in table.itercolumns() for chunk in column.chunks]
-    return pa.chunked_array(chunks, pa.string()).combine_chunks(), numbers
+    texts = pa.chunked_array(chunks, pa.string()).combine_chunks()
+    if not quoted:
+        texts = pc.replace_substring_regex(texts, r'^"(.*)"$', r"\1")
+    comments = tuple(first + row.number - 1 for row in written if row.text.lstrip().startswith("#"))
+    return replace(empty, rows=numbers, texts=texts, comments=comments)
 
 
-def _arrow_table(body: pa.Buffer, delimiter: str, width: int, on_misfit: Callable[..., str] | None) -> pa.Table:
+def _is_comment_line(row: pyarrow.csv.InvalidRow, delimiter: str) -> bool:
+    """One with most of a row's cells may be a patient, and one that a quote prolongs may hide some."""
+    like_a_row = delimiter != " " and row.actual_columns > max(row.expected_columns / 2, 2)
+    return is_comment([row.text]) and not like_a_row and not re.search(r"[\r\n]", row.text)
+
+
+def _arrow_table(
+    body: pa.Buffer, delimiter: str, width: int, quoted: bool, on_misfit: Callable[..., str] | None
+) -> pa.Table:
     names = list(map(str, range(width)))
     # Arrow pays for each column of each block, so the wider the file, the larger its blocks.
     block = min(max(width * 20_000, 1 << 22), len(body) + 2)
@@ -132,7 +159,11 @@ def _arrow_table(body: pa.Buffer, delimiter: str, width: int, on_misfit: Callabl
         body or pa.py_buffer(b"\n"),
         pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=not on_misfit),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_misfit
+            delimiter=delimiter,
+            quote_char='"' if quoted else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_misfit,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
@@ -146,6 +177,8 @@ def _refuse_open_quote(sheet: Sheet) -> None:
         return
     broken = pc.indices_nonzero(pc.match_substring_regex(sheet.texts, r"[\r\n]")).to_pylist()
     for position, text in zip(broken, sheet.texts.take(broken).to_pylist(), strict=True):
-        if re.split(r"[\r\n]", text, maxsplit=1)[1].count(sheet.delimiter) >= max(len(sheet.header) - 1, 1):
+        first, *later = (line.count(sheet.delimiter) for line in re.split(r"[\r\n]+", text))
+        before, signs = position // len(sheet.rows), max(len(sheet.header) - 1, 1)
+        if before + first >= signs and first + sum(later) >= signs:  # its lines are whole rows
             column, row = sheet.place(position)
-            raise InputError(f"{column}, row {row}: a quote opens and does not close. Close or remove it.")
+            raise _OpenQuoteError(f"{column}, row {row}: a quote opens and does not close. Close or remove it.")

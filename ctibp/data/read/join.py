@@ -1,18 +1,21 @@
 """The files of `data:`, joined on the patient."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ctibp.data.limits import check_size
 from ctibp.data.read.formats import read_sheet
+from ctibp.data.read.long import differing, may_qualify
+from ctibp.data.read.needs import Needs
 from ctibp.data.read.numerals import NOT_A_NUMBER
-from ctibp.data.read.reshape import Part, differing, key_names, reshape
+from ctibp.data.read.reshape import Part, Reading, key_names, reshape
 from ctibp.data.read.sheet import UNNAMED, Sheet
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import InputFile
-from ctibp.settings.files import Files
+from ctibp.settings.files import Files, Source
 from ctibp.text import counted, fold, quoted, shorten
 from ctibp.work import chunks
 
@@ -25,14 +28,34 @@ class Joined(Part):
 
 
 def read_files(files: Files, patient: str, findings: Findings) -> Joined:
-    parts, inputs = [], []
+    reading = Reading(patient, files.missing, Needs.of(files))
+    return join_files(files, reading, findings, lambda source, reading: read_file(files, source, reading, findings))
+
+
+def read_file(files: Files, source: Source, reading: Reading, findings: Findings) -> tuple[Part, InputFile]:
+    def needed(name: str) -> bool:
+        return reading.needs.reads(source, name) or bool(source.long and may_qualify(name))
+
+    keys = key_names(source, reading.patient)
+    sheet, digest = read_sheet(files.locate(source), source, keys, lambda name: name in keys or needed(name))
+    part = reshape(sheet, source, reading, findings)
+    _remark_on_guesses(part.table.sheets[0], source, findings)
+    return part, InputFile(source.path, digest)
+
+
+def join_files(
+    files: Files, reading: Reading, findings: Findings, read: Callable[[Source, Reading], tuple[Part, InputFile]]
+) -> Joined:
+    parts: list[Part] = []
+    inputs = []
     for source in files.data:
         with findings.gathering():
-            sheet, digest = read_sheet(files.locate(source), source, key_names(source, patient))
-            parts.append(reshape(sheet, source, patient, files.missing, findings))
-            inputs.append(InputFile(source.path, digest))
-            _remark_on_guesses(sheet, bool(source.encoding), findings)
+            part, file = read(source, reading)
+            parts.append(part)
+            inputs.append(file)
             check_size("The data", cells=sum(part.table.size for part in parts))
+            if source is files.data[0] and len(files.data) > 1:
+                reading = replace(reading, patients=frozenset(map(fold, part.patients)))
     if len(parts) < len(files.data):
         findings.stop_if_refused()
     first = parts[0]
@@ -40,14 +63,16 @@ def read_files(files: Files, patient: str, findings: Findings) -> Joined:
     table, patients = first.table.of_rows(np.array(order)), [first.patients[row] for row in order]
     for part in parts[1:]:
         rows = match_patients(patients, first.filtered, part, findings)
-        table, _ = join(table, part, rows, files.missing, findings)
-    return Joined(table, patients, first.filtered, tuple(dict.fromkeys(inputs)))
+        table, disputed = join(table, part, rows, reading.missing)
+        if disputed:  # harmless in unused columns, unless the ids are not the same patients'
+            findings.remark("join", "", f"{part.table.label} disagrees with an earlier file in {quoted(disputed)}.")
+    return Joined(table, patients, first.filtered, tuple(inputs))
 
 
-def _remark_on_guesses(sheet: Sheet, declared_encoding: bool, findings: Findings) -> None:
-    if sheet.encoding == "cp1252" and not declared_encoding:
+def _remark_on_guesses(sheet: Sheet, source: Source, findings: Findings) -> None:
+    if sheet.encoding == "cp1252" and not source.encoding:
         findings.remark("reading", "", f"{sheet.label} was read as Windows-1252; `encoding:` sets another.")
-    if sheet.mark == "," and not sheet.decimal:
+    if sheet.mark == "," and not source.decimal:
         findings.remark("reading", "", f"{sheet.label} was read with decimal commas.")
 
 
@@ -82,27 +107,26 @@ def match_patients(patients: list[str], filtered: dict[str, str], part: Part, fi
     return rows
 
 
-def join(
-    table: Table, part: Part, rows: np.ndarray, missing: Sequence[str], findings: Findings
-) -> tuple[Table, list[str]]:
+def join(table: Table, part: Part, rows: np.ndarray, missing: Sequence[str]) -> tuple[Table, list[str]]:
     """The joined table, and the shared columns that disagree. Files fill each other's gaps."""
     added = part.table
     width = len(table.names) + len(added.names)
     check_size("The joined data", columns=width, cells=width * len(rows))
     cells = added.cells.take(rows, axis=1)
-    absent = (cells == NO_CELL) | (rows < 0)
-    cells += table.size
-    cells[absent] = NO_CELL
+    cells[:, rows < 0] = NO_CELL
+    np.add(cells, table.size, out=cells, where=cells > NO_CELL)
+    cells[cells < NO_CELL] -= len(table.faults)
     both = Table(table.sheets + added.sheets, table.names, table.cells.copy())
+    faults = [*table.faults, *added.faults]
     shared, disputed = _shared_columns(table, added), []
     for chunk in chunks(len(shared), len(rows)):
         old, new = np.array(shared[chunk]).T
-        both.cells[old], clash = _merged(both, both.cells[old], cells[new], missing, findings)
+        both.cells[old], clash = _merged(both, both.cells[old], cells[new], missing, faults)
         disputed += [added.names[index] for index in new[clash]]
     own = np.delete(np.arange(len(added.names)), [new for _, new in shared])
     names = table.names + [added.names[index] for index in own.tolist()]
     cells = np.concatenate([both.cells, cells[own] if shared else cells])
-    return Table(both.sheets, names, cells), disputed
+    return Table(both.sheets, names, cells, tuple(faults)), disputed
 
 
 def _shared_columns(table: Table, added: Table) -> list[tuple[int, int]]:
@@ -115,21 +139,29 @@ def _shared_columns(table: Table, added: Table) -> list[tuple[int, int]]:
 
 
 def _merged(
-    table: Table, old: np.ndarray, new: np.ndarray, missing: Sequence[str], findings: Findings
+    table: Table, old: np.ndarray, new: np.ndarray, missing: Sequence[str], faults: list[Callable[[], str]]
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The cells of shared columns, and which of those disagree. Their faults are added to `faults`."""
+    inherited = np.minimum(old, new)
+    old, new = np.maximum(old, NO_CELL), np.maximum(new, NO_CELL)
     values, kinds = table.numbers(np.stack([old, new]), missing)
     has_old, has_new = ~np.isnan(values) | (kinds >= NOT_A_NUMBER)
     clash = has_old & has_new
     clash[clash] = differing(table, old[clash], new[clash])
-    for column in np.flatnonzero(clash.any(axis=1)):
-        pair = np.array([old[column], new[column]])[:, clash[column].argmax()]
-        findings.refuse(
-            f"{table.place(pair)}: the files disagree ({quoted(table.texts(pair))}) on "
-            f"{counted(clash[column].sum(), 'patient')}. Correct them, or set one column apart with "
-            "`rename` or `prefix`."
-        )
     # A missing token such as NA may yet be a declared level, so it outranks an empty cell.
     only_new = ~has_old & has_new
     unsure = ~has_old & ~has_new
     only_new[unsure] = table.labels(old[unsure])[0] == 0
-    return np.where(only_new, new, old), clash.any(axis=1)
+    merged = np.where(inherited < NO_CELL, inherited, np.where(only_new, new, old))
+    for column in np.flatnonzero(clash.any(axis=1)):
+        pair = np.array([old[column], new[column]])[:, clash[column].argmax()]
+        faults.append(partial(_disagreement, table, pair, int(clash[column].sum())))
+        merged[column, clash[column]] = NO_CELL - len(faults)
+    return merged, clash.any(axis=1)
+
+
+def _disagreement(table: Table, pair: np.ndarray, patients: int) -> str:
+    return (
+        f"{table.place(pair)}: the files disagree ({quoted(table.texts(pair))}) on {counted(patients, 'patient')}. "
+        "Correct them, or set one column apart with `rename` or `prefix`."
+    )

@@ -19,6 +19,7 @@ LARGEST = 1e100  # squares of anything larger overflow
 _SIGNS = {"<": BELOW, "<=": BELOW, "≤": BELOW, ">": ABOVE, ">=": ABOVE, "≥": ABOVE, "": EXACT}
 _LIMIT = re.compile(r"(<=?|>=?|≤|≥|) ?(.*)")
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 or 1.234
+_BEYOND_CHANCE = 30  # numbers with three decimals each, in a column that drops trailing zeros
 _USUAL_MISSING = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", ".", "._")
 _SAS_MISSING = tuple(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
 MISSING = frozenset(map(fold, _USUAL_MISSING + _SAS_MISSING))
@@ -52,8 +53,11 @@ def as_text(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
-def decimal_mark(cells: pa.Array, columns: np.ndarray, delimiter: str) -> str:
-    """What a sample of a file's cells, from the given columns, says that 1.234 and 1,234 mean."""
+def decimal_mark(cells: pa.Array, columns: np.ndarray, delimiter: str, expected: str = "") -> str:
+    """What a sample of a file's numbers, from the given columns, says that 1.234 and 1,234 mean.
+
+    The `expected` mark, that of an earlier export, holds unless these numbers contradict it.
+    """
     cells = pc.utf8_trim(cells, " <>=≤≥")
 
     def fits(pattern: str) -> np.ndarray:
@@ -61,13 +65,16 @@ def decimal_mark(cells: pa.Array, columns: np.ndarray, delimiter: str) -> str:
 
     point, comma = fits(_pattern(".")), fits(_pattern(","))
     shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
-    if len(shown) == 1:
-        return shown[0]
-    if delimiter in (",", ""):
-        return ""
-    # 712 beside 1.814 in one column, and no decimals anywhere: those points may group thousands.
-    mixed = np.intersect1d(columns[fits(_EITHER_WAY)], columns[fits(r"\d{3}")]).size > 0
-    return UNKNOWN if delimiter == ";" or mixed else ""
+    if expected:
+        return expected if shown != [{".": ",", ",": "."}[expected]] else UNKNOWN
+    if shown == [","]:
+        return ","
+    # 712 beside 1.814 in a column without other decimals: those points may group thousands.
+    doubtful = columns[fits(_EITHER_WAY) & fits(r".*\..*")]
+    grouped = np.setdiff1d(np.intersect1d(doubtful, columns[fits(r"\d{3}")]), columns[point & ~comma])
+    if shown == ["."]:
+        return UNKNOWN if (np.bincount(doubtful)[grouped] >= _BEYOND_CHANCE).any() else "."
+    return UNKNOWN if delimiter == ";" or grouped.size else ""
 
 
 def parse_number(text: str, mark: str) -> tuple[float, int]:

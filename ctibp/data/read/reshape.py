@@ -3,21 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
-from ctibp.data.limits import check_shape, check_size
-from ctibp.data.read.codes import is_missing, match_codes, meaning, unused_codes
-from ctibp.data.read.numerals import NOT_A_NUMBER
+from ctibp.data.limits import check_size
+from ctibp.data.read.codes import is_missing, match_codes, unused_codes
+from ctibp.data.read.long import pivoted
+from ctibp.data.read.needs import Needs, final_names
 from ctibp.data.read.sheet import UNNAMED, Sheet
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.errors import InputError
-from ctibp.settings.files import ROW_NUMBER, Condition, Long, Source
-from ctibp.text import fold, quoted, shorten, suggestion
-
-_MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")  # one format's date is another's timestamp
+from ctibp.settings.files import ROW_NUMBER, Condition, Source
+from ctibp.text import fold, listing, quoted, suggestion
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,24 @@ class Part:
     table: Table  # without the column of ids
     patients: list[str]
     filtered: dict[str, str]  # patients of whom `where` left no row, and why
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the rest of the pipeline file says of how to read one file."""
+
+    patient: str
+    missing: Sequence[str] = ()
+    needs: Needs = field(default_factory=Needs)
+    patients: frozenset[str] | None = None  # the first file's ids, folded; None for the first file itself
+    expected_mark: str = ""  # for new patients, the decimal mark of the trial's file
+
+    def counts(self, ids: Sequence[str]) -> np.ndarray:
+        """Which ids are patients'. No fault in the rows of another, such as a control sample, matters."""
+        if self.patients is None:
+            return np.ones(len(ids), bool)
+        known = {text for text in set(ids) if fold(text) in self.patients}
+        return np.array([text in known for text in ids], bool)
 
 
 def key_names(source: Source, patient: str) -> list[str]:
@@ -35,30 +53,52 @@ def key_names(source: Source, patient: str) -> list[str]:
     return [*(old for old, new in source.rename.items() if fold(new) == fold(patient)), patient]
 
 
-def reshape(sheet: Sheet, source: Source, patient: str, missing: Sequence[str], findings: Findings) -> Part:
-    if patient == ROW_NUMBER and ROW_NUMBER not in sheet.names:
+def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
+    if reading.patient == ROW_NUMBER and ROW_NUMBER not in sheet.names:
         sheet = _numbered(sheet)
     table = Table.of(sheet)
-    key = _key_column(table, source, patient)
-    table, ids = _identified_rows(table, key, source, findings)
-    failed = _apply_where(table, source, missing, findings)
+    key = _key_column(table, source, reading.patient)
+    table, ids = _identified_rows(table, key, source, reading.needs, findings)
+    ordering = _ordering_columns(table, source)
+    if ordering and not source.decimal:
+        numeric = _numeric_columns(final_names(source, table.names), reading.needs)
+        table = table.with_mark(table.cells[[*ordering, *(set(numeric) - {key})]], reading.expected_mark)
+    failed = _apply_where(table, source, reading.missing, findings)
     kept = np.flatnonzero(failed < 0)
     if not kept.size:
         raise InputError(f"{table.label}: no row passes `where`. Loosen it.")
-    part_ids = ids[kept].tolist()
-    table = table.of_rows(kept)
+    table, patients = _by_patient(table.of_rows(kept), key, ids[kept].tolist(), source, reading, findings)
+    check_size(table.label, patients=len(patients))
+    table = _renamed(table, source, sheet.names[key], findings)
+    if not source.decimal:
+        numeric = _numeric_columns(table.names, reading.needs)
+        table = table.with_mark(_cells_of(table, np.array(numeric, int)), reading.expected_mark)
+    filtered = {} if source.transpose else _filtered(ids, failed, list(source.where), set(patients))
+    return Part(table, patients, filtered)
+
+
+def _by_patient(
+    table: Table, key: int, ids: list[str], source: Source, reading: Reading, findings: Findings
+) -> tuple[Table, list[str]]:
     others = np.delete(np.arange(len(table.names)), key)
     if source.transpose:
         patients = _without_point_zero([table.names[index] for index in others])
-        table, part_ids = _transposed(table, others, part_ids, patients)
-    elif source.long:
-        table, part_ids = _pivoted(table, part_ids, source.long, missing, findings)
-    else:
-        table, part_ids = _one_row_each(table, key, part_ids, findings)
-        table = Table(table.sheets, [table.names[index] for index in others], _cells_of(table, others))
-    check_size(table.label, patients=len(part_ids))
-    filtered = {} if source.transpose else _filtered(ids, failed, list(source.where), set(part_ids))
-    return Part(_renamed(table, source, sheet.names[key], findings), part_ids, filtered)
+        return _transposed(table, others, ids, patients, reading)
+    if source.long:
+        return pivoted(table, ids, reading.counts(ids), source.long, reading.missing, findings)
+    table, ids = _one_row_each(table, key, ids, reading, findings)
+    return replace(table, names=[table.names[index] for index in others], cells=_cells_of(table, others)), ids
+
+
+def _ordering_columns(table: Table, source: Source) -> list[int]:
+    """Those whose numbers select rows."""
+    names = [name for name, test in source.where.items() if test.min is not None or test.max is not None]
+    names += [source.long.last_by] if source.long and source.long.last_by else []
+    return [index for name in names for index in table.find(name)]
+
+
+def _numeric_columns(names: list[str], needs: Needs) -> list[int]:
+    return [index for index, name in enumerate(names) if name in needs.numeric and not name.startswith(UNNAMED)]
 
 
 def _cells_of(table: Table, columns: np.ndarray) -> np.ndarray:
@@ -91,23 +131,48 @@ def _without_point_zero(ids: list[str]) -> list[str]:
     return ids
 
 
-def _identified_rows(table: Table, key: int, source: Source, findings: Findings) -> tuple[Table, np.ndarray]:
-    """Without empty rows, and the id of each row that is left."""
+def _in_one_case(ids: list[str]) -> list[str]:
+    """P01 and p01 are one patient, within a file as in a join."""
+    spelled = {fold(text): text for text in sorted(ids, reverse=True)}
+    return ids if len(spelled) == len(set(ids)) else [spelled[fold(text)] for text in ids]
+
+
+def _identified_rows(
+    table: Table, key: int, source: Source, needs: Needs, findings: Findings
+) -> tuple[Table, np.ndarray]:
+    """Without empty rows and comments, and the id of each row that is left."""
     codes, texts = table.labels(table.cells[key])
-    ids = np.array(_without_point_zero(texts), object)[codes]
-    # A spreadsheet pads a comment with separators, so that it looks like a row.
-    doubtful = np.flatnonzero(np.array([not text or text[0] == "#" for text in texts])[codes])
-    cells = table.cells[:, doubtful]
-    filled = ~table.sheets[0].blank(cells.ravel()).reshape(cells.shape)
-    filled[0] &= ~np.char.startswith(np.array(table.texts(cells[0]), str), "#")
-    used = filled.any(axis=0)
-    if (nameless := doubtful[used & (codes[doubtful] == 0)]).size:
-        what = "name" if source.transpose else "patient id"
-        findings.refuse(f"{table.place(table.cells[key, nameless])}: no {what}. Fill it in, or remove the row.")
-    rows = np.setdiff1d(np.flatnonzero(codes), doubtful[~used], assume_unique=True)
+    ids = np.array(texts if source.transpose else _in_one_case(texts), object)[codes]
+    hashed = np.array([text.startswith("#") for text in texts])[codes]
+    doubtful = np.flatnonzero(hashed | (codes == 0))
+    idle = doubtful[~_hold_data(table, doubtful, source, needs)]
+    nameless = np.setdiff1d(np.flatnonzero(codes == 0), idle)
+    if nameless.size and source.transpose:
+        findings.remark("reading", "", f"{table.place(table.cells[key, nameless])}: left out, for lack of a name.")
+    elif nameless.size:
+        findings.refuse(f"{table.place(table.cells[key, nameless])}: no patient id. Fill it in, or remove the row.")
+    rows = np.setdiff1d(np.flatnonzero(codes), idle, assume_unique=True)
     if not rows.size:
         raise InputError(f"{table.label} has no rows of data below its header. Export it again.")
-    return table.of_rows(rows), ids[rows]
+    if not source.transpose and not hashed[rows].all():
+        complaint = "could be a patient or a row that was commented out. Remove the # or the row."
+        table.refuse(table.cells[key, rows], hashed[rows], complaint, findings)
+    sheet = table.sheets[0]
+    if comments := sorted([*sheet.comments, *sheet.rows[idle[hashed[idle]]].tolist()]):
+        findings.remark("reading", "", f"{table.label}, row {listing(comments)}: skipped as a comment.")
+    spellings = list(dict.fromkeys(ids[rows]))
+    plain = dict(zip(spellings, _without_point_zero(spellings), strict=True))
+    return table.of_rows(rows), np.array([plain[text] for text in ids[rows]], object)
+
+
+def _hold_data(table: Table, rows: np.ndarray, source: Source, needs: Needs) -> np.ndarray:
+    """Whether rows have anything in a needed column. A spreadsheet pads a comment so that it looks like a row."""
+    if not rows.size:
+        return np.zeros(0, bool)
+    cells = table.cells[:, rows]
+    filled = ~table.sheets[0].blank(cells.ravel()).reshape(cells.shape)
+    filled[0] &= ~np.char.startswith(np.array(table.texts(cells[0]), str), "#")
+    return filled[[needs.reads(source, name) for name in table.names]].sum(axis=0) > 0
 
 
 def _apply_where(table: Table, source: Source, missing: Sequence[str], findings: Findings) -> np.ndarray:
@@ -153,86 +218,31 @@ def _filtered(ids: np.ndarray, failed: np.ndarray, names: list[str], kept: set[s
     return {patient: f"left out by `where` on {names[order]}" for patient, order in last.items()}
 
 
-def _one_row_each(table: Table, key: int, ids: list[str], findings: Findings) -> tuple[Table, list[str]]:
+def _one_row_each(
+    table: Table, key: int, ids: list[str], reading: Reading, findings: Findings
+) -> tuple[Table, list[str]]:
     if len(set(ids)) == len(ids):
         return table, ids
     counts = Counter(ids)
     remedy = "Keep one row for each patient: select rows with `where`, or pivot them with `long`."
-    repeated = np.array([counts[patient] > 1 for patient in ids])
+    repeated = np.array([counts[patient] > 1 for patient in ids]) & reading.counts(ids)
     table.refuse(table.cells[key], repeated, f"is a repeated patient. {remedy}", findings)
     rows = {patient: row for row, patient in enumerate(ids)}  # carry on, to find the other problems too
     return table.of_rows(np.array(list(rows.values()))), list(rows)
 
 
-def _transposed(table: Table, columns: np.ndarray, names: list[str], patients: list[str]) -> tuple[Table, list[str]]:
-    if repeated := [patient for patient, count in Counter(patients).items() if count > 1]:
+def _transposed(
+    table: Table, columns: np.ndarray, names: list[str], patients: list[str], reading: Reading
+) -> tuple[Table, list[str]]:
+    patients = _in_one_case(patients)
+    counted = Counter(compress(patients, reading.counts(patients)))
+    if repeated := [patient for patient, count in counted.items() if count > 1]:
         raise InputError(f"{table.label}: the header repeats the patient {quoted(repeated)}. Keep one column each.")
     named = [order for order, patient in enumerate(patients) if not patient.startswith(UNNAMED)]
     if not named:
         raise InputError(f"{table.label} has no patient ids in its header. Export it again, or remove `transpose`.")
     check_size(table.label, columns=len(names))
     return Table(table.sheets, names, _cells_of(table, columns[named]).T), [patients[order] for order in named]
-
-
-def _pivoted(
-    table: Table, ids: list[str], long: Long, missing: Sequence[str], findings: Findings
-) -> tuple[Table, list[str]]:
-    """A column for each name. Of several values, the last that is not missing counts."""
-    rows = {patient: row for row, patient in enumerate(dict.fromkeys(ids))}
-    name_cells, cells = table.column(long.name, "long.name"), table.column(long.value, "long.value")
-    codes, texts = table.labels(name_cells)
-    spelled = {fold(texts[code]): texts[code] for code in np.argsort(np.bincount(codes), kind="stable") if code}
-    columns = {name: index for index, name in enumerate(spelled)}
-    check_shape(table.label, len(rows), len(columns))
-    values, kinds = table.numbers(cells, missing)
-    known = ~np.isnan(values) | (kinds >= NOT_A_NUMBER)
-    table.refuse(name_cells, known & (codes == 0), "names no measurement. Fill it in, or remove the row.", findings)
-    slots = np.array([columns.get(fold(text), -1) for text in texts])[codes] * len(rows)
-    slots += np.fromiter(map(rows.get, ids), int, len(ids))
-    when = _order_of(table, long.last_by, missing, findings) if long.last_by else np.zeros(len(ids))
-    order = np.lexsort((when, known, slots))
-    order = order[slots[order] >= 0]
-    last = order[np.searchsorted(slots[order], slots[order], side="right") - 1]
-    rivals = (order != last) & known[order] & ~(when[order] < when[last])
-    clash = differing(table, cells[order[rivals]], cells[last[rivals]])
-    if clash.any():
-        first = np.flatnonzero(rivals)[clash][0]
-        findings.refuse(
-            f"{table.place(cells[[order[first], last[first]]])}: patient '{shorten(ids[last[first]])}' has "
-            f"different values of '{shorten(texts[codes[last[first]]])}' (such clashes: {clash.sum():,}). "
-            "Select one with `where`, or name a `last_by` column that orders them."
-        )
-    grid = np.full(len(columns) * len(rows), NO_CELL, np.int32)
-    grid[slots[last]] = cells[last]
-    return Table(table.sheets, list(spelled.values()), grid.reshape(len(columns), len(rows))), list(rows)
-
-
-def _order_of(table: Table, name: str, missing: Sequence[str], findings: Findings) -> np.ndarray:
-    """Numbers, or dates whose order is beyond doubt; NaN where there is neither."""
-    import pandas as pd
-
-    cells = table.column(name, "long.last_by")
-    when, kinds = table.numbers(cells, missing)
-    if (written := kinds >= NOT_A_NUMBER).any():
-        if not np.isnan(when).all():  # a year alone is a partial date
-            written |= ~np.isnan(when)
-        codes, texts = table.labels(cells[written])
-        dates = pd.Series(pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True))
-        dates = dates.fillna(pd.Series(pd.to_datetime(texts, format="%d%b%Y", errors="coerce", utc=True)))
-        when[written] = dates.rank(method="dense").to_numpy()[codes]
-        remedy = "Order by a study day, or by dates such as 2024-01-31 or 31JAN2024."
-        table.refuse(cells, written & np.isnan(when), f"is not a number or a clear date. {remedy}", findings)
-    return when
-
-
-def differing(table: Table, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Which pairs of cells disagree, as numbers (to the digits that exports keep) and as text."""
-    (one, one_kind), (other, other_kind) = table.numbers(first), table.numbers(second)
-    differ = ~(np.isclose(one, other, rtol=1e-6, atol=0) & (one_kind == other_kind))
-    codes, texts = table.labels(np.stack([first[differ], second[differ]]))
-    meanings = np.array([meaning(_MIDNIGHT.sub("", text)) for text in texts], object)
-    differ[differ] = meanings[codes[0]] != meanings[codes[1]]
-    return differ
 
 
 def _renamed(table: Table, source: Source, key: str, findings: Findings) -> Table:

@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ctibp.data.read.numerals import as_text, decimal_mark, parse_numbers
+from ctibp.data.read.numerals import as_text, parse_numbers
 from ctibp.text import fold, shorten, tidy
 
 UNNAMED = "unnamed_"  # followed by the column's number
 HEADER_WITHIN = 200  # rows
-_SAMPLE = 100_000  # cells
 
 
 @dataclass(frozen=True)
@@ -26,20 +25,15 @@ class Sheet:
     texts: pa.Array  # by position; null for an empty cell, and for one that is stored as a number
     stored: np.ndarray | None = None  # by position, the numbers of a format that has them; else NaN
     delimiter: str = ""
-    decimal: str | None = None  # as the pipeline file declares it
+    mark: str = ""  # the decimal mark, as `numerals` has it
     encoding: str = ""
     descriptions: dict[str, str] = field(default_factory=dict)  # SAS labels
+    durations: frozenset[int] = frozenset()  # columns of a duration type, which are held in days
+    comments: tuple[int, ...] = ()  # rows below the header that were skipped
 
     @cached_property
     def names(self) -> list[str]:
         return [tidy(name) or f"{UNNAMED}{index + 1}" for index, name in enumerate(self.header)]
-
-    @cached_property
-    def mark(self) -> str:
-        if self.decimal:
-            return self.decimal
-        sample = np.linspace(0, len(self.texts) - 1, min(len(self.texts), _SAMPLE)).round().astype(int)
-        return decimal_mark(self.texts.take(sample), sample // max(len(self.rows), 1), self.delimiter)
 
     def place(self, position: int) -> tuple[str, int]:
         column, row = divmod(position, len(self.rows))
@@ -72,7 +66,7 @@ class Sheet:
 
 
 def is_comment(row: Sequence[str]) -> bool:
-    return bool(row) and row[0].lstrip().startswith(("#", "```"))
+    return bool(row) and row[0].lstrip().startswith(("#", "!", "```"))
 
 
 def holds_key(row: list[str], keys: Collection[str]) -> bool:
@@ -85,7 +79,9 @@ def find_header(rows: list[list[str]], keys: Collection[str]) -> int:
     """The row that names the patient's column; failing that, the first about as full as the rows below."""
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     if keyed := [index for index, row in enumerate(rows) if holds_key(row, keys)]:
-        return max(keyed, key=lambda index: (not is_comment(rows[index]), filled[index]))
+        keyed = [index for index in keyed if not is_comment(rows[index])] or keyed
+        fullest = max(filled[index] for index in keyed)  # a title has fewer cells, and a patient's row comes later
+        return next(index for index in keyed if filled[index] > fullest / 2)
     filled = [0 if is_comment(row) else count for row, count in zip(rows, filled, strict=True)]
     most = max(filled)
     enough = min(0.8 * most, most - 1) if most > 2 else most  # a header's first cell may be blank

@@ -1,9 +1,10 @@
 """Tables as grids of references to files' cells.
 
-Filtering, pivoting and joining move integers only, and a value can still name its file, column and row.
+Filtering, pivoting and joining move integers only, and a value can still name its file, column and row. Where they
+find no one value for a cell, they leave a fault in it, which stops only a run that reads that cell.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ctibp.data.read.codes import match_codes
-from ctibp.data.read.numerals import AMBIGUOUS, LARGEST, NOT_A_NUMBER, as_number
+from ctibp.data.read.numerals import AMBIGUOUS, LARGEST, NOT_A_NUMBER, as_number, decimal_mark
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.types import EXACT, Remark
 from ctibp.errors import InputError
@@ -19,6 +20,7 @@ from ctibp.text import fold, listing, quoted, shorten, suggestion
 
 NO_CELL = -1
 _MOST_PROBLEMS = 40
+_SAMPLE = 100_000  # cells
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Findings:
     problems: list[str] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     untold: int = 0
+    negatives: dict[str, list[str]] = field(default_factory=dict)  # by `any_of` column, the values read as no
 
     def refuse(self, *problems: str) -> None:
         self.problems += problems
@@ -58,7 +61,8 @@ class Findings:
 class Table:
     sheets: tuple[Sheet, ...]
     names: list[str]
-    cells: np.ndarray  # (columns, rows) int32 positions in the sheets, taken end to end; or NO_CELL
+    cells: np.ndarray  # (columns, rows) int32 positions in the sheets, taken end to end; NO_CELL; or, below it, a fault
+    faults: tuple[Callable[[], str], ...] = ()  # each gives its message; the first is NO_CELL - 1
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Table":
@@ -114,7 +118,33 @@ class Table:
             return self
         return replace(self, cells=self.cells.take(rows, axis=1))
 
+    def with_mark(self, numeric: np.ndarray, expected: str = "") -> "Table":
+        """A lone sheet's table, with the decimal mark that these (columns, rows) of cells show."""
+        (sheet,) = self.sheets
+        sample = np.linspace(0, numeric.size - 1, min(numeric.size, _SAMPLE)).round().astype(int)
+        columns, rows = np.divmod(sample, max(numeric.shape[1], 1))
+        cells = numeric[columns, rows]
+        mark = decimal_mark(sheet.texts.take(cells[cells >= 0]), columns[cells >= 0], sheet.delimiter, expected)
+        return replace(self, sheets=(replace(sheet, mark=mark),))
+
+    def faults_in(self, cells: np.ndarray) -> list[str]:
+        found = np.unique(NO_CELL - 1 - cells[cells < NO_CELL])
+        return [self.faults[index]() for index in found[:_MOST_PROBLEMS]]
+
+    def sound(self, cells: np.ndarray, findings: Findings) -> np.ndarray:
+        """The cells, emptied of their faults, which are refused."""
+        findings.refuse(*self.faults_in(cells))
+        return np.maximum(cells, NO_CELL)
+
+    def holds_durations(self, cells: np.ndarray) -> np.ndarray:
+        found = np.zeros(cells.shape, bool)
+        for sheet, inside, positions in self._by_sheet(cells):
+            found[inside] = np.isin(positions // len(sheet.rows), list(sheet.durations))
+        return found
+
     def _by_sheet(self, cells: np.ndarray) -> Iterator[tuple[Sheet, np.ndarray, np.ndarray]]:
+        if self.faults and (problems := self.faults_in(cells)):
+            raise InputError(*problems)
         start = 0
         for sheet in self.sheets:
             inside = (cells >= start) & (cells < start + len(sheet.texts))
@@ -143,8 +173,10 @@ class Table:
         values, kinds = np.full(cells.shape, np.nan), np.zeros(cells.shape, np.int8)
         for sheet, inside, positions in self._by_sheet(cells):
             values[inside], kinds[inside] = sheet.numbers(positions, missing)
-        if codes := [number for number in map(as_number, missing) if number is not None]:
-            values[np.isin(values, codes) & (kinds == EXACT)] = np.nan
+        for code in {as_number(text) for text in missing}:
+            if code is not None:  # -99.9 is a little off once it has been stored in four bytes
+                tolerance = 1e-6 * abs(code) if code % 1 else 0
+                values[(np.abs(values - code) <= tolerance) & (kinds == EXACT)] = np.nan
         if (endless := np.abs(values) > LARGEST).any():
             values[endless], kinds[endless] = np.nan, NOT_A_NUMBER
         return values, kinds

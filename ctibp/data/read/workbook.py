@@ -1,0 +1,104 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ctibp.data.limits import LONG_TEXT, check_shape, check_size
+from ctibp.data.read.files import damaged, import_extra
+from ctibp.data.read.numerals import as_text
+from ctibp.data.read.sheet import HEADER_WITHIN, Sheet, find_header, holds_key
+from ctibp.errors import InputError
+from ctibp.text import fold, quoted, suggestion
+
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[ />]")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
+_BLOCK = 1 << 22  # bytes
+
+
+@contextmanager
+def _workbook(data: bytes, label: str) -> Iterator[dict[str, Callable[[], Any]]]:
+    """A way to load each worksheet, by its name."""
+    calamine = import_extra("python_calamine", "excel", label)
+    try:
+        _check_unpacked_size(data, label)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+        yield {name: partial(book.get_sheet_by_name, name, load_merged_cells=False) for name in names}
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise damaged(label, error) from None
+
+
+def read_workbook(data: bytes, label: str, wanted: str | None, keys: Collection[str]) -> Sheet:
+    with _workbook(data, label) as pages:
+        name = _choose_sheet(pages, label, wanted, keys)
+        page = pages[name]()
+    label = f"{label}, sheet '{name}'"
+    check_shape(label, page.total_height, page.total_width)
+    if not page.height:
+        raise InputError(f"{label} is empty. Name another with `sheet:`.")
+    head = _top_rows(page)
+    at = find_header(head, keys)
+    rows = page.to_python(skip_empty_area=False, preserve_errors=True)[at + 1 :]
+    cells = [cell for column in zip(*rows, strict=True) for cell in column]
+    stored = np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
+    texts = [None if type(cell) in (int, float) else str(getattr(cell, "value", cell)) or None for cell in cells]
+    return Sheet(label, head[at], np.arange(len(rows)) + at + 2, pa.array(texts, pa.string()), stored)
+
+
+def _top_rows(page: Any) -> list[list[str]]:
+    rows = page.to_python(skip_empty_area=False, nrows=HEADER_WITHIN) if page.height else []
+    return [[as_text(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+
+
+def _choose_sheet(pages: dict[str, Callable[[], Any]], label: str, wanted: str | None, keys: Collection[str]) -> str:
+    names = list(pages)
+    if wanted:
+        if found := [name for name in names if fold(name) == fold(wanted)]:
+            return found[0]
+        raise InputError(f"{label} has no sheet '{wanted}'. {suggestion(wanted, names)}")
+    if len(names) == 1:
+        return names[0]
+    tops = {name: rows for name, load in pages.items() if (rows := _top_rows(load()))}
+    likely = [name for name, rows in tops.items() if any(holds_key(row, keys) for row in rows)] or list(tops)
+    if len(likely) != 1:
+        raise InputError(f"{label} has the sheets {quoted(likely or names)}. Name one with `sheet:`.")
+    return likely[0]
+
+
+def filled_sheets(data: bytes, label: str) -> list[str]:
+    with _workbook(data, label) as pages:
+        return [name for name, load in pages.items() if load().height > 1]
+
+
+def _check_unpacked_size(data: bytes, label: str) -> None:
+    """An .xlsx stores a text once, but calamine copies it into each cell that refers to it."""
+    if not data.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+        check_size(label, bytes=sum(part.file_size for part in parts))
+        for shared in (part for part in parts if part.filename.lower().endswith("sharedstrings.xml")):
+            check_size(label, **{"bytes of long texts": shared.file_size // 4})
+            sizes = np.array([len(text) for text in _SHARED_TEXT.split(archive.read(shared))[1:]] + [0])
+            sizes[sizes <= LONG_TEXT] = 0
+            total = 0
+            for indexes in _references(archive) if sizes.any() else ():
+                total += int(sizes.take(indexes, mode="clip").sum())
+                check_size(label, **{"bytes of long texts": total})
+
+
+def _references(archive: zipfile.ZipFile) -> Iterator[np.ndarray]:
+    """Cells' indexes among the shared texts, a block at a time."""
+    for name in archive.namelist():
+        with archive.open(name) as part:
+            while name.lower().endswith(".xml") and (block := part.read(_BLOCK)):
+                yield np.array(list(map(int, _SHARED_CELL.findall(block))), int)
