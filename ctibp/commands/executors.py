@@ -146,7 +146,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('--scheduler needs dask: pip install "dask[distributed]"') from None
+        raise InputError('--scheduler needs dask: pip install "dask[distributed]>=2025.4"') from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -12,7 +12,6 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import event
-from numba.core.compiler import Compiler
 
 from ctibp.work import NOTICE
 
@@ -27,50 +26,33 @@ OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-CALLEE_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
+STEP_OPTIONS: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+
+_kernels: set[Callable[..., Any]] = set()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It may use compiled code and constants of its folder and this one only."""
+    _kernels.add(function)
     cache = _cache_for(Path(inspect.getfile(function)).parent)
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache)  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=cache is not None, pipeline_class=_SelfContained, **OPTIONS)(function)
+        return numba.njit(cache=cache is not None, **OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
 
 
-class _SelfContained(Compiler):
-    """Makes a kernel call its own copies of its steps, so that a first run gives the same bytes as later ones.
-
-    numba optimises those copies again, which may reorder sums, and links them weakly. Fresh from the compiler
-    a kernel would call the steps' first versions, and loaded from the cache its own.
-    """
-
-    def define_pipelines(self) -> Any:
-        library = self.state.library = self.state.targetctx.codegen().create_library("kernel")
-        library.enable_object_caching()
-        optimise = library._optimize_final_module
-
-        def optimise_and_seal() -> None:
-            optimise()
-            for function in library._final_module.functions:
-                if function.linkage.name == "linkonce_odr":
-                    function.linkage = "internal"
-
-        library._optimize_final_module = optimise_and_seal
-        return super().define_pipelines()
-
-
 def step(function: Callable[..., Any]) -> Any:
-    """Compile a function that only compiled code calls."""
-    return numba.njit(**CALLEE_OPTIONS)(function)
+    """Compile a function that only compiled code calls, into each of its callers.
+
+    That makes a first run give the same bytes as later ones. A kernel that called a step would reach the step's
+    first version when fresh from the compiler, and when cached its own copy, whose sums may be in another order.
+    """
+    return numba.njit(**STEP_OPTIONS)(function)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a scalar function into its callers' loops, where it must not hinder vectorising."""
-    return numba.njit(forceinline=True, **CALLEE_OPTIONS)(function)
+inlined = step  # for a scalar function, which must not hinder the vectorising of its callers' loops
 
 
 class _CompileNotice(event.Listener):
@@ -79,7 +61,7 @@ class _CompileNotice(event.Listener):
     is_given = False
 
     def on_start(self, compiling: event.Event) -> None:
-        if not self.is_given and compiling.data["dispatcher"].py_func.__module__.startswith("ctibp."):
+        if not self.is_given and compiling.data["dispatcher"].py_func in _kernels:
             self.is_given = True
             later = "later runs reuse it" if _cache_root() else "set NUMBA_CACHE_DIR to a writable folder to keep it"
             log.log(NOTICE, "Compiling the sampler for this machine; %s.", later)

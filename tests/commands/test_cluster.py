@@ -14,6 +14,7 @@ from ctibp.commands import executors
 from ctibp.commands.calibrate import calibrate
 from ctibp.errors import CtibpError, InputError
 from ctibp.settings.load import load_settings
+from ctibp.store.folder import hold
 from tests.commands.support import contents
 
 
@@ -33,6 +34,13 @@ def kill_a_busy_worker(cluster, running):
                 return True
         time.sleep(0.005)
     return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(cluster, finished, tmp_path, monkeypatch):
@@ -60,6 +68,24 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_dies(cluster, finished,
     with pytest.raises(CtibpError, match="failed"), executors.open_executor(scheduler=address) as executor:
         cluster.close()
         list(executor.map(abs, [1]))
+
+
+def test_losing_every_worker_is_logged_and_so_is_their_return(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(executors, "ROLL_CALL_SECONDS", 0.05)
+    log = tmp_path / "ctibp.log"
+    with (
+        ThreadPoolExecutor(1) as thread,
+        hold(tmp_path, inputs=[]),
+        executors.open_executor(scheduler=cluster.scheduler_address) as executor,
+    ):
+        cluster.scale(0)
+        wait_until(lambda: not cluster.scheduler.workers)
+        results = thread.submit(list, executor.map(abs, [-1]))
+        wait_until(lambda: log.exists() and "no workers" in log.read_text())
+        cluster.scale(1)
+        assert results.result() == [1]
+    gone, back = (line for line in log.read_text().splitlines() if "The cluster" in line)
+    assert "waiting" in gone and "has a worker" in back
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

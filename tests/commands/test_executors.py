@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
+from ctibp.commands import executors
 from ctibp.commands.executors import open_executor
 from ctibp.errors import CtibpError
 
@@ -22,6 +25,14 @@ def test_results_come_in_order_and_errors_come_through(jobs, processes):
         assert list(executor.map(abs, range(0, -40, -1))) == list(range(40))
         with pytest.raises(ValueError, match="two"):
             list(executor.map(int, ["1", "two"]))
+
+
+@pytest.mark.parametrize(("platform", "workers"), [("win32", 61), ("linux", 128)])
+def test_windows_gets_no_more_processes_than_it_allows(monkeypatch, platform, workers):
+    monkeypatch.setattr(executors, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(executors, "ProcessPoolExecutor", pool := MagicMock())
+    with open_executor(128, processes=True):
+        assert pool.call_args.args[0] == workers
 
 
 def test_a_dead_worker_process_is_an_error_and_no_hang():

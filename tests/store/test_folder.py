@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from ctibp.errors import BusyError, InputError
+from ctibp.store import switch
 from ctibp.store.folder import hold, publish, publish_file
 
 OLD = {"a.csv": "old a", "same.csv": "same", "model/m.json": "old m", "gone/deep/g.csv": "old g"}
@@ -81,6 +83,19 @@ def kill_a_folder_at_every_step(tmp_path):
     assert flip > 0 and outcomes == [OLD | THEIRS] * flip + [NEW | THEIRS] * (len(outcomes) - flip)
 
 
+def kill_a_folder_without_links_at_every_step(tmp_path):
+    Path.symlink_to = Mock(side_effect=OSError)
+    for step in itertools.count():
+        folder = tmp_path / str(step)
+        put(folder, OLD)
+        if not killed_at(step, lambda folder=folder: put(folder, NEW)):
+            break
+        assert seen(folder).items() <= OLD.items() or seen(folder).items() <= NEW.items()
+        recover(folder)
+        assert seen(folder) in (OLD, NEW) and is_tidy(folder)
+    assert step > 5
+
+
 def kill_a_single_file_at_every_step(tmp_path):
     def write(text):
         with publish_file(tmp_path / "out.csv", inputs=[]) as staging:
@@ -94,7 +109,9 @@ def kill_a_single_file_at_every_step(tmp_path):
     assert step > 5 and seen(tmp_path) == {"out.csv": "new"}
 
 
-@pytest.mark.parametrize("check", [kill_a_folder_at_every_step, kill_a_single_file_at_every_step])
+@pytest.mark.parametrize(
+    "check", [kill_a_folder_at_every_step, kill_a_folder_without_links_at_every_step, kill_a_single_file_at_every_step]
+)
 def test_a_kill_leaves_all_of_the_old_or_all_of_the_new(check, tmp_path):
     """In a fresh interpreter: pytest's own is slow to fork, and may have threads."""
     subprocess.run([sys.executable, __file__, check.__name__, tmp_path], check=True)
@@ -174,6 +191,69 @@ def test_a_single_file_replaces_only_our_own(tmp_path):
         with pytest.raises(InputError, match=name), publish_file(tmp_path / name, inputs=[]) as staging:
             staging.write_text("ours")
     assert seen(tmp_path) == {"out.csv": "edited", "data.csv": "mine"}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "gone/deep/g.csv", "ctibp.log"])
+@pytest.mark.parametrize("alias", [False, True])
+def test_an_input_is_neither_replaced_nor_removed_though_we_wrote_it(tmp_path, name, alias):
+    folder = tmp_path / "out"
+    put(folder, OLD)
+    (folder / "ctibp.log").write_text("id,arm")
+    (tmp_path / "alias.csv").symlink_to(folder / name)
+    before = (folder / name).read_text()
+    with pytest.raises(InputError, match="reads it"):
+        put(folder, NEW, inputs=[tmp_path / "alias.csv" if alias else folder / name])
+    assert seen(folder) == OLD and (folder / name).read_text() == before
+
+
+def test_an_input_is_not_removed_as_outdated(tmp_path):
+    put(tmp_path, {"explain/panels.csv": "panels"}, "explain")
+    with (
+        hold(tmp_path, inputs=[tmp_path / "explain/panels.csv"]) as folder,
+        pytest.raises(InputError, match="reads it"),
+        folder.stage("run", outdates=["explain"]) as staging,
+    ):
+        fill(staging, NEW)
+    assert seen(tmp_path) == {"explain/panels.csv": "panels"}
+
+
+def open_in_excel(monkeypatch, path):
+    """As on Windows, the file can then be read, but not renamed or replaced."""
+    replace = os.replace
+
+    def refuse(source, target):
+        if path in (Path(source), Path(target)):
+            raise PermissionError
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", refuse)
+
+
+@pytest.mark.parametrize("links", [True, False])
+@pytest.mark.parametrize("name", OLD)
+@pytest.mark.parametrize("when", ["before the work", "at the last moment"])
+def test_a_result_that_is_open_in_excel_leaves_all_of_the_old(tmp_path, monkeypatch, name, links, when):
+    put(tmp_path, OLD)
+    with monkeypatch.context() as windows:
+        open_in_excel(windows, tmp_path / name)
+        if not links:
+            windows.setattr(Path, "symlink_to", Mock(side_effect=OSError))
+        if when == "at the last moment":
+            windows.setattr(switch, "check_closed", lambda path: None)
+        with pytest.raises(BusyError, match=f"{name}.*open in another"), publish(tmp_path, "run", inputs=[]) as staging:
+            assert when == "at the last moment"
+            fill(staging, NEW)
+    assert seen(tmp_path) == OLD and is_tidy(tmp_path)
+    put(tmp_path, NEW)
+    assert seen(tmp_path) == NEW and not (tmp_path / ".ctibp/edited").exists()
+
+
+def test_a_single_file_that_is_open_in_excel_is_refused_before_the_work(tmp_path, monkeypatch):
+    with publish_file(tmp_path / "out.csv", inputs=[]) as staging:
+        staging.write_text("old")
+    open_in_excel(monkeypatch, tmp_path / "out.csv")
+    with pytest.raises(BusyError, match="open in another"), publish_file(tmp_path / "out.csv", inputs=[]):
+        pytest.fail("The work began.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """The product as users install it: into clean environments outside the checkout, with nothing compiled yet."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import venv
 from concurrent.futures import ThreadPoolExecutor
 
@@ -58,6 +60,22 @@ def test_a_clean_install_simulates_runs_and_reports(form, tmp_path, figure, requ
     figure(f"Installed from a {request.node.callspec.id}: `simulate`, then `run`", "a report", "a report", True)
 
 
+def oldest_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = (each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra)
+    return [re.sub(r">=([\w.]+).*", r"==\1", each) for each in (*project["dependencies"], *extras)]
+
+
+def test_the_oldest_libraries_that_we_allow_pass_the_tests(tmp_path, figure):
+    venv.create(tmp_path / "environment", with_pip=True)
+    programs, source = tmp_path / "environment/bin", copy_of_the_checkout(tmp_path / "source")
+    succeed(programs / "pip", "install", source, *oldest_allowed(), "pytest", "hypothesis", "lifelines", "openpyxl")
+    folders = [f"tests/{name}" for name in ("cli", "commands", "compiled", "data", "store")]
+    succeed(programs / "pytest", *folders, cwd=source, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
+    shutil.rmtree(tmp_path / "environment")
+    figure("Tests of input, commands and storage, with every dependency at its floor", "pass", "pass", True)
+
+
 @pytest.fixture
 def installed(tmp_path):
     """Runs the simulated sample from a copy of the package, in an environment that holds only what is given."""
@@ -81,7 +99,7 @@ def test_two_simultaneous_first_runs_and_then_an_upgrade(installed, tmp_path):
     assert contents(tmp_path / "a") == contents(tmp_path / "b") == contents(tmp_path / "c")
 
     # numba's own cache would miss this: the changed constant is not in the file of the kernel that Python calls.
-    callee = tmp_path / "site/ctibp/model/kernels/draws.py"
+    callee = tmp_path / "site/ctibp/compiled/draws.py"
     source = callee.read_text()
     callee.write_text(source.replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))
     assert callee.read_text() != source
