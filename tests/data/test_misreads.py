@@ -60,7 +60,9 @@ def test_any_of_shows_or_is_told_what_means_no(tmp_path):
         any_of(tmp_path, ["Mutant", "Germline", "Germline"])[1].remarks[0].text
         == "In ras, 'Germline', 'WT' counted as no."
     )
-    trial, _ = any_of(tmp_path, ["Mutant", "Silent", "Not done", "WT"], missing="Not done", **{"not": ["WT", "Silent"]})
+    trial, _ = any_of(
+        tmp_path, ["Mutant", "Silent", "Not done", "WT", "WT"], missing="Not done", **{"not": ["WT", "Silent"]}
+    )
     assert column(trial, "ras")[:4] == ["yes", "no", None, "no"]
 
 
