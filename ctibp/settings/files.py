@@ -1,6 +1,7 @@
 """Where the data are, and how each file is shaped."""
 
 import codecs
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -91,7 +92,8 @@ class Files(Section):
         return self
 
     def locate(self, source: Source) -> Path:
-        return (self._folder / Path(source.path.strip().replace("\\", "/")).expanduser()).resolve()
+        # Path.expanduser raises for a user without a home, and for a name such as ~old.csv.
+        return (self._folder / os.path.expanduser(source.path.strip().replace("\\", "/"))).resolve()  # noqa: PTH111
 
     def input_paths(self) -> list[Path]:
         return list(dict.fromkeys(self.locate(source) for source in self.data))

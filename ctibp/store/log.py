@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ctibp.errors import CtibpError, InputError, Stopped
 from ctibp.text import counted, inert
+from ctibp.work import NOTICE
 
 NAME = "ctibp.log"
 
@@ -50,7 +51,8 @@ class _Lines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         elapsed = record.relativeCreated / 1000  # since the process loaded `logging`
         message = record.getMessage() if record.name.partition(".")[0] == "ctibp" else _origin(record)
-        line = f"{self.formatTime(record, '%Y-%m-%dT%H:%M:%S%z')} +{elapsed:.2f} s {record.levelname} {message}"
+        level = "NOTICE" if record.levelno == NOTICE else record.levelname
+        line = f"{self.formatTime(record, '%Y-%m-%dT%H:%M:%S%z')} +{elapsed:.2f} s {level} {message}"
         return inert(line).replace("\n", r"\n")
 
 

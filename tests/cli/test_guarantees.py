@@ -80,6 +80,12 @@ def test_assign_spares_an_input_that_ctibp_wrote(here, out):
     assert contents(here) == before
 
 
+def test_a_tilde_that_names_no_home_is_part_of_the_name(here):
+    (here / "trial.csv").rename(here / "~old.csv")
+    (here / "trial.yaml").write_text((here / "trial.yaml").read_text().replace("trial.csv", "~old.csv"))
+    assert invoke("check", "trial.yaml").exit_code == 0
+
+
 def on_a_terminal(*arguments):
     """Off a terminal, click would strip some of the codes itself."""
     ours, theirs = pty.openpty()

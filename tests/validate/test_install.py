@@ -107,6 +107,14 @@ def test_two_simultaneous_first_runs_and_then_an_upgrade(installed, tmp_path):
     assert contents(tmp_path / "c/model") != contents(tmp_path / "a/model")
 
 
+def test_a_user_without_an_account_gets_a_report(tmp_path):
+    as_nobody = "import pwd; pwd.getpwuid = {}.__getitem__; from ctibp.cli.main import main; main()"
+    job = ("run", ROOT / "pipelines/simulated.yaml", "--out", "out", "--quiet")
+    done = succeed(sys.executable, "-c", as_nobody, *job, cwd=tmp_path, env={"PYTHONPATH": str(ROOT)})
+    assert done.stderr == "" and [path.name for path in tmp_path.iterdir()] == ["out"]
+    assert (tmp_path / "out/report.html").exists()
+
+
 def test_a_read_only_install_without_a_writable_home(installed, tmp_path):
     subprocess.run(["chmod", "-R", "a-w", tmp_path / "site"], check=True)
     before = contents(tmp_path / "site")
