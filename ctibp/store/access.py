@@ -28,10 +28,11 @@ def restrict(path: Path, inputs: Iterable[Path], *, regroup: bool = False) -> No
     """Shut out whoever is shut out of an input. With `regroup`, keep an input's group in by joining it."""
     if not HAS_MODES:
         return
-    for barrier in (each for source in inputs for each in _barriers(source, path)):
-        admitted, group = _admitted(barrier), barrier.stat().st_gid
-        if regroup and admitted & stat.S_IRGRP and not admitted & stat.S_IROTH:
-            _join_group(path, group)
+    limits = [(_admitted(each), each.stat().st_gid) for source in inputs for each in _barriers(source, path)]
+    groups = [group for admitted, group in limits if admitted & stat.S_IRGRP and not admitted & stat.S_IROTH]
+    if regroup and groups:
+        _join_group(path, groups[0])
+    for admitted, group in limits:
         if path.is_dir():
             admitted |= _spread(admitted & 0o444)
         _set_mode(path, stat.S_IMODE(path.stat().st_mode) & (_for_group_of(path, admitted, group) | ~0o077))

@@ -113,6 +113,8 @@ class Folder:
         for name in new:
             switch.flush(staging / name)
             _set_access(staging / name, self.path / name, self.inputs)
+            if not (self.path / name).exists():  # a new question's patients.csv is as closed as the first one's
+                access.restrict(staging / name, [self.path / Path(name).name])
         manifest = _manifest_name(job)
         switch.write_json(staging / manifest, {"key": key, "files": new}, self.path / switch.WORK / "scratch")
         new[manifest] = digest(staging / manifest)

@@ -75,6 +75,14 @@ def test_a_rerun_keeps_what_the_user_tightened(tmp_path, data, tightened):
     assert set(map(mode, put(tmp_path / "out", data))) == {tightened} and mode(tmp_path / "out/trial") == 0o700
 
 
+def test_a_file_that_a_rerun_adds_is_as_closed_as_its_namesake(tmp_path, data):
+    first, second, *_ = put(tmp_path / "out", data)
+    first.chmod(0o600)
+    second.unlink()
+    put(tmp_path / "out", data)
+    assert mode(second) == 0o600
+
+
 def test_a_rerun_closes_all_but_the_report_when_the_input_has_closed(tmp_path, data):
     put(tmp_path / "out", data)
     data.chmod(0o600)
@@ -102,6 +110,14 @@ def test_one_groups_rights_do_not_pass_to_another(tmp_path, data, monkeypatch, i
     for _ in range(2):
         found = {(mode(path), path.stat().st_gid) for path in put(tmp_path / "out", data)}
         assert found == {(0o640, ANOTHER_GROUP) if is_member else (0o600, os.getegid())}
+
+
+@as_root
+def test_inputs_of_two_groups_leave_neither_in(tmp_path, data):
+    (tmp_path / "labs.csv").touch(0o640)
+    os.chown(data, -1, ANOTHER_GROUP)
+    data.chmod(0o640)
+    assert set(map(mode, put(tmp_path / "out", tmp_path / "labs.csv", data))) == {0o600}
 
 
 def admit_one_colleague(path):
