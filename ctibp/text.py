@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import charset_normalizer
 
@@ -72,3 +72,10 @@ def suggestion(word: str, known: Sequence[str]) -> str:
     by_fold = {fold(name): name for name in known[:5000]}
     near = difflib.get_close_matches(fold(word), by_fold, n=1)
     return f"Did you mean '{shorten(by_fold[near[0]])}'?" if near else f"Choose from {quoted(known, 16)}."
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """For a column of ours among the user's, or one of theirs among ours."""
+    while name in taken:
+        name += "_"
+    return name

@@ -66,7 +66,7 @@ def test_saved_on_windows(tmp_path, encoding):
         ("  *_bl: real", "put quotes"),
         ("fdr: 5", "`fdr`: should be less than 1; it is '5'"),
         ("fdr: nan", "finite"),
-        ("subpopulations: [age]", "not a feature's name"),
+        ("subgroups: {Old: {age: {minimum: 3}}}", "Did you mean 'min'?"),
         ("model: seed:3", "`key: value`"),
         ("horizon: CHOOSE", "replace CHOOSE"),
     ],

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Simulated trials for each false-flag rate.  [default: 1000, or 200 on large data]",
 )
+@click.option("--question", metavar="NAME", help="One of the pipeline file's questions.  [default: the first]")
 @options.jobs
 @options.scheduler
 @options.quiet

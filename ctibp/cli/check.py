@@ -11,6 +11,8 @@ from ctibp.cli import options
 if TYPE_CHECKING:
     from ctibp.commands.check import Checked
 
+COUNTED = {"survival": ("events", "Censored"), "binary": ("successes", "Failures")}
+
 
 @click.command("check")
 @click.argument("pipeline", type=options.EXISTING_FILE)
@@ -28,7 +30,8 @@ def command(pipeline: Path, list_inputs: bool, quiet: bool) -> None:
 
     checked = check(settings)
     if not quiet:
-        click.echo("\n\n".join(filter(None, (part(checked) for part in (_arms, _exclusions, _columns, _remarks)))))
+        parts = (_arms, _questions, _subgroups, _exclusions, _columns, _remarks)
+        click.echo("\n\n".join(filter(None, (part(checked) for part in parts))))
         click.echo("\nThe data are ready for `ctibp run`.")
 
 
@@ -47,17 +50,37 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1
 
 
 def _arms(checked: "Checked") -> str:
-    trial = checked.trial
-    groups = {
-        f"{trial.arm_names[0]} (control)": ~trial.treated,
-        f"{trial.arm_names[1]} (treated)": trial.treated,
-        "All": trial.treated | True,
-    }
-    event = trial.endpoint.event
+    cohort = checked.cohort
+    roles = enumerate(cohort.arm_names if cohort.controlled else ())
+    arms = {f"{name} ({'treated' if arm else 'control'})": cohort.arms == arm for arm, name in roles}
+    tables = []
+    for endpoint in cohort.endpoints:
+        counts = {f"Patients with {endpoint.name}": endpoint.known}
+        if endpoint.events is not None:
+            event, other = COUNTED[endpoint.kind]
+            counts = {"Patients": endpoint.known, f"{endpoint.name} {event}": endpoint.events, other: ~endpoint.events}
+        rows = [
+            (name, *(f"{(inside & endpoint.known & kind).sum():,}" for kind in counts.values()))
+            for name, inside in (arms | {"All": endpoint.known}).items()
+        ]
+        tables.append(_table(("Arm", *counts), rows))
+    return "\n\n".join(tables)
+
+
+def _questions(checked: "Checked") -> str:
+    questions = checked.cohort.questions
+    obstacles = [f"{each.name} will not be analysed: {each.obstacle}" for each in questions if each.obstacle]
+    return "\n".join([f"There are {len(questions)} questions.", *obstacles]) if len(questions) > 1 else ""
+
+
+def _subgroups(checked: "Checked") -> str:
+    import numpy as np
+
     rows = [
-        (name, *(f"{(inside & kind).sum():,}" for kind in (True, event, ~event))) for name, inside in groups.items()
+        (name, *(f"{side.sum():,}" for side in (inside == 1, inside == 0, np.isnan(inside))))
+        for name, inside in checked.cohort.subgroups.items()
     ]
-    return _table(("Arm", "Patients", f"{trial.endpoint.name} events", "Censored"), rows)
+    return _table(("Subgroup", "Inside", "Outside", "Cannot tell"), rows) if rows else ""
 
 
 def _exclusions(checked: "Checked") -> str:
@@ -70,11 +93,12 @@ def _exclusions(checked: "Checked") -> str:
 def _columns(checked: "Checked") -> str:
     from ctibp.report.words import fixed, percent
 
+    unit = next((endpoint.unit for endpoint in checked.cohort.endpoints if endpoint.kind == "survival"), "")
     rows = [
         (
             item.name if item.columns == 1 else f"{item.name} ({item.columns:,})",
             item.type,
-            "baseline" if item.measured_at is None else f"{item.measured_at:g} {checked.trial.endpoint.unit}",
+            "baseline" if item.measured_at is None else f"{item.measured_at:g} {unit}",
             *map(percent, item.missing),
             fixed(item.imbalance),
         )

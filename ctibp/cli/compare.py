@@ -36,20 +36,24 @@ def command(old: Path, new: Path, out: Path | None, quiet: bool) -> None:
 
 
 def _headlines(comparison: "Comparison") -> Iterator[str]:
+    from ctibp.outcomes.measures import MEASURES
     from ctibp.report import words
 
-    def figures(summary: dict) -> tuple[str, ...]:
-        return (
-            words.count(summary["patients"]),
-            words.count(summary["events"]),
-            words.estimate(summary["overall"], "hazard_ratio", words.ratio),
-            words.p_value(summary["heterogeneity_p"]),
-        )
+    def figures(summary: dict) -> dict[str, str]:
+        measure = MEASURES[summary["endpoint"]["kind"]]
+        return {
+            "Patients": words.count(summary["patients"]),
+            **({f"{measure.event.capitalize()}s": words.count(summary["events"])} if measure.event else {}),
+            measure.name.capitalize(): words.estimate(summary["overall"], measure.key, words.format_of(measure.key)),
+            "Heterogeneity p": words.p_value(summary["heterogeneity_p"]),
+        }
 
-    names = ("", "Patients", "Events", "Hazard ratio", "Heterogeneity p")
-    old, new = ("Old", *figures(comparison.old.summary)), ("New", *figures(comparison.new.summary))
-    for row in zip(names, old, new, strict=True):
-        yield "{:<17}{:<22}{}".format(*row).replace(words.NOTHING, "-")
+    for old, new in comparison.questions:
+        if new.summary["question"]["asked"] > 1:
+            yield new.question.name
+        before, after = {"": "Old"} | figures(old.summary), {"": "New"} | figures(new.summary)
+        for name in before | after:
+            yield f"{name:<17}{before.get(name, ''):<21} {after.get(name, '')}".replace(words.NOTHING, "-")
 
 
 def _matches(comparison: "Comparison") -> Iterator[str]:
@@ -67,7 +71,7 @@ def _changes(changes: list["Change"], out: Path | None) -> Iterator[str]:
 
     groups: dict[tuple[str, str], list[Change]] = {}
     for each in changes:
-        groups.setdefault((each.subject, each.change), []).append(each)
+        groups.setdefault((each.subject, each.change + f" in {each.question}" * bool(each.question)), []).append(each)
     yield ""
     if not changes:
         yield "No patient, feature or flag changed."

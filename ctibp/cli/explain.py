@@ -19,7 +19,11 @@ SHOWN = 10  # of a patient's columns
 @click.command("explain")
 @click.argument("folder", metavar="DIR", type=options.EXISTING_FOLDER)
 @click.option(
-    "--feature", "features", multiple=True, metavar="NAME", help="A feature, such as F2.  [default: the flagged ones]"
+    "--feature",
+    "features",
+    multiple=True,
+    metavar="NAME",
+    help="A feature such as F2, a column or a subgroup.  [default: what was flagged]",
 )
 @click.option(
     "--exclude", multiple=True, metavar="COLUMN", help="A column that cannot be measured, or a glob. Repeat for more."
@@ -28,11 +32,18 @@ SHOWN = 10  # of a patient's columns
 @click.option(
     "--size", type=click.IntRange(1, 8), default=3, show_default=True, metavar="N", help="Most markers in a panel."
 )
+@click.option("--question", metavar="NAME", help="Only this one of the run's questions.  [default: all]")
 @options.quiet
 def command(
-    folder: Path, features: tuple[str, ...], exclude: tuple[str, ...], patient: str | None, size: int, quiet: bool
+    folder: Path,
+    features: tuple[str, ...],
+    exclude: tuple[str, ...],
+    patient: str | None,
+    size: int,
+    question: str | None,
+    quiet: bool,
 ) -> None:
-    """Find short marker panels and bedside rules for a feature.
+    """Find short marker panels and bedside rules for a finding.
 
     DIR is a finished run. The tables and the page go to DIR/explain.
     """
@@ -42,7 +53,7 @@ def command(
     from ctibp.report.words import printable
 
     with progress_bars(quiet) as progress:
-        explanation = explain_run(folder, features, exclude, patient, size, progress)
+        explanation = explain_run(folder, features, exclude, patient, size, question, progress)
     if not quiet:
         for line in (*_summary(explanation), f"Page and tables: {folder / JOB / PAGE}"):
             click.echo(printable(line))
@@ -52,12 +63,12 @@ def _summary(explanation: "Explanation") -> Iterator[str]:
     from ctibp.report.explain import NOTHING_FLAGGED
 
     for feature in explanation.features:
-        yield f"{feature.feature} ({', '.join(feature.flags) or 'not flagged'}): {feature.label}"
+        yield f"{feature.feature} ({', '.join(feature.target.flags) or 'not flagged'}): {feature.target.label}"
         yield from (f"  {line}" for line in _tools(explanation, feature))
         yield ""
     if not explanation.features:
         yield NOTHING_FLAGGED
-    elif len(explanation.tables["effects"]):
+    elif any(feature.selections for feature in explanation.features):
         yield "AUC is cross-validated agreement with the feature, and no evidence that the drug works in it."
     if "patient" in explanation.tables:
         yield from _patient(explanation.tables["patient"])

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -22,19 +23,42 @@ def print_summary(results: Results) -> None:
     terminal = sys.stdout.isatty()
     console = Console(force_terminal=terminal, soft_wrap=not terminal)
     console.width = min(console.width, WIDEST) if terminal else WIDEST
-    analysis, found = results.analysis, verdict(results.analysis)
+    if results.analysis:
+        _print_question(console, results, results.analysis)
+    if results.overview is not None and len(results.overview) > 1:
+        console.line()
+        console.print(_text(f"{len(results.overview)} questions were asked, each at its own error rate:"))
+        for line in _questions(results.overview, results.provenance["settings"]["fdr"]):
+            console.print(_text(line))
+
+
+def _print_question(console: Console, results: Results, analysis: Analysis) -> None:
+    found = verdict(analysis)
     console.print(_text(found.overall), end="\n\n")
     console.print(_text(found.headline, "bold"))
+    declared = [f"Fixed in advance: {sentence}" for sentence in found.declared]
     findings = [f"- {finding}" for finding in found.findings or _closest(analysis)]
-    for sentence in (found.heterogeneity, *findings, found.prognostic):
+    for sentence in filter(None, (*declared, found.heterogeneity, *findings, found.prognostic)):
         console.print(_text(sentence))
     console.line()
     console.print(_subpopulations(analysis), soft_wrap=False)
     console.line()
-    for note in _notes(results):
+    for note in _notes(results, analysis):
         console.print(_text(note))
     console.line()
     console.print(_text(found.caution))
+
+
+def _questions(overview: pd.DataFrame, fdr: float) -> Iterator[str]:
+    for row in overview.to_dict("records"):
+        parts = [row["note"]]
+        if words.is_number(row["effect"]):
+            parts.append(f"{row['measure']} {words.estimate(row, 'effect', words.number)}")
+        if words.is_number(row["heterogeneity_p"]):
+            parts.append(words.equals("heterogeneity p", words.p_value(row["heterogeneity_p"], fdr)))
+        if found := rows.predictive_in(row):
+            parts.append(f"predictive: {found}")
+        yield f"- {row['question']}: {'; '.join(filter(None, parts))}"
 
 
 def _closest(analysis: Analysis) -> list[str]:
@@ -46,13 +70,13 @@ def _closest(analysis: Analysis) -> list[str]:
 
 
 def _subpopulations(analysis: Analysis) -> Table:
-    """Only the times keep their intervals, and a long arm's name gives way, to fit in 80 characters."""
-    headings, lines, _ = rows.subpopulations(analysis, analysis.summary["endpoint"])
+    """Only the outcomes keep their intervals, and a long arm's name gives way, to fit in 80 characters."""
+    headings, lines, _ = rows.subpopulations(analysis, analysis.summary)
     arms = analysis.summary["arms"]
     long = max(len(arm["name"]) for arm in arms.values()) > LONGEST_ARM
     roles = {arm["name"]: role.capitalize() for role, arm in arms.items() if long}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    first_time = len(headings) - 2
+    first_time = len(headings) - len(analysis.measure.summaries)
     for index, heading in enumerate(headings):
         title = _cell(heading, index >= first_time, "\n")
         table.add_column(title, justify="right" if index else "left", overflow="fold")
@@ -62,15 +86,16 @@ def _subpopulations(analysis: Analysis) -> Table:
     return table
 
 
-def _notes(results: Results) -> Iterator[str]:
-    summary, audit = results.analysis.summary, results.audit
-    for row in results.analysis.features.itertuples():
+def _notes(results: Results, analysis: Analysis) -> Iterator[str]:
+    summary, audit = analysis.summary, results.audit
+    for row in analysis.features.itertuples():
         if row.feature in summary["subpopulation_features"]:
             yield f"{row.feature}: {words.brief(row.label)}{' (treated only)' * (row.kind == 'treatment')}"
-    horizon = f"{words.measured(summary['horizon'])} {summary['endpoint']['unit']}".strip()
-    yield f"Means are restricted to {horizon}. NR: not reached."
-    if audit.exclusions:
-        yield f"Left out: {words.plural(len(audit.exclusions), 'patient')} (exclusions.csv)."
+    if "horizon" in summary:
+        horizon = f"{words.measured(summary['horizon'])} {summary['endpoint']['unit']}".strip()
+        yield f"Means are restricted to {horizon}. NR: not reached."
+    if results.exclusions:
+        yield f"Left out: {words.plural(len(results.exclusions), 'patient')} (exclusions.csv)."
     if audit.remarks:
         yield f"The data audit made {words.plural(len(audit.remarks), 'remark')} (audit.csv)."
 

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ctibp.data.load import load_new_patients
+from ctibp.data.cohort import EVERYONE
+from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import match_codes
+from ctibp.data.read.new_patients import load_new_patients
 from ctibp.data.types import NewPatients
 from ctibp.describe.shift import shift_table
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.subpopulations import name_subpopulations
+from ctibp.features.groups import Split
 from ctibp.settings.load import load_files
 from ctibp.store.folder import PIPELINE_SUFFIXES
 from ctibp.store.stored import StoredRun, open_run
@@ -36,7 +39,7 @@ class Assigned:
 def assign(folder: Path, data: Path, out: Path) -> Assigned:
     """The findings on columns go to a file beside `out`, so that they outlast a quiet run."""
     run, columns_path = open_run(folder), out.with_name(f"{out.stem}.shift{out.suffix}")
-    model, trial = run.model, run.trial.measurements.baseline()
+    model, trial = run.model, run.cohort.measurements.baseline()
     if not trial.columns:
         raise InputError(f"The run in {folder} has no baseline columns. Declare some, and run it again.")
     new = load_new_patients(data, run.settings, trial.columns)
@@ -57,19 +60,22 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
 
 def _patient_table(run: StoredRun, new: NewPatients, memberships: dict[str, np.ndarray]) -> pd.DataFrame:
     """As patients.csv. A treatment-specific feature cannot be known at baseline, so it stays empty."""
-    arms = _trial_arms(run, new.arms)
-    chosen = {name: memberships[name] for name in run.summary["subpopulation_features"] if name in memberships}
-    table = {"patient": new.patients, "arm": arms, "subpopulation": name_subpopulations(arms, chosen)}
+    arms, splits = _trial_arms(run, new.arms), map(Split.from_json, run.summary["subpopulation_groups"])
+    known = memberships | new.subgroups
+    groups = [split.applied(new.measurements, known) for split in splits if split.kind != "treatment"]
+    names = name_subpopulations(arms, np.zeros(len(arms), dtype=bool), groups)
+    table = {"patient": new.patients, "arm": arms, "subpopulation": names}
     return pd.DataFrame(table | {name: memberships.get(name, np.nan) for name in run.model.feature_names})
 
 
 def _trial_arms(run: StoredRun, arms: tuple[str, ...]) -> np.ndarray:
     """Under the names that the run gave its pooled arms. Any other arm stays as it was written."""
+    if run.settings.arm is None:
+        return np.full(len(arms), EVERYONE)
     codes, texts = pd.factorize(np.array(arms, dtype=object))
-    control, treated = run.settings.arm.control, run.settings.arm.treated
-    pooled = np.repeat(run.trial.arm_names, [len(control), len(treated)])
-    matches = match_codes(list(texts), [*control, *treated])
-    return np.where(matches >= 0, pooled[matches], texts)[codes]
+    listed, pools = arm_codes(run.settings.arm)
+    matches = match_codes(list(texts), listed)
+    return np.where(matches >= 0, np.array(run.cohort.arm_names)[pools[matches]], texts)[codes]
 
 
 def _notes(new: NewPatients) -> list[str]:

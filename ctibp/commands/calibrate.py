@@ -11,10 +11,14 @@ import pandas as pd
 
 from ctibp.commands.core import model_options
 from ctibp.commands.executors import open_executor
-from ctibp.commands.replicates import UNIFORM_RATIO, Bench, Target, find_targets, make_bench
-from ctibp.data.load import load_trial
-from ctibp.evaluate.screen.power import GOAL, detectable_ratio, rate, ratios_to_try
+from ctibp.commands.replicates import Bench, Target, find_targets, make_bench
+from ctibp.data.load import load_cohort
+from ctibp.evaluate.screen.power import GOAL, detectable_effect, effects_to_try, rate
+from ctibp.evaluate.study import with_features
 from ctibp.features.ibp.fit import fit
+from ctibp.features.markers import Markers
+from ctibp.outcomes.kinds import outcome_of
+from ctibp.outcomes.measures import Measure
 from ctibp.report.calibration import Calibration, write_calibration
 from ctibp.settings.pipeline import Settings
 from ctibp.stats.estimates import named
@@ -39,25 +43,26 @@ def calibrate(
     settings: Settings,
     out: Path,
     *,
+    question: str | None = None,
     replicates: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> Calibration:
     with publish(out, "calibrate", inputs=settings.input_paths()) as staging:
-        trial, _ = load_trial(settings)
-        baseline = trial.measurements.baseline()
+        cohort, _ = load_cohort(settings)
+        asked, baseline = cohort.question(question), cohort.measurements.baseline()
         with open_executor(jobs, scheduler) as executor:
-            fitted = fit(baseline, trial.treated, model_options(settings), executor, progress)
+            fitted = fit(baseline, cohort.treated, model_options(settings), executor, progress)
         for warning in fitted.diagnostics.warnings:
             log.warning("%s", warning)
         # The tests are many small numpy calls, which threads would take in turn.
         with open_executor(jobs, scheduler, processes=True) as executor:
-            features = {feature.name: feature.membership for feature in fitted.features}
-            bench = make_bench(trial, features, settings.fdr)
-            targets = find_targets(trial, features, bench.markers)
+            markers = with_features(Markers(baseline), fitted).of_patients(asked.rows)
+            bench, targets = make_bench(cohort.trial(asked), markers, settings.fdr), find_targets(markers)
             trials = replicates or (REPLICATES if baseline.values.size <= LARGE_CELLS else REPLICATES_IF_LARGE)
             calibration = measure(bench, targets, trials, settings.model.seed, executor, progress)
+        calibration = calibration._replace(question=asked.name)
         write_calibration(calibration, staging)
     return calibration
 
@@ -65,33 +70,43 @@ def calibrate(
 def measure(
     bench: Bench, targets: list[Target], trials: int, seed: int, executor: Executor, progress: Progress
 ) -> Calibration:
-    treated, endpoint, _ = bench.outcome
-    events, each = int(endpoint.event.sum()), min(trials, max(trials // 10, 40))
-    grid = [(target, ratio) for target in targets for ratio in ratios_to_try(events, treated.mean(), target.share)]
-    experiments: list[tuple[Experiment, int]] = [(bench.rerandomized, trials), (bench.uniform, trials)]
-    experiments += [(partial(bench.planted, target, ratio), each) for target, ratio in grid]
-    (rerandomized,), (predictive, prognostic), *found = _count_hits(experiments, seed, executor, progress)
-    uniform = f"hazard ratio {UNIFORM_RATIO} in everyone, no prognostic marker"
-    nulls = [
-        ("predictive", "arms randomized anew, real outcomes", rerandomized),
-        ("predictive", uniform, predictive),
-        ("prognostic", uniform, prognostic),
+    outcome, each = outcome_of(bench.trial), min(trials, max(trials // 10, 40))
+    key, grid = outcome.measure.key, [(t, effect) for t in targets for effect in effects_to_try(outcome, t.share)]
+    experiments: list[tuple[Experiment, int]] = [
+        (bench.rerandomized, trials * bench.trial.controlled),
+        (bench.uniform, trials),
     ]
+    experiments += [(partial(bench.planted, target, effect), each) for target, effect in grid]
+    rerandomized, uniform, *found = _count_hits(experiments, seed, executor, progress)
     false_flags = pd.DataFrame(
-        {"flag": flag, "scenario": scenario} | rate("rate", hits, trials) for flag, scenario, hits in nulls
+        {"flag": flag, "scenario": scenario} | rate("rate", hits, trials)
+        for flag, scenario, hits in _nulls(bench, outcome.measure, rerandomized, uniform)
     )
     power = pd.DataFrame(
         [
-            {"subgroup": target.name, "hazard_ratio": ratio} | rate("power", hits, each)
-            for (target, ratio), (hits,) in zip(grid, found, strict=True)
+            {"subgroup": target.name, key: effect} | rate("power", hits, each)
+            for (target, effect), (hits,) in zip(grid, found, strict=True)
         ],
-        columns=["subgroup", "hazard_ratio", *rate("power", 0, 1)],
+        columns=["subgroup", key, *rate("power", 0, 1)],
     )
     detectable = pd.DataFrame(
-        [_detectable(target, power[power["subgroup"] == target.name]) for target in targets],
-        columns=["subgroup", "kind", "share", *named("hazard_ratio", 0, 0, 0), "note"],
+        [_detectable(target, power[power["subgroup"] == target.name], outcome.measure) for target in targets],
+        columns=["subgroup", "kind", "share", *named(key, 0, 0, 0), "note"],
     )
-    return Calibration(len(treated), events, bench.fdr, GOAL, false_flags, power, detectable)
+    power[key] = outcome.measure.shown(power[key].astype(float))
+    counts = {name: int(count[0]) for name, count in outcome.counts(outcome.everyone).items()}
+    return Calibration(outcome.measure, bench.trial.controlled, counts, bench.fdr, GOAL, false_flags, power, detectable)
+
+
+def _nulls(bench: Bench, measure: Measure, rerandomized: np.ndarray, uniform: np.ndarray) -> list[tuple[str, str, int]]:
+    if not bench.trial.controlled:
+        return [("prognostic", "outcomes dealt at random", uniform[1])]
+    scenario = f"{measure.name} {measure.shown(bench.uniform_effect):.3g} in everyone, no prognostic marker"
+    return [
+        ("predictive", "arms randomized anew, real outcomes", rerandomized[0]),
+        ("predictive", scenario, uniform[0]),
+        ("prognostic", scenario, uniform[1]),
+    ]
 
 
 def _count_hits(
@@ -114,9 +129,11 @@ def _run_batch(seed: int, batch: _Batch) -> list[tuple[bool, ...]]:
     return [batch.experiment(np.random.default_rng([seed, batch.number, each])) for each in batch.replicates]
 
 
-def _detectable(target: Target, curve: pd.DataFrame) -> dict[str, object]:
-    ratios = curve["hazard_ratio"].to_numpy()
-    found = [detectable_ratio(ratios, curve[name].to_numpy()) for name in ("power", "power_lower", "power_upper")]
-    missed = f"no hazard ratio down to {ratios[-1]:.2g} reaches {GOAL:.0%} power" * bool(np.isnan(found[0]))
+def _detectable(target: Target, curve: pd.DataFrame, measure: Measure) -> dict[str, object]:
+    effects = curve[measure.key].to_numpy()
+    found = [detectable_effect(effects, curve[name].to_numpy()) for name in ("power", "power_lower", "power_upper")]
+    lower, upper = found[1:] if effects[-1] < 0 else found[:0:-1]  # less power takes a stronger effect
+    missed = f"no {measure.name} as far as {measure.shown(effects[-1]):.2g} reaches {GOAL:.0%} power"
     about = {"subgroup": target.name, "kind": target.kind, "share": target.share}
-    return about | named("hazard_ratio", *found) | {"note": missed}
+    estimates = named(measure.key, *measure.shown(np.array([found[0], lower, upper])))
+    return about | estimates | {"note": missed * bool(np.isnan(found[0]))}

@@ -1,31 +1,37 @@
 """`ctibp compare`: what changed between the runs on two data cuts."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ctibp.data.cohort import Cohort
+from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
 from ctibp.data.read.numerals import as_number, as_text
-from ctibp.data.types import Column, Measurements, Trial
+from ctibp.data.types import Column, Measurements
 from ctibp.features.ibp.align import SAME_FEATURE, match
 from ctibp.report import words
-from ctibp.store.stored import StoredRun, open_run
+from ctibp.store.stored import Answer, StoredRun, open_run
 from ctibp.store.table_file import publish_table, write_table
 from ctibp.text import listing
 
 FEWEST_SHARED = 10  # patients, to match features on
 FLAGS = ("prognostic", "predictive")
 
+Named = TypeVar("Named")
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    subject: str  # "setting", "patient", "column", "feature" or "flag"
+    subject: str  # "setting", "question", "patient", "column", "feature" or "flag"
     change: str
     name: str
     old: str = ""
     new: str = ""
+    question: str = ""  # or the endpoint, in a run that has several
 
 
 @dataclass(frozen=True)
@@ -43,49 +49,50 @@ class Comparison:
     shared: int  # patients in both
     matches: list[Match]
     changes: list[Change]
+    questions: list[tuple[Answer, Answer]]  # those that both runs analysed
 
 
 @dataclass(frozen=True)
 class _Cut:
     """One run's tables, and the rows of the patients that it shares with the other."""
 
-    trial: Trial
+    cohort: Cohort
     rows: np.ndarray
     memberships: pd.DataFrame  # of those rows
     features: pd.DataFrame
-    biomarkers: pd.DataFrame
 
 
 def compare(old_folder: Path, new_folder: Path, out: Path | None = None) -> Comparison:
     runs = open_run(old_folder), open_run(new_folder)
-    shared = sorted(set(runs[0].trial.patients) & set(runs[1].trial.patients))
+    shared = sorted(set(runs[0].cohort.patients) & set(runs[1].cohort.patients))
     old, new = (_cut(run, shared) for run in runs)
     matches = [*_match_features(old, new, "global"), *_match_features(old, new, "treatment")]
+    questions = _paired([run.answers() for run in runs], lambda answer: answer.question.name)
     changes = [
         *_settings(*runs),
-        *_added_and_removed("patient", old.trial.patients, new.trial.patients),
-        *_arms_and_outcomes(old, new),
+        *_questions(runs, questions),
+        *_added_and_removed("patient", old.cohort.patients, new.cohort.patients),
+        *_arms(old, new),
+        *_outcomes(old, new),
         *_measurements(old, new),
         *_memberships(old, new, matches),
-        *_added_and_removed("column", old.trial.measurements.names, new.trial.measurements.names),
+        *_added_and_removed("column", old.cohort.measurements.names, new.cohort.measurements.names),
         *_features(old, new, matches),
-        *_feature_flags(old, new, matches),
-        *_flags(old.biomarkers, new.biomarkers),
+        *(change for pair in questions for change in _question_flags(*pair, matches)),
     ]
     if out:
         names = [field.name for field in fields(Change)]
         with publish_table(out, inputs=[old_folder, new_folder]) as staging:
             write_table(pd.DataFrame({n: [getattr(c, n) for c in changes] for n in names}, dtype=str), staging)
-    return Comparison(*runs, len(shared), matches, changes)
+    return Comparison(*runs, len(shared), matches, changes, questions)
 
 
 def _cut(run: StoredRun, shared: list[str]) -> _Cut:
     return _Cut(
-        run.trial,
-        pd.Index(run.trial.patients).get_indexer(shared),
+        run.cohort,
+        pd.Index(run.cohort.patients).get_indexer(shared),
         run.table("patients").set_index("patient").loc[shared],
-        run.table("features").set_index("feature"),
-        run.table("biomarkers").set_index("column"),
+        run.answer(run.cohort.question()).table("features").set_index("feature"),
     )
 
 
@@ -94,7 +101,8 @@ def _settings(old: StoredRun, new: StoredRun) -> Iterator[Change]:
 
     def flat(run: StoredRun) -> dict[str, str]:
         provenance = run.summary["provenance"]
-        kept = {key: value for key, value in provenance["settings"].items() if key not in ("data", "columns")}
+        settings = run.settings.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"data", "columns"})
+        kept = settings | {"endpoints": {each["name"]: each for each in settings.get("endpoints", ())}}
         row = pd.json_normalize(kept | {"version": provenance["version"]}).iloc[0]
         return {str(key): str(value) for key, value in row.items()}
 
@@ -109,29 +117,78 @@ def _added_and_removed(subject: str, old: Sequence[str], new: Sequence[str]) -> 
     yield from (Change(subject, "removed", name) for name in sorted(set(old) - set(new)))
 
 
-def _arms_and_outcomes(old: _Cut, new: _Cut) -> Iterator[Change]:
-    patients = old.memberships.index
-    was_treated, is_treated = old.trial.treated[old.rows], new.trial.treated[new.rows]
-    for row in np.flatnonzero(was_treated != is_treated):
-        arms = (cut.memberships["arm"].iat[row] for cut in (old, new))
-        yield Change("patient", "changed arm", patients[row], *arms)
-    times = np.array([cut.trial.endpoint.time[cut.rows] for cut in (old, new)])
-    events = np.array([cut.trial.endpoint.event[cut.rows] for cut in (old, new)])
-    for row in np.flatnonzero((times[0] != times[1]) | (events[0] != events[1])):
-        # Follow-up can only grow, and an event is final. Anything else is a correction, worth a query.
-        grew = not events[0, row] and times[1, row] >= times[0, row]
-        change = "outcome revised" if not grew else "new event" if events[1, row] else "longer follow-up"
-        outcomes = (
-            f"{'event' if event else 'censored'} at {as_text(time)}"
-            for time, event in zip(times[:, row], events[:, row], strict=True)
+def _paired(both: Sequence[Sequence[Named]], name: Callable[[Named], str]) -> list[tuple[Named, Named]]:
+    """By name; but one on each side is the same one, whatever it is called."""
+    old, new = both
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    by_name = {name(each): each for each in old}
+    return [(by_name[name(each)], each) for each in new if name(each) in by_name]
+
+
+def _questions(runs: Sequence[StoredRun], paired: list[tuple[Answer, Answer]]) -> Iterator[Change]:
+    """One that has gained enough events to be analysed counts as added."""
+    for side, change in enumerate(("removed", "added")):
+        in_both = {pair[side].question.name for pair in paired}
+        names = (each.name for each in runs[side].cohort.questions if not each.obstacle)
+        yield from (Change("question", change, name) for name in names if name not in in_both)
+
+
+def _arms(old: _Cut, new: _Cut) -> Iterator[Change]:
+    """A treated arm that was only renamed, or pooled with another, is no change."""
+    names = [cut.memberships["arm"].to_numpy() for cut in (old, new)]
+    moved = old.cohort.treated[old.rows] != new.cohort.treated[new.rows]
+    if set(old.cohort.arm_names) == set(new.cohort.arm_names):
+        moved |= names[0] != names[1]
+    yield from (
+        Change("patient", "changed arm", old.memberships.index[row], names[0][row], names[1][row])
+        for row in np.flatnonzero(moved)
+    )
+
+
+def _outcomes(old: _Cut, new: _Cut) -> Iterator[Change]:
+    for was, now in _paired([old.cohort.endpoints, new.cohort.endpoints], lambda endpoint: endpoint.name):
+        name, was, now = (
+            now.name * (len(new.cohort.endpoints) > 1),
+            was.of_patients(old.rows),
+            now.of_patients(new.rows),
         )
-        yield Change("patient", change, patients[row], *outcomes)
+        before, after = _outcome_texts(was), _outcome_texts(now)
+        for row in np.flatnonzero(before != after).tolist():
+            yield Change(
+                "patient", _what_changed(was, now, row), old.memberships.index[row], before[row], after[row], name
+            )
+
+
+def _outcome_texts(endpoint: Endpoint) -> np.ndarray:
+    if isinstance(endpoint, TimeToEvent):
+        pairs = zip(endpoint.time.tolist(), endpoint.event, strict=True)
+        texts = [f"{'event' if event else 'censored'} at {as_text(time)}" for time, event in pairs]
+    elif isinstance(endpoint, Binary):
+        texts = ["success" if success else "failure" for success in endpoint.events]
+    else:
+        texts = list(map(as_text, endpoint.values.tolist()))
+    return np.where(endpoint.known, np.array(texts, dtype=object), "")
+
+
+def _what_changed(was: Endpoint, now: Endpoint, row: int) -> str:
+    """Follow-up can only grow, and an event is final. Anything else is a correction, worth a query."""
+    if not was.known[row]:
+        return "outcome filled in"
+    if (
+        isinstance(was, TimeToEvent)
+        and isinstance(now, TimeToEvent)
+        and not was.event[row]
+        and now.time[row] >= was.time[row]
+    ):
+        return "new event" if now.event[row] else "longer follow-up"
+    return "outcome revised"
 
 
 def _measurements(old: _Cut, new: _Cut) -> Iterator[Change]:
-    names = old.biomarkers.index.intersection(new.biomarkers.index, sort=False)
+    names = pd.Index(old.cohort.measurements.names).intersection(new.cohort.measurements.names, sort=False)
     before, after = (
-        cut.trial.measurements.select(cut.biomarkers.index.get_indexer(names)).of_patients(cut.rows)
+        cut.cohort.measurements.select(pd.Index(cut.cohort.measurements.names).get_indexer(names)).of_patients(cut.rows)
         for cut in (old, new)
     )
     for was, now in zip(before.columns, after.columns, strict=True):
@@ -162,11 +219,11 @@ def _recoded(old: Measurements, new: Measurements) -> np.ndarray:
 
 
 def _match_features(old: _Cut, new: _Cut, kind: str) -> Iterator[Match]:
-    rows = (old.trial.treated[old.rows] & new.trial.treated[new.rows]) | (kind == "global")
+    rows = (old.cohort.treated[old.rows] & new.cohort.treated[new.rows]) | (kind == "global")
     if rows.sum() < FEWEST_SHARED:
         return
     before, after = (cut.memberships.loc[rows, cut.features.index[cut.features["kind"] == kind]] for cut in (old, new))
-    for i, j, correlation in match(before.to_numpy(float).T, after.to_numpy(float).T):
+    for i, j, correlation in match(*(each.fillna(each.mean()).to_numpy(float).T for each in (before, after))):
         if abs(correlation) > SAME_FEATURE:
             name = after.columns[j]
             yield Match(before.columns[i], name, correlation, new.features.at[name, "label"])
@@ -177,8 +234,8 @@ def _memberships(old: _Cut, new: _Cut, matches: list[Match]) -> Iterator[Change]
     for each in matches:
         before, after = old.memberships[each.old], new.memberships[each.new]
         if each.correlation < 0:
-            before = (1 - before) * (old.trial.treated[old.rows] | (old.features.at[each.old, "kind"] == "global"))
-        crossed = (before > 0.5) != (after > 0.5)
+            before = (1 - before) * (old.cohort.treated[old.rows] | (old.features.at[each.old, "kind"] == "global"))
+        crossed = ((before > 0.5) != (after > 0.5)) & before.notna() & after.notna()
         for patient, was, now in zip(before.index[crossed], before[crossed], after[crossed], strict=True):
             change = f"{'joined' if now > 0.5 else 'left'} {each.new}"
             yield Change("patient", change, patient, words.fixed(was), words.fixed(now))
@@ -195,9 +252,24 @@ def _features(old: _Cut, new: _Cut, matches: list[Match]) -> Iterator[Change]:
             yield Change("feature", change, each.new, each.old, each.new)
 
 
-def _feature_flags(old: _Cut, new: _Cut, matches: list[Match]) -> Iterator[Change]:
+def _question_flags(old: Answer, new: Answer, matches: list[Match]) -> Iterator[Change]:
     renamed = {each.old: each.new for each in matches}
-    yield from _flags(old.features.rename(lambda name: renamed.get(name, f"old {name}")), new.features)
+    was, now = (answer.table("features").set_index("feature") for answer in (old, new))
+    changes = [
+        *_flags(*map(_subgroup_flags, (old, new))),
+        *_flags(was.rename(lambda name: renamed.get(name, f"old {name}")), now),
+        *_flags(*(answer.table("biomarkers").set_index("column") for answer in (old, new))),
+    ]
+    yield from (
+        replace(change, question=new.question.name * (new.summary["question"]["asked"] > 1)) for change in changes
+    )
+
+
+def _subgroup_flags(answer: Answer) -> pd.DataFrame:
+    if not answer.run.cohort.subgroups:
+        return pd.DataFrame(columns=FLAGS)
+    as_q = {"interaction_adjusted_p": "predictive_q", "prognostic_adjusted_p": "prognostic_q"}
+    return answer.table("subgroups").set_index("subgroup").rename(columns=as_q)
 
 
 def _flags(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[Change]:

@@ -1,23 +1,29 @@
-"""The main job without its folder: from a typed trial to results, and from results to files."""
+"""The main job without its folder: one fit, then each question's results, and from those to files."""
 
 import logging
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 from ctibp import __version__
-from ctibp.data.types import ABOVE, EXACT, Audit, Column, Measurements, Trial
-from ctibp.evaluate.analyse import analyse, describe_joint
+from ctibp.commands.check import check_requests
+from ctibp.data.cohort import Cohort
+from ctibp.data.types import Audit
+from ctibp.evaluate.analyse import analyse
+from ctibp.evaluate.joint import describe_joint, with_endpoint
+from ctibp.evaluate.study import Study, make_study
 from ctibp.features.ibp import store
 from ctibp.features.ibp.fit import fit, fit_joint
 from ctibp.features.types import Options
-from ctibp.outcomes.survival.curves import choose_horizon
+from ctibp.outcomes.kinds import outcome_of
+from ctibp.report.summary import overview_row
 from ctibp.report.types import Results
 from ctibp.report.write import write_report, write_tables
 from ctibp.settings.pipeline import Settings
 from ctibp.store.build import libraries
-from ctibp.store.table_file import unused_name
-from ctibp.store.trial_store import save_trial
+from ctibp.store.cohort import FOLDER, save_cohort
 from ctibp.work import SERIAL, Executor, Progress, no_progress
 
 log = logging.getLogger(__name__)
@@ -27,55 +33,74 @@ def model_options(settings: Settings) -> Options:
     return Options(**settings.model.model_dump(exclude={"joint"}))
 
 
-def fit_and_analyse(
-    trial: Trial, audit: Audit, settings: Settings, executor: Executor = SERIAL, progress: Progress = no_progress
-) -> Results:
-    choose_horizon(trial, settings.horizon)  # refuses one past follow-up now, not after the fit
-    options = model_options(settings)
-    fitted = fit(trial.measurements, trial.treated, options, executor, progress)
+def fit_study(
+    cohort: Cohort, settings: Settings, executor: Executor = SERIAL, progress: Progress = no_progress
+) -> Study:
+    check_requests(cohort, settings)  # now, and not after the fit
+    fitted = fit(cohort.measurements, cohort.treated, model_options(settings), executor, progress)
     log.info("Fitted; features: %s.", ", ".join(feature.name for feature in fitted.features) or "none")
+    return make_study(cohort, fitted, settings.fdr)
+
+
+def answers(
+    study: Study, audit: Audit, settings: Settings, executor: Executor = SERIAL, progress: Progress = no_progress
+) -> Iterator[Results]:
+    """One question at a time, since each may hold large tables. The first comes last, with the overview of all."""
+    questions, provenance = study.cohort.questions, _provenance(settings, audit)
+    rows, first = [], None
+    for done, question in enumerate(questions):
+        progress("Answering questions", done, len(questions))
+        results = _answer(Results(study, audit, provenance, question, None), settings, executor)
+        rows.append(overview_row(results))
+        if first is None:
+            first = _with_joint_fit(results, settings, executor, progress)
+        else:
+            yield results
+    progress("Answering questions", len(questions), len(questions))
+    if first:
+        yield replace(first, overview=pd.DataFrame(rows))
+
+
+def write_results(found: Iterator[Results], folder: Path, report: bool, progress: Progress = no_progress) -> Results:
+    """Returns the first question's."""
+    drawn: dict[str, str] = {}
+    for results in found:
+        write_tables(results, folder / results.question.folder)
+        if report:
+            write_report(results, folder / results.question.folder, drawn)
+    progress("Writing results", 0, 1)
+    store.save(results.fit.model, folder / "model")  # type: ignore[arg-type]  # `fit` gives a Model
+    save_cohort(results.cohort, folder / FOLDER)
+    progress("Writing results", 1, 1)
+    return results
+
+
+def _answer(results: Results, settings: Settings, executor: Executor) -> Results:
+    question = results.question
+    if question.obstacle:
+        return results
     analysis = analyse(
-        trial,
-        fitted,
+        results.study,
+        question,
         fdr=settings.fdr,
-        seed=options.seed,
+        seed=settings.model.seed,
         subpopulations=settings.subpopulations,
-        horizon=settings.horizon,
+        horizon=settings.horizon_of(question.endpoint.name),
         executor=executor,
-        progress=progress,
     )
     log.info("Analysed.")
-    joint = joint_fit = None
-    if settings.model.joint:
-        measurements = _with_endpoint(trial)
-        joint_fit = fit_joint(measurements, trial.treated, options, executor, progress)
-        joint = describe_joint(
-            trial, joint_fit, measurements, fdr=settings.fdr, seed=options.seed, horizon=settings.horizon
-        )
-        log.info("Made the joint fit.")
-    return Results(trial, audit, fitted, analysis, joint, joint_fit, _provenance(settings, audit))
+    return replace(results, analysis=analysis)
 
 
-def write_results(results: Results, folder: Path, report: bool, progress: Progress = no_progress) -> None:
-    progress("Writing results", 0, 2)
-    write_tables(results, folder)
-    store.save(results.fit.model, folder / "model")  # type: ignore[arg-type]  # `fit` gives a Model
-    save_trial(results.trial, folder / "trial")
-    progress("Writing results", 1, 2)
-    if report:
-        write_report(results, folder)
-    progress("Writing results", 2, 2)
-
-
-def _with_endpoint(trial: Trial) -> Measurements:
-    """The endpoint as the last column, in which a censored time is a lower limit."""
-    measurements, endpoint = trial.measurements, trial.endpoint
-    name = unused_name(endpoint.name, measurements.names)
-    return Measurements(
-        (*measurements.columns, Column(name, "positive", measured_at=float(endpoint.time.max()))),
-        np.column_stack([measurements.values, endpoint.time]),
-        np.column_stack([measurements.bounds, np.where(endpoint.event, EXACT, ABOVE).astype(np.int8)]),
-    )
+def _with_joint_fit(results: Results, settings: Settings, executor: Executor, progress: Progress) -> Results:
+    if not settings.model.joint or not results.analysis:
+        return results
+    outcome = outcome_of(results.trial, settings.horizon_of(results.question.endpoint.name))
+    measurements = with_endpoint(outcome)
+    fitted = fit_joint(measurements, outcome.treated, model_options(settings), executor, progress)
+    joint = describe_joint(outcome, fitted, measurements, fdr=settings.fdr, seed=settings.model.seed)
+    log.info("Made the joint fit.")
+    return replace(results, joint=joint, joint_fit=fitted)
 
 
 def _provenance(settings: Settings, audit: Audit) -> dict:

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ctibp.describe.explain.explain import Findings, explain, explain_patient
+from ctibp.commands.targets import flagged_targets, named_targets
+from ctibp.describe.explain.explain import explain, explain_patient
 from ctibp.describe.explain.types import Explanation
 from ctibp.errors import InputError
-from ctibp.report.explain import write_explanation
+from ctibp.evaluate.subgroups.selected import selected_effects
+from ctibp.report.explain import Effects, write_explanation
 from ctibp.store.folder import publish
-from ctibp.store.stored import StoredRun, open_run
-from ctibp.text import fold, quoted, shorten, suggestion
+from ctibp.store.stored import Answer, StoredRun, open_run
+from ctibp.text import fold, shorten, suggestion
 from ctibp.work import Progress, no_progress
 
 JOB = "explain"
@@ -24,38 +26,29 @@ def explain_run(
     exclude: Sequence[str] = (),
     patient: str | None = None,
     size: int = 3,
+    question: str | None = None,
     progress: Progress = no_progress,
 ) -> Explanation:
-    """Write `folder`/explain for the named features, or else for the flagged ones."""
+    """Write `folder`/explain for the named features, columns or subgroups, or else for the flagged ones."""
     open_run(folder)  # so that no lock is left in a folder that holds no run
     with publish(folder, JOB, inputs=[folder]) as staging, threadpool_limits(1):
         run = open_run(folder)
-        trial = run.trial
-        findings = Findings(
-            run.table("features"), run.table("patients"), run.summary["horizon"], run.settings.model.seed
-        )
-        names = _feature_names(findings, features)
-        excluded = _excluded_columns(trial.measurements.names, exclude)
+        cohort, answers = run.cohort, run.answers(question)
+        targets = named_targets(run, answers, features) if features else flagged_targets(run, answers)
+        excluded = _excluded_columns(cohort.measurements.names, exclude)
         row = None if patient is None else _patient_row(run, patient)
-        explanation = explain(trial, findings, names, excluded, size, progress)
+        explanation = explain(cohort, targets, run.settings.model.seed, excluded, size, progress)
         if row is not None:
-            asked = names or list(findings.features["feature"])
-            explanation.tables["patient"] = explain_patient(trial, run.model, asked, row)
-        write_explanation(explanation, run.summary, staging / JOB)
+            groups = [target.group for target in targets if target.group.is_feature] or run.features
+            explanation.tables["patient"] = explain_patient(cohort, run.model, [each.name for each in groups], row)
+        write_explanation(explanation, [_effects(answer, explanation) for answer in answers], staging / JOB)
     return explanation
 
 
-def _feature_names(findings: Findings, asked: Sequence[str]) -> list[str]:
-    table = findings.features
-    known = list(table["feature"])
-    if not asked:
-        flagged = table[table["predictive"].eq(True) | table["prognostic"].eq(True)]
-        return list(flagged.sort_values("predictive", ascending=False, kind="stable")["feature"])
-    names = list(dict.fromkeys(name.strip().upper() for each in asked for name in each.split(",")))
-    if unknown := [name for name in names if name not in known]:
-        remedy = f"Choose from {quoted(known, 30)}." if known else "It found none to explain."
-        raise InputError(f"--feature: this run has no feature {quoted(unknown)}. {remedy}")
-    return names
+def _effects(answer: Answer, explanation: Explanation) -> Effects:
+    question, columns = answer.question, answer.table("biomarkers")
+    table = selected_effects(answer.outcome, question.rows, explanation.features, answer.run.features, columns)
+    return Effects(question.folder, answer.summary, table)
 
 
 def _excluded_columns(names: list[str], asked: Sequence[str]) -> list[str]:
@@ -79,7 +72,7 @@ def _excluded_columns(names: list[str], asked: Sequence[str]) -> list[str]:
 
 
 def _patient_row(run: StoredRun, patient: str) -> int:
-    patients = run.trial.patients
+    patients = run.cohort.patients
     if patient in patients:
         return patients.index(patient)
     alike = [row for row, each in enumerate(patients) if fold(each) == fold(patient)]

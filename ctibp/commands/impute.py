@@ -8,11 +8,13 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 from threadpoolctl import threadpool_limits
 
+from ctibp.data.cohort import Cohort
 from ctibp.data.read.numerals import as_text
-from ctibp.data.types import BELOW, Column, Measurements, Trial
+from ctibp.data.types import BELOW, Column, Measurements
 from ctibp.errors import InputError
 from ctibp.store.stored import StoredRun, open_run
-from ctibp.store.table_file import publish_table, unused_name, write_table
+from ctibp.store.table_file import publish_table, write_table
+from ctibp.text import unused_name
 
 MOST_CELLS = 300_000_000  # in all draws together
 
@@ -27,8 +29,8 @@ def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> 
     run = open_run(folder)
     with publish_table(out, inputs=[folder]) as staging:
         filled = _fill(run, draws, run.settings.model.seed if seed is None else seed)
-        write_table(_table(run.trial, filled, numbered=draws > 0), staging)
-    measurements, left = run.trial.measurements, np.isnan(filled[0]).sum(axis=0)
+        write_table(_table(run.cohort, filled, numbered=draws > 0), staging)
+    measurements, left = run.cohort.measurements, np.isnan(filled[0]).sum(axis=0)
     return Imputed(
         filled=int(np.isnan(measurements.values).sum() - left.sum()),
         left={measurements.columns[index].name: int(left[index]) for index in np.flatnonzero(left)},
@@ -36,31 +38,43 @@ def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> 
 
 
 def _fill(run: StoredRun, draws: int, seed: int) -> np.ndarray:
-    trial = run.trial
-    if draws > (most := max(1, MOST_CELLS // trial.measurements.values.size)):
+    cohort = run.cohort
+    if draws > (most := max(1, MOST_CELLS // cohort.measurements.values.size)):
         raise InputError(
             f"{draws:,} draws of this trial are over the limit of {MOST_CELLS:,} cells. Ask for at most "
             f"{most:,}, and for more with another --seed."
         )
     model = run.model
     with threadpool_limits(1):  # for the same bytes on any number of cores
-        return model.impute(trial.measurements, trial.treated, draws, seed)
+        return model.impute(cohort.measurements, cohort.treated, draws, seed)
 
 
-def _table(trial: Trial, filled: np.ndarray, numbered: bool) -> pd.DataFrame:
-    """The draws one below another, after each patient's id, arm and outcome."""
+def _table(cohort: Cohort, filled: np.ndarray, numbered: bool) -> pd.DataFrame:
+    """The draws one below another, after each patient's id, arm and outcomes."""
     draws, patients, _ = filled.shape
     about = pd.DataFrame(
         {
             "draw": np.repeat(np.arange(1, draws + 1), patients),
-            "patient": trial.patients * draws,
-            "arm": np.tile(np.where(trial.treated, *trial.arm_names[::-1]), draws),
-            "time": np.tile(trial.endpoint.time, draws),
-            "event": np.tile(trial.endpoint.event, draws),
+            "patient": cohort.patients * draws,
+            "arm": np.tile(np.array(cohort.arm_names)[cohort.arms], draws),
+            **{name: pd.concat([values] * draws, ignore_index=True) for name, values in _outcomes(cohort).items()},
         }
     ).drop(columns=[] if numbered else "draw")
-    about = about.rename(columns=lambda name: unused_name(name, trial.measurements.names))
-    return pd.concat([about, _in_own_types(trial.measurements, filled)], axis=1)
+    about = about.rename(columns=lambda name: unused_name(name, cohort.measurements.names))
+    return pd.concat([about, _in_own_types(cohort.measurements, filled)], axis=1)
+
+
+def _outcomes(cohort: Cohort) -> dict[str, pd.Series]:
+    """With several endpoints, each one's columns start with its name."""
+    columns: dict[str, pd.Series] = {}
+    for endpoint in cohort.endpoints:
+        for key, values in vars(endpoint).items():
+            if key not in endpoint.about:
+                name = f"{endpoint.name}_{key}" if len(cohort.endpoints) > 1 else key
+                columns[name] = pd.Series(values, dtype="boolean" if values.dtype == bool else float).where(
+                    endpoint.known
+                )
+    return columns
 
 
 def _in_own_types(measurements: Measurements, filled: np.ndarray) -> pd.DataFrame:

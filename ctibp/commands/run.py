@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 REPORT = "report.html"
 # The names that a user's own file is likeliest to have are checked before the fit; all are checked after it.
-LIKELY_TAKEN = ("patients.csv", "biomarkers.csv", "features.csv", "baseline.csv", "summary.json")
+LIKELY_TAKEN = ("patients.csv", "biomarkers.csv", "features.csv", "baseline.csv", "questions.csv", "summary.json")
 
 log = logging.getLogger(__name__)
 
 
 class Run(StoredRun):
-    """A stored run, and its results in memory unless it was up to date and skipped."""
+    """A stored run, and its first question's results in memory unless it was up to date and skipped."""
 
     def __init__(self, folder: Path, results: "Results | None") -> None:
         super().__init__(folder)
@@ -71,7 +71,7 @@ def run(
             results = _run_afresh(folder, settings, report, jobs, scheduler, progress, started)
             log.info("Published, after %.1f s.", (time.time_ns() - started) / 1e9)
         finished = Run(folder.path, results)
-        for warning in finished.warnings:
+        for warning in [*finished.warnings, *finished.unanswered]:
             log.warning("%s", warning)
         if strict and not finished.converged:
             raise NotConvergedError(
@@ -90,15 +90,15 @@ def _run_afresh(
     started: int,
 ) -> "Results":
     # Each import waits until it is needed: a skipped run loads no pandas, and bad data no numba.
-    from ctibp.data.load import load_trial
+    from ctibp.data.load import load_cohort
 
     folder.claim(JOB, [*LIKELY_TAKEN, *[REPORT] * report])
     progress("Reading data", 0, 1)
-    trial, audit = load_trial(settings)
+    cohort, audit = load_cohort(settings)
     progress("Reading data", 1, 1)
     log.info(
         "Read %d patients and %d columns; %d patients left out.",
-        *trial.measurements.values.shape,
+        *cohort.measurements.values.shape,
         len(audit.exclusions),
     )
 
@@ -107,9 +107,11 @@ def _run_afresh(
 
     key = _key(settings, (each.sha256 for each in audit.inputs))
     with open_executor(jobs, scheduler) as executor:
-        results = core.fit_and_analyse(trial, audit, settings, executor, progress)
+        study = core.fit_study(cohort, settings, executor, progress)
         with folder.stage(JOB, key, outdates=["explain"]) as staging:
-            core.write_results(results, staging, report, progress)
+            results = core.write_results(
+                core.answers(study, audit, settings, executor, progress), staging, report, progress
+            )
             # Dated from the start, so that Make sees an export that arrived during the run as newer.
             _date(staging.rglob("*"), started)
     return results

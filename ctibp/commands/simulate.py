@@ -40,8 +40,8 @@ def _data(simulated: Simulated) -> pd.DataFrame:
     about = {
         "patient": trial.patients,
         "arm": np.array(trial.arm_names)[trial.treated.astype(int)],
-        "pfs_months": trial.endpoint.time,
-        "progressed": trial.endpoint.event.astype(int),
+        "pfs_months": simulated.endpoint.time,
+        "progressed": simulated.endpoint.event.astype(int),
     }
     table = pd.DataFrame(cells.values, columns=cells.names)
     for column in cells.columns:

@@ -1,10 +1,12 @@
-"""A trial as the later layers see it: plain arrays, with patients sorted by id."""
+"""The data as the later layers see them: plain arrays, with patients sorted by id."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 import numpy as np
+
+from ctibp.data.endpoints import Endpoint
 
 ColumnType = Literal["real", "positive", "count", "ordinal", "categorical"]
 
@@ -20,11 +22,26 @@ class Column:
     block: str = ""  # the glob that declared it; empty if it was declared by name
 
 
+def columns_to_json(columns: Sequence[Column]) -> dict[str, list[Any]]:
+    """A list for each field, which keeps 48,000 columns small."""
+    return {each.name: [getattr(column, each.name) for column in columns] for each in fields(Column)}
+
+
+def columns_from_json(stored: dict[str, list[Any]]) -> tuple[Column, ...]:
+    """A field that was not stored takes its default."""
+    typed: dict[str, list[Any]] = {k: [tuple(v) if type(v) is list else v for v in each] for k, each in stored.items()}
+    return tuple(Column(**dict(zip(typed, row, strict=True))) for row in zip(*typed.values(), strict=True))
+
+
 @dataclass(frozen=True)
 class Measurements:
     columns: tuple[Column, ...]
     values: np.ndarray  # (patients, columns) float64; NaN if missing; a level is its index in `levels`
     bounds: np.ndarray  # (patients, columns) int8; BELOW for "<5" and ABOVE for ">200", the limit in `values`
+
+    @classmethod
+    def of_column(cls, column: Column, values: np.ndarray, bounds: np.ndarray | int = EXACT) -> "Measurements":
+        return cls((column,), values[:, None], np.broadcast_to(bounds, values.shape).astype(np.int8)[:, None])
 
     @property
     def names(self) -> list[str]:
@@ -48,25 +65,25 @@ class Measurements:
         return self.select(np.flatnonzero(~self.at_baseline))
 
     def of_patients(self, rows: np.ndarray) -> "Measurements":
+        if rows.dtype == bool and rows.all():
+            return self
         return Measurements(self.columns, self.values[rows], self.bounds[rows])
 
 
 @dataclass(frozen=True)
-class Endpoint:
-    name: str  # "PFS"
-    unit: str  # "months"; may be empty
-    time: np.ndarray  # (patients,) float64
-    event: np.ndarray  # (patients,) bool; False if censored
-
-
-@dataclass(frozen=True)
 class Trial:
+    """What one question sees of a cohort: two arms, or a treated one alone, and one endpoint that all have."""
+
     patients: tuple[str, ...]
     treated: np.ndarray  # (patients,) bool
     arm_names: tuple[str, str]  # control, then treated; pooled arms are joined by " + "
     endpoint: Endpoint
     strata: np.ndarray  # (patients,) int64 codes from 0; all 0 without strata
     measurements: Measurements  # every declared column, constant and empty ones too
+
+    @property
+    def controlled(self) -> bool:
+        return not self.treated.all()
 
 
 @dataclass(frozen=True)
@@ -93,10 +110,11 @@ class Remark:
 @dataclass(frozen=True)
 class Audit:
     inputs: tuple[InputFile, ...]
-    exclusions: tuple[Exclusion, ...]  # with the trial's patients, everyone in the first file
+    exclusions: tuple[Exclusion, ...]  # with the cohort's patients, everyone in the first file
     remarks: tuple[Remark, ...]
     missing: np.ndarray  # (2, columns) share of cells missing among control and treated patients
     imbalance: np.ndarray  # (columns,) standardised difference, treated minus control; NaN if undefined
+    lacking: dict[str, np.ndarray] = field(default_factory=dict)  # by endpoint, why each patient would be left out
 
 
 @dataclass(frozen=True)
@@ -107,3 +125,4 @@ class NewPatients:
     absent: tuple[str, ...]  # columns that the file lacks, which are all missing
     unseen: dict[str, tuple[str, ...]]  # by column, levels that the trial did not have, which became missing
     exclusions: tuple[Exclusion, ...] = ()  # patients whom a pipeline file's `where` left out
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)  # as a cohort's

@@ -1,44 +1,52 @@
-"""What is drawn for each feature: its leading columns, how well the model fits them, and its curves."""
+"""What is drawn for each feature: its leading columns, and how well the model fits them."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ctibp.data.types import Column, Trial
-from ctibp.evaluate.types import Card, Distribution, Panel
+from ctibp.data.cohort import Cohort
+from ctibp.data.types import Column
 from ctibp.features.markers import is_skewed
 from ctibp.features.types import Feature, Fit, Predictor
-from ctibp.outcomes.survival.curves import arms_panel
-from ctibp.outcomes.survival.landmark import Landmark
 from ctibp.stats.estimates import divide
 from ctibp.stats.rounding import as_text
 
 MOST_ROWS, MOST_DISTRIBUTIONS, BINS = 12, 4, 14
 
 
-def make_cards(trial: Trial, fit: Fit, signatures: pd.DataFrame, landmark: Landmark | None) -> tuple[Card, ...]:
-    places = {name: index for index, name in enumerate(trial.measurements.names)}
+@dataclass(frozen=True)
+class Distribution:
+    """A column's histogram among a feature's members and among the others, observed and as fitted."""
+
+    column: str
+    labels: tuple[str, ...]  # (bins,) of levels, small counts or widening ranges; otherwise empty
+    edges: np.ndarray  # (bins + 1,) in the column's units if there are no labels; the end bins hold the tails
+    log_scale: bool  # the edges are evenly spaced in their logarithm
+    observed: np.ndarray  # (2, bins) shares, members first; each row sums to 1
+    fitted: np.ndarray  # (2, bins)
+
+
+@dataclass(frozen=True)
+class Card:
+    feature: str
+    signature: pd.DataFrame  # its leading rows of `signatures`, strongest first
+    distributions: tuple[Distribution, ...]  # of its leading columns
+
+
+def make_cards(cohort: Cohort, fit: Fit, signatures: pd.DataFrame) -> tuple[Card, ...]:
+    places = {name: index for index, name in enumerate(cohort.measurements.names)}
     cards = []
     for feature in fit.features:
         own = signatures[signatures["feature"] == feature.name].dropna(subset="effect")
         leading = own.head(int(np.clip(own["significant"].sum(), MOST_DISTRIBUTIONS, MOST_ROWS)))
         distributions = tuple(
-            _distribution(trial, fit.model, feature, places[name])
+            _distribution(cohort, fit.model, feature, places[name])
             for name in leading["column"].head(MOST_DISTRIBUTIONS)
         )
-        panels = _panels(trial, feature, landmark)
-        cards.append(Card(feature.name, leading.reset_index(drop=True), distributions, panels))
+        cards.append(Card(feature.name, leading.reset_index(drop=True), distributions))
     return tuple(cards)
-
-
-def _panels(trial: Trial, feature: Feature, landmark: Landmark | None) -> tuple[Panel, ...]:
-    if feature.kind == "treatment":
-        return (landmark.panel(feature),) if landmark else ()
-    return (
-        arms_panel(trial, f"{feature.name} members", feature.membership),
-        arms_panel(trial, f"{feature.name} others", 1 - feature.membership),
-    )
 
 
 class _Bins(NamedTuple):
@@ -48,13 +56,13 @@ class _Bins(NamedTuple):
     log_scale: bool = False
 
 
-def _distribution(trial: Trial, model: Predictor, feature: Feature, index: int) -> Distribution:
-    column, values = trial.measurements.columns[index], trial.measurements.values[:, index]
-    rows = np.isfinite(values) & (trial.treated | (feature.kind == "global"))
-    values, membership = values[rows], feature.membership[rows]
+def _distribution(cohort: Cohort, model: Predictor, feature: Feature, index: int) -> Distribution:
+    column, values = cohort.measurements.columns[index], cohort.measurements.values[:, index]
+    rows = np.isfinite(values) & np.isfinite(feature.membership) & (cohort.treated | (feature.kind == "global"))
+    values, members = values[rows], feature.membership[rows] > 0.5
     cuts, labels, edges, log_scale = _bins(column, values)
     bins = np.searchsorted(cuts, values)
-    counts = np.array([np.bincount(bins, weights, len(cuts) + 1) for weights in (membership, 1 - membership)])
+    counts = np.array([np.bincount(bins[side], minlength=len(cuts) + 1) for side in (members, ~members)])
     fitted = np.diff(model.fitted_cdf(feature.name, column.name, cuts), prepend=0, append=1)
     observed = divide(counts, counts.sum(axis=1, keepdims=True), 0.0)
     return Distribution(column.name, labels, edges, log_scale, observed, fitted)

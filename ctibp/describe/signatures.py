@@ -1,7 +1,7 @@
 """How a feature's members differ from the others, column by column.
 
-A column that helped to form the feature would differ by construction, so each column is compared by the
-membership that all the other columns give.
+A column that helped to form the feature would differ by construction, so each column is tested by the
+membership that all the other columns give. The values shown are those of the reported members and others.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincc
 
-from ctibp.data.types import Column, Measurements, Trial
+from ctibp.data.cohort import Cohort
+from ctibp.data.types import Column, Measurements
 from ctibp.describe.leave_out import LeftOut
 from ctibp.features.markers import Markers, wide_blocks
 from ctibp.features.types import Fit
@@ -37,16 +38,20 @@ TYPES = {
 }
 
 
-def signature_table(trial: Trial, fit: Fit, fitted: Measurements, markers: Markers, fdr: float) -> pd.DataFrame:
+def signature_table(cohort: Cohort, fit: Fit, fitted: Measurements, markers: Markers, fdr: float) -> pd.DataFrame:
     """Global features are described by `markers`, and treatment features by all of the treated's columns."""
     tables = [pd.DataFrame(columns=list(TYPES)).astype(TYPES)]
-    for kind, rows in (("global", np.ones_like(trial.treated)), ("treatment", trial.treated)):
-        if features := [feature.name for feature in fit.features if feature.kind == kind]:
-            described = markers if kind == "global" else Markers(trial.measurements.of_patients(rows))
-            profiler = _Profiler(described, fitted.names, fdr)
-            for name in features:
-                evidence = fit.model.evidence(name, fitted, trial.treated)
-                tables.append(profiler.table(name, LeftOut(evidence, rows, len(fitted.columns))))
+    for kind, eligible in (("global", np.ones_like(cohort.treated)), ("treatment", cohort.treated)):
+        if not (features := [feature for feature in fit.features if feature.kind == kind]):
+            continue
+        described = markers if kind == "global" else Markers(cohort.measurements.of_patients(eligible))
+        of_everyone = _Profiler(described, fitted.names, fdr)
+        for feature in features:
+            rows, profiler = eligible & np.isfinite(feature.membership), of_everyone
+            if not rows[eligible].all():
+                profiler = _Profiler(described.of_patients(rows[eligible]), fitted.names, fdr)
+            others = LeftOut(fit.model.evidence(feature.name, fitted, cohort.treated), rows, len(fitted.columns))
+            tables.append(profiler.table(feature.name, feature.membership[rows] > 0.5, others))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -75,12 +80,12 @@ class _Profiler:
         self.statistic = np.array([STATISTICS[column.type] for column in columns], dtype=object)
         self.block = wide_blocks(columns)
         self.fitted = pd.Index(fitted).get_indexer(self.names)[markers.column]  # each marker's column there
-        self.seen = np.isfinite(markers.scores).astype(np.float32)
-        self.scores = np.nan_to_num(markers.scores)
-        self.skew = divide(np.einsum("ij,ij,ij->j", self.scores, self.scores, self.scores), markers.observed)
+        self.seen = markers.present.astype(np.float32)
+        self.scores = markers.values
+        self.skew = divide(np.einsum("ij,ij,ij->j", self.scores, self.scores, self.scores), markers.counts)
 
-    def table(self, feature: str, others: LeftOut) -> pd.DataFrame:
-        (effect, error, z, p), left_out = self._contrasts(others)
+    def table(self, feature: str, members: np.ndarray, others: LeftOut) -> pd.DataFrame:
+        effect, error, z, p = self._contrasts(others)
         best = self.markers.strongest(z)
         levels = np.bincount(self.markers.column, np.isfinite(p), len(best))
         p = np.minimum(p[best] * levels, 1)
@@ -93,19 +98,19 @@ class _Profiler:
             "feature": feature,
             "column": self.names[kept],
             "level": level,
-            "n": self.markers.observed[markers],
+            "n": self.markers.counts[markers],
             **wald("effect", effect[markers], error[markers]),
             "p": p[kept],
             "q": q[kept],
             "significant": q[kept] <= self.fdr,
             "statistic": self.statistic[kept],
-            **self._own_units(markers, others, left_out),
+            **self._own_units(markers, members),
             "note": np.where(np.isnan(p[kept]), "too little variation to compare", ""),
         }
         return pd.DataFrame(table)[list(TYPES)].astype(TYPES)
 
-    def _contrasts(self, others: LeftOut) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of effect, standard error, z and p for each marker, and whether they leave its column out.
+    def _contrasts(self, others: LeftOut) -> np.ndarray:
+        """Rows of effect, standard error, z and p for each marker.
 
         Without the column that tells two features apart, one can pass for the other. So no contrast may
         claim more than the reported memberships show.
@@ -114,7 +119,7 @@ class _Profiler:
         powers = np.array([membership, membership**2, membership**3])
         for chunk in chunks(*self.scores.T.shape):
             sums[:3, chunk], sums[3, chunk] = powers @ self.seen[:, chunk], membership @ self.scores[:, chunk]
-        n = np.where(self.markers.varies & (self.markers.observed >= 4), self.markers.observed, np.nan)
+        n = np.where(self.markers.varies & (self.markers.counts >= 4), self.markers.counts, np.nan)
         reported = _contrast(sums / n, n, self.skew)
         loaded = np.flatnonzero(others.gave_evidence[self.fitted])
         for chunk in chunks(len(loaded), len(membership)):
@@ -122,10 +127,9 @@ class _Profiler:
             own = others.without(self.fitted[markers]) * self.seen[:, markers]
             sums[:, markers] = [x.sum(axis=0) for x in (own, own**2, own**3, own * self.scores[:, markers])]
         blind = _contrast(sums / n, n, self.skew)
-        left_out = ~(np.abs(reported[2]) < np.abs(blind[2]))
-        weaker = np.where(left_out, blind, reported)
+        weaker = np.where(np.abs(reported[2]) < np.abs(blind[2]), reported, blind)
         weaker[3, reported[2] * blind[2] < 0] = 1
-        return weaker, left_out
+        return weaker
 
     def _q_values(self, p: np.ndarray) -> np.ndarray:
         """Blocks share the error equally, so that 48,000 genes do not drown 80 clinical columns."""
@@ -140,24 +144,20 @@ class _Profiler:
         place = pd.Series(order).groupby(self.block[order]).cumcount().to_numpy()
         return order[(self.block[order] == 0) | (q[order] <= self.fdr) | (place < STRONGEST)]
 
-    def _own_units(self, markers: np.ndarray, others: LeftOut, left_out: np.ndarray) -> dict[str, np.ndarray]:
+    def _own_units(self, markers: np.ndarray, members: np.ndarray) -> dict[str, np.ndarray]:
         table = {name: np.full(len(markers), np.nan) for name in VALUES}
         for chunk in chunks(len(markers), len(self.scores)):
             columns = self.markers.column[markers[chunk]]
             statistic, order = self.statistic[columns], self._order[columns]
             values = np.ascontiguousarray(self.markers.measurements.values[:, columns].T)
             values[statistic == "share"] = self.markers.sides(markers[chunk][statistic == "share"])[0].T
-            blind = others.without(self.fitted[markers[chunk]]).T
-            cells = (
-                values,
-                np.where(left_out[markers[chunk], None], blind, others.all_columns),
-                self.seen[:, markers[chunk]].T,
+            values, seen = (
+                np.take_along_axis(each, order, axis=1) for each in (values, self.seen[:, markers[chunk]].T)
             )
-            values, membership, seen = (np.take_along_axis(cell, order, axis=1) for cell in cells)
-            for group, weights in (("members", membership * seen), ("others", (1 - membership) * seen)):
-                for suffix, quantile in _quartiles(values, weights).items():
+            for group, counted in (("members", members[order] * seen), ("others", ~members[order] * seen)):
+                for suffix, quantile in _quartiles(values, counted).items():
                     table[group + suffix][chunk] = np.where(statistic == "median", quantile, np.nan)
-                mean = divide(np.nansum(values * weights, axis=1), weights.sum(axis=1))
+                mean = divide(np.nansum(values * counted, axis=1), counted.sum(axis=1))
                 table[group][chunk] = np.where(statistic == "median", table[group][chunk], mean)
         return table
 
@@ -189,9 +189,12 @@ def _p_value(z: np.ndarray, skew: np.ndarray) -> np.ndarray:
     return p
 
 
-def _quartiles(ordered: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
-    running, rows = np.cumsum(weights, axis=1), np.arange(len(ordered))
-    return {
-        suffix: ordered[rows, (running >= share * running[:, -1:]).argmax(axis=1)]
-        for suffix, share in QUARTILES.items()
-    }
+def _quartiles(ordered: np.ndarray, counted: np.ndarray) -> dict[str, np.ndarray]:
+    """Of the counted cells in each row, interpolated as R's and numpy's are by default."""
+    running, rows = np.cumsum(counted, axis=1), np.arange(len(ordered))
+    quartiles = {}
+    for suffix, share in QUARTILES.items():
+        place = share * (running[:, -1:] - 1)
+        low, high = (ordered[rows, (running > rounded(place)).argmax(axis=1)] for rounded in (np.floor, np.ceil))
+        quartiles[suffix] = np.where(running[:, -1] > 0, low + (high - low) * (place[:, 0] % 1), np.nan)
+    return quartiles

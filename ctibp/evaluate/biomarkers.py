@@ -1,96 +1,120 @@
-"""The table of columns: direct tests, flags through features, and hazard ratios."""
+"""The table of columns: direct tests, flags through features, and effects."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ctibp.data.types import Trial
-from ctibp.evaluate.features import QUESTIONS
-from ctibp.evaluate.subgroups.effects import Comparison, ratio_columns, ratio_notes
+from ctibp.data.types import Measurements
+from ctibp.evaluate.screen.screen import FLAGS
+from ctibp.evaluate.subgroups.effects import effect_columns, effect_notes, prognosis_columns, prognostic_slopes
+from ctibp.features.groups import INSIDE, RANKED
 from ctibp.features.markers import Markers
-from ctibp.features.scores import RANKED
-from ctibp.outcomes.survival import cox
-from ctibp.stats.estimates import notes, ratio
+from ctibp.outcomes.outcome import Outcome
+from ctibp.stats.estimates import Estimate, notes
+from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.work import Executor
 
 DIRECT = "direct"
+ON_TREATMENT = "measured on treatment, so not tested"
 
 
-def marker_effects(comparison: Comparison, markers: Markers, tests: pd.DataFrame, executor: Executor) -> pd.DataFrame:
-    """A row for each baseline column, as `tests` has. Of several levels, that of its test is shown."""
-    tasks = ((markers.scores[:, chunk], *markers.sides(chunk)) for chunk in markers.chunks() or [slice(0)])
-    found = np.hstack(list(executor.map(partial(_fit_chunk, comparison), tasks)))
-    slope, inside, outside = (cox.LogRatio(*found[row : row + 2]) for row in (0, 2, 4))
-    counts = dict(
-        zip(("patients_inside", "events_inside", "patients_outside", "events_outside"), found[6:], strict=True)
-    )
-    split = markers.of_levels(tests["level"])
-    names = np.array(markers.side_names(split), dtype=object).reshape(-1, 2)
-    table = _prognosis(markers, slope, markers.of_levels(tests["prognostic_level"])) | {
-        "marker": split,
-        "subgroup": names[:, 0],
-        "rest": names[:, 1],
-    }
-    defined = np.where(markers.varies, 1, np.nan)
-    table |= {name: (values * defined)[split] for name, values in (counts | ratio_columns(inside, outside)).items()}
-    no_slope = np.where(np.isnan(table["prognostic_hazard_ratio"]), "no finite prognostic hazard ratio", "")
-    reasons = zip(markers.varies[split], no_slope.tolist(), ratio_notes(inside, outside)[split], strict=True)
-    return pd.DataFrame(table | {"note": [notes(*parts) if varies else "" for varies, *parts in reasons]})
-
-
-def biomarker_table(
-    trial: Trial,
+def column_table(
+    outcome: Outcome,
+    markers: Markers,
     tests: pd.DataFrame,
-    effects: pd.DataFrame,
     features: pd.DataFrame,
     signatures: pd.DataFrame,
     fdr: float,
+    executor: Executor,
 ) -> pd.DataFrame:
-    cells = trial.measurements
-    table = pd.DataFrame({"column": cells.names, "type": [column.type for column in cells.columns]}, dtype=object)
-    for name in ("n", *(f"{question}_{value}" for question in QUESTIONS for value in "zpq")):
-        table[name] = tests[name].to_numpy()
-    sources = {question: _sources(table, features, signatures, question, fdr) for question in QUESTIONS}
-    for question in QUESTIONS:
-        table[question] = sources[question].any(axis=1)
-    table["evidence"] = _listed(sources["prognostic"] | sources["predictive"])
-    for question in QUESTIONS:
-        table[f"{question}_evidence"] = _listed(sources[question])
-    table["support"] = tests["support"].to_numpy()
-    table = table.join(effects.drop(columns=["marker", "rest"]).set_axis(np.flatnonzero(cells.at_baseline)))
-    text = ["prognostic_contrast", "subgroup", "note"]
-    table[text] = table[text].astype(object).where(table[text].notna(), "")
-    table["note"] = [notes(*pair) for pair in zip(tests["note"], table["note"], strict=True)]
-    return table
+    """A row for each baseline column, as `tests` has. `marker` is the one that its sides are about."""
+    effects = _effects(outcome, markers, tests, executor)
+    effects["note"] = [notes(*pair) for pair in zip(tests["note"], effects["note"], strict=True)]
+    sources = {flag: _sources(tests, features, signatures, flag, fdr) for flag in FLAGS}
+    flags = {flag: each.any(axis=1) for flag, each in sources.items()}
+    evidence = {f"{flag}_evidence": _listed(each) for flag, each in sources.items()}
+    table = tests.drop(columns=["level", "prognostic_level", "note"]).join(effects)
+    table["type"] = [column.type for column in markers.measurements.columns]
+    return table.assign(**flags, **evidence, evidence=_listed(sources["prognostic"] | sources["predictive"]))
 
 
-def _fit_chunk(comparison: Comparison, task: tuple[np.ndarray, np.ndarray, np.ndarray]) -> np.ndarray:
+def biomarker_table(measurements: Measurements, at_baseline: pd.DataFrame) -> pd.DataFrame:
+    """With a row for each column measured on treatment too, in the declared order."""
+    table = at_baseline.drop(columns="marker").set_axis(np.flatnonzero(measurements.at_baseline))
+    if measurements.at_baseline.all():
+        return table
+    later = measurements.on_treatment()
+    untested = {
+        **dict.fromkeys(table.select_dtypes(object), ""),
+        **dict.fromkeys(FLAGS, False),
+        "column": later.names,
+        "type": [column.type for column in later.columns],
+        "n": np.isfinite(later.values).sum(axis=0),
+        "note": ON_TREATMENT,
+    }
+    return pd.concat([table, pd.DataFrame(untested, np.flatnonzero(~measurements.at_baseline))]).sort_index()
+
+
+def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: Executor) -> pd.DataFrame:
+    """Of several levels, that of each test is shown."""
+    first = len(markers.groups)
+    tasks = ((markers.scores(chunk), *markers.sides(chunk)) for chunk in markers.chunks() or [slice(0)])
+    found = np.hstack(list(executor.map(partial(_fit_chunk, outcome.without_columns()), tasks)))
+    split, sloped = markers.of_levels(tests["level"]), markers.of_levels(tests["prognostic_level"])
+    inside, outside = Estimate(*found[6:8]), Estimate(*found[8:10])
+    names = [name for side in INSIDE for name in outcome.counts(outcome.everyone, f"{{}}_{side}")]
+    numbers = dict(zip(names, found[10:], strict=True)) | effect_columns(outcome, inside, outside)
+    defined = np.where(markers.varies[first:], 1, np.nan)
+    table = {name: (values * defined)[split - first] for name, values in numbers.items()}
+    table |= _prognosis(outcome, markers, found[:6, sloped - first].reshape(3, 2, -1), sloped)
+    no_slope = np.where(np.isnan(found[0, sloped - first]), f"no finite prognostic {outcome.measure.name}", "")
+    no_effect = effect_notes(outcome, inside, outside)[split - first]
+    reasons = zip(markers.varies[split], no_slope.tolist(), no_effect, strict=True)
+    return pd.DataFrame(table).assign(
+        marker=split,
+        subgroup=np.array([inside for inside, _ in markers.side_names(split)], dtype=object),
+        note=[notes(*parts) if varies else "" for varies, *parts in reasons],
+    )
+
+
+def _fit_chunk(outcome: Outcome, task: tuple[np.ndarray, np.ndarray, np.ndarray]) -> np.ndarray:
+    """Six rows of slopes, four of the drug's effects, and then the counts."""
     scores, *sides = task
-    ratios = [cox.slopes(comparison.within_arms, scores), *map(comparison.drug_ratios, sides)]
-    return np.vstack([*ratios, *(count for side in sides for count in comparison.counts(side).values())])
+    counts = (count for side in sides for count in outcome.counts(side).values())
+    return np.vstack([*prognostic_slopes(outcome, scores), *map(outcome.drug_effects, sides), *counts])
 
 
-def _prognosis(markers: Markers, slope: cox.LogRatio, best: np.ndarray) -> dict[str, np.ndarray]:
+def _prognosis(outcome: Outcome, markers: Markers, slopes: np.ndarray, shown: np.ndarray) -> dict[str, np.ndarray]:
     """Per standard deviation of an ordered column's score, or for a level against the rest."""
-    is_level = (markers.level[best] != RANKED) & markers.varies[best]
-    unit = np.where(is_level, markers.spread[best], 1.0)
-    contrast = np.where(markers.varies[best], "per SD", "").astype(object)
-    contrast[is_level] = [name for name, _ in markers.side_names(best[is_level])]
-    estimates = ratio("prognostic_hazard_ratio", slope.estimate[best] / unit, slope.error[best] / unit)
-    return estimates | {"prognostic_contrast": contrast}
+    is_level = (markers.level[shown] != RANKED) & markers.varies[shown]
+    contrast = np.where(markers.varies[shown], "per SD", "").astype(object)
+    contrast[is_level] = [name for name, _ in markers.side_names(shown[is_level])]
+    unit = np.where(is_level, markers.spread[shown], 1.0)
+    return prognosis_columns(outcome, slopes / unit) | {"prognostic_contrast": contrast}
 
 
 def _sources(
-    table: pd.DataFrame, features: pd.DataFrame, signatures: pd.DataFrame, question: str, fdr: float
+    tests: pd.DataFrame, features: pd.DataFrame, signatures: pd.DataFrame, flag: str, fdr: float
 ) -> pd.DataFrame:
-    """Why each column is flagged: by its own test, or by the signature of each flagged feature."""
-    significant = signatures[signatures["significant"]]
-    through = {
-        name: flagged & table["column"].isin(significant["column"][significant["feature"] == name])
-        for name, flagged in zip(features["feature"], features[question], strict=True)
-    }
-    return pd.DataFrame({DIRECT: table[f"{question}_q"] <= fdr, **through})
+    """Why each column is flagged: by its own test alone, or by that test at the bar of a flagged feature."""
+    sources = {DIRECT: (tests[f"{flag}_q"] <= fdr).to_numpy()}
+    for feature in features.to_dict("records"):
+        sources[feature["feature"]] = through = np.zeros(len(tests), dtype=bool)
+        if feature[flag]:
+            own = signatures[signatures["significant"] & (signatures["feature"] == feature["feature"])]
+            through[_carriers(tests, own, flag, np.sign(feature[f"{flag}_z"]), fdr)] = True
+    return pd.DataFrame(sources)
+
+
+def _carriers(tests: pd.DataFrame, signature: pd.DataFrame, flag: str, direction: float, fdr: float) -> np.ndarray:
+    """The feature has earned its signature a family of its own, in which each column must point its way."""
+    rows = pd.Index(tests["column"]).get_indexer(signature["column"])
+    own = tests.iloc[rows]
+    tested_level = own["level" if flag == "predictive" else "prognostic_level"].to_numpy()
+    same_marker = (tested_level == "") | (tested_level == signature["level"].to_numpy())
+    agrees = same_marker & (own[f"{flag}_z"].to_numpy() * signature["effect"].to_numpy() * direction > 0)
+    return rows[benjamini_hochberg(np.where(agrees, own[f"{flag}_p"], 1.0)) <= fdr]
 
 
 def _listed(sources: pd.DataFrame) -> np.ndarray:

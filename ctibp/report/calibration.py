@@ -6,28 +6,30 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from ctibp.outcomes.measures import Measure
 from ctibp.report import style, words
+from ctibp.report.figures.scales import mark, place
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.tables import write_csv
 
 PAGE = "calibration.html"
 COLOURS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE, style.VERMILION)
-WIDE_TICKS = (1, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
 SHAPES = "os^Dv<>P"
 
 
 class Calibration(NamedTuple):
     """The tables are described in docs/calibrate.md."""
 
-    patients: int
-    events: int
+    measure: Measure
+    controlled: bool
+    counts: dict[str, int]  # patients, and events if the outcome has them
     fdr: float
     goal: float  # the power at which an effect counts as detectable
     false_flags: pd.DataFrame
     power: pd.DataFrame
     detectable: pd.DataFrame
+    question: str = ""
 
 
 def write_calibration(calibration: Calibration, folder: Path) -> None:
@@ -69,15 +71,16 @@ def false_flag_table(calibration: Calibration) -> Table:
 
 
 def detectable_table(calibration: Calibration) -> Table:
+    key, show = calibration.measure.key, words.format_of(calibration.measure.key)
     rows = [
         [
             row["subgroup"],
             words.percent(row["share"]),
-            row["note"] or Cell(words.ratio(row["hazard_ratio"]), words.interval(row, "hazard_ratio", words.ratio)),
+            row["note"] or Cell(show(row[key]), words.interval(row, key, show)),
         ]
         for row in calibration.detectable.to_dict("records")
     ]
-    found = Cell(f"Hazard ratio found with {calibration.goal:.0%} power", "(95% CI)")
+    found = Cell(f"{calibration.measure.name.capitalize()} found with {calibration.goal:.0%} power", "(95% CI)")
     return Table(["Subgroup", "Patients", found], rows)
 
 
@@ -87,12 +90,12 @@ def _rate(share: float) -> str:
 
 @style.drawing
 def power_curves(calibration: Calibration) -> Figure:
-    curves = calibration.power.groupby("subgroup", sort=False)
+    measure, curves = calibration.measure, calibration.power.groupby("subgroup", sort=False)
     figure = style.sheet(style.WIDTH, max(290, 20 + 15 * len(curves)))
     axes = style.panel(figure, left=55, top=10, width=440, height=240)
     for index, (name, curve) in enumerate(curves):
         axes.errorbar(
-            -np.log(curve["hazard_ratio"]),
+            place(curve[measure.key].to_numpy(float), measure.is_ratio),
             curve["power"],
             np.abs([curve["power"] - curve["power_lower"], curve["power_upper"] - curve["power"]]),
             color=COLOURS[index % len(COLOURS)],
@@ -102,13 +105,13 @@ def power_curves(calibration: Calibration) -> Figure:
             label=style.shorten(str(name), 140),
         )
     axes.axhline(calibration.goal, color=style.GREY, linestyle="--", linewidth=0.8)
-    strongest = min(calibration.power["hazard_ratio"], default=0.1)
-    ticks = np.array(MaxNLocator(6).tick_values(strongest, 1) if strongest > 0.3 else WIDE_TICKS)
-    ratios = ticks[ticks >= strongest]
-    axes.set_xticks(-np.log(ratios), [f"{ratio:g}" for ratio in ratios])
+    strongest = max(calibration.power[measure.key], key=lambda effect: abs(place(effect, measure.is_ratio)), default=2)
+    low, high = sorted([measure.no_effect, strongest])
+    mark(axes.xaxis, low, high, measure.is_ratio, most=7)
     axes.set_yticks(np.linspace(0, 1, 6), [f"{share:.0%}" for share in np.linspace(0, 1, 6)])
-    axes.set(xlim=(0, None), ylim=(0, 1.02), ylabel="Trials that flag it")
-    axes.set_xlabel("The drug's hazard ratio in the subgroup (1 in the other patients)")
+    axes.set(xlim=(0, 1.05 * place(strongest, measure.is_ratio)), ylim=(0, 1.02), ylabel="Trials that flag it")
+    in_the_subgroup = f"The drug's {measure.name} in the subgroup ({measure.no_effect:g} in the other patients)"
+    axes.set_xlabel(in_the_subgroup if calibration.controlled else f"The subgroup's {measure.name} against the others")
     if len(curves):
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
     return figure

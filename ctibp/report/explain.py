@@ -1,38 +1,56 @@
 """The tables and the page of `ctibp explain`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ctibp.describe.explain.types import Explanation
+from ctibp.outcomes.measures import MEASURES, Measure
 from ctibp.report import words
 from ctibp.report.page import Cell, Table, write_page
-from ctibp.report.rows import CI, estimate
+from ctibp.report.rows import CI, estimate, with_shrunken
 from ctibp.report.tables import write_csv
 
 PAGE = "explain.html"
-NOTHING_FLAGGED = "The run flagged no feature, so there are no panels or rules. Name one with --feature."
+NOTHING_FLAGGED = (
+    "The run flagged no feature and no predictive column, so there are no panels or rules. Name one with --feature."
+)
 MOST_TERMS = 25
 
 
-def write_explanation(explanation: Explanation, summary: dict[str, Any], folder: Path) -> None:
-    folder.mkdir()
-    for name, table in explanation.tables.items():
+class Effects(NamedTuple):
+    """In the selected patients, for one question."""
+
+    folder: str
+    summary: dict[str, Any]  # the question's
+    table: pd.DataFrame
+
+
+def write_explanation(explanation: Explanation, effects: Sequence[Effects], folder: Path) -> None:
+    """The first question's effects go beside the other tables, and the rest in folders as in the run."""
+    paths = ["effects", *(f"{each.folder}/effects" for each in effects[1:])]
+    for name, table in (
+        explanation.tables | {path: each.table for path, each in zip(paths, effects, strict=True)}
+    ).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_csv(table, folder / f"{name}.csv")
     builders = {"panels": _panels, "score": _score, "score_table": _totals, "rules": _rules}
     sections = []
     for feature in explanation.features:
-        rows = {name: explanation.rows(name, feature.feature) for name in (*builders, "effects")}
-        tables = {name: build(rows[name]) for name, build in builders.items()}
-        tables |= {"agreement": _agreement(rows["effects"]), "effects": _effects(rows["effects"], summary)}
-        sections.append((feature, tables))
+        tables = {name: build(explanation.rows(name, feature.feature)) for name, build in builders.items()}
+        own = [(each.summary, each.table[each.table["feature"] == feature.feature]) for each in effects]
+        compared = [
+            (summary, _effects(rows, summary)) for summary, rows in own if len(rows) and "control" in summary["arms"]
+        ]
+        sections.append((feature, tables | {"agreement": _agreement(own[0][1])}, compared))
     patient = explanation.tables["patient"].groupby("feature", sort=False) if "patient" in explanation.tables else ()
     write_page(
         PAGE,
         folder / PAGE,
         explanation=explanation,
-        summary=summary,
+        summary=effects[0].summary,
         sections=sections,
         patient=[(name, rows["probability"].iloc[-1], _terms(rows)) for name, rows in patient],
         nothing_flagged=NOTHING_FLAGGED,
@@ -98,28 +116,26 @@ def _rules(rules: pd.DataFrame) -> Table:
 
 
 def _effects(effects: pd.DataFrame, summary: dict[str, Any]) -> Table:
+    endpoint = summary["endpoint"]
+    measure = MEASURES[endpoint["kind"]]
     rows = [
         [
-            row["group"].capitalize(),
-            *(cell for side in ("inside", "outside") for cell in _side(row, side)),
+            row["group"] if row["feature"] in row["group"] else row["group"].capitalize(),
+            *(cell for side in ("inside", "outside") for cell in _side(row, side, measure)),
             words.count(row["unmeasured"]),
         ]
         for row in effects.to_dict("records")
     ]
-    endpoint = summary["endpoint"]
-    gain = Cell(f"Gain in mean {endpoint['name']}", f"{endpoint['unit']} {CI}".strip())
-    side = [Cell("Events / n"), Cell("Hazard ratio", CI), gain]
+    side = [Cell(f"{measure.event.capitalize()}s / n" if measure.event else "n"), Cell(measure.name.capitalize(), CI)]
+    if measure.gain:
+        side.append(Cell(words.gain_name(measure.gain, endpoint["name"]), f"{endpoint['unit']} {CI}".strip()))
     return Table(["", *side, *side, "Unmeasured"], rows)
 
 
-def _side(row: words.Row, side: str) -> list[Cell]:
-    shrunken = row[f"shrunken_{side}"]
-    below = f"shrunken {words.ratio(shrunken)}" if words.is_number(shrunken) else ""
-    return [
-        Cell(f"{words.count(row[f'events_{side}'])} / {words.count(row[f'patients_{side}'])}"),
-        estimate(row, f"hazard_ratio_{side}", words.ratio, below),
-        estimate(row, f"mean_difference_{side}", words.number),
-    ]
+def _side(row: words.Row, side: str, measure: Measure) -> list[Cell]:
+    counts = [row[key] for key in (f"events_{side}", f"patients_{side}") if key in row]
+    gains = [estimate(row, f"{measure.gain}_{side}", words.format_of(measure.gain))] if measure.gain else []
+    return [Cell(" / ".join(map(words.count, counts))), with_shrunken(row, side, measure), *gains]
 
 
 def _terms(terms: pd.DataFrame) -> Table:

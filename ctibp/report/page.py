@@ -26,7 +26,7 @@ class Cell:
     order: float | None = None  # what a sortable table sorts by, if not the text
     flagged: bool = False
     below: str = ""  # as `aside`, on a line of its own
-    link: str = ""  # the id of a place on the page
+    link: str = ""  # an address on this page, such as #feature-F1, or on another of the run's
 
 
 class Table(NamedTuple):

@@ -144,7 +144,7 @@ def feature_title(name: str, label: str, width: float) -> str:
 def arm_titles(names: Sequence[str], width: float) -> list[str]:
     """The control and the treated arm. Half of an arm's name says less than its role does."""
     titles = [printable(arm(name, bool(treated))) for treated, name in enumerate(names)]
-    return titles if max(map(measure, titles)) <= width else ["Control", "Treated"]
+    return titles if max(map(measure, titles)) <= width else ["Control", "Treated"][-len(names) :]
 
 
 def save(svg: str, path: Path) -> None:

@@ -9,11 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-# Columns of our tables that hold text even when it looks like a number, as ids and levels do.
-TEXT = (
-    *("patient", "arm", "subpopulation", "feature", "column", "level", "label"),
-    *("evidence", "note", "reason", "topic", "text"),
-)
+from ctibp.report.schemas import TEXT
 
 # What a spreadsheet would evaluate. Apostrophes are included so that the guard can be taken off again.
 _FORMULA = r"'*(\s*[=+\-@]|[\t\r])"

@@ -51,8 +51,23 @@ def percent(share: Any) -> str:
 
 
 def ratio(value: Any) -> str:
-    """A hazard ratio: two decimals, or more where that would leave under two figures."""
+    """Two decimals, or more where that would leave under two figures."""
     return fixed(value) if is_number(value) and 0.1 <= value < 100 else number(value, 2)
+
+
+def format_of(key: str) -> Format:
+    """For an effect or a summary, by its key in the tables."""
+    if key.endswith("_ratio"):
+        return ratio
+    return percent if key in ("rate", "risk_difference") else number
+
+
+def summary_name(key: str, endpoint: str) -> str:
+    return f"{'Rate of' if key == 'rate' else key.removesuffix('_time').capitalize()} {endpoint}"
+
+
+def gain_name(key: str, endpoint: str) -> str:
+    return f"Difference in {'rate of' if key == 'risk_difference' else 'mean'} {endpoint}"
 
 
 def p_value(value: Any, threshold: float = 0.05) -> str:

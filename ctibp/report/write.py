@@ -1,117 +1,85 @@
-"""A run's files: the tables, summary.json, and the page with its figures."""
+"""One question's files: the tables, summary.json, and the page with its figures."""
 
-from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from pydantic_core import to_json
 
+from ctibp.evaluate.subgroups.subpopulations import patient_table
 from ctibp.evaluate.types import Analysis
-from ctibp.features.types import Fit
+from ctibp.outcomes.measures import MEASURES, Measure
+from ctibp.outcomes.types import Series
+from ctibp.report.schemas import SCHEMAS
+from ctibp.report.summary import summary_json
 from ctibp.report.tables import write_csv
-from ctibp.report.types import Results
+from ctibp.report.types import DESCRIPTIVE, Results
+from ctibp.stats.estimates import named
 
-FORMAT_VERSION = 1
-
-DESCRIPTIVE = (
-    "The joint fit is descriptive. It saw the endpoint, so its groups differ in the endpoint by "
-    "construction, and nothing in it is evidence of a prognostic or a predictive effect. Its features are "
-    "its own: they need not be the main analysis's features of the same names."
-)
-
-_SHARED = ("patients", "subpopulations", "features", "signatures")
+OF_A_QUESTION = ("patients", "subpopulations", "subgroups", "features", "biomarkers", "forest", "baseline")
+OF_THE_JOINT_FIT = ("patients", "subpopulations", "features", "signatures")
 
 
 def write_tables(results: Results, folder: Path) -> None:
-    audit = results.audit
-    tables = {
-        **{name: getattr(results.analysis, name) for name in (*_SHARED, "biomarkers", "forest", "baseline")},
-        "at_risk": _at_risk(results.analysis),
-        "columns": _columns(results),
-        "exclusions": _frame(audit.exclusions, "patient", "reason"),
-        "audit": _frame(audit.remarks, "topic", "column", "text"),
-    }
+    """`folder` is the question's own. The first question's also gets what all share."""
     folder.mkdir(parents=True, exist_ok=True)
+    tables = {"exclusions": _frame(results.exclusions, "patient", "reason")}
+    if results.analysis:
+        tables |= _of_analysis(results.analysis)
+    else:
+        tables["patients"] = patient_table(results.cohort, results.study.features, [])
+    if results.overview is not None:
+        tables |= _shared(results, results.overview)
     if results.joint:
         (folder / "joint").mkdir(exist_ok=True)
         (folder / "joint" / "README.txt").write_text(f"{DESCRIPTIVE}\n", encoding="utf-8")
-        tables |= {f"joint/{name}": getattr(results.joint, name) for name in _SHARED}
+        tables |= {f"joint/{name}": getattr(results.joint, name) for name in OF_THE_JOINT_FIT}
     for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    summary = to_json(_summary(results), indent=2, inf_nan_mode="null", fallback=np.generic.item)
-    (folder / "summary.json").write_bytes(summary + b"\n")
+        write_csv(SCHEMAS[name].conform(table, MEASURES[results.question.endpoint.kind]), folder / f"{name}.csv")
+    (folder / "summary.json").write_text(summary_json(results), encoding="utf-8", newline="\n")
 
 
-def write_report(results: Results, folder: Path) -> None:
+def write_report(results: Results, folder: Path, drawn: dict[str, str] | None = None) -> None:
+    """`drawn` keeps the figures that all questions share, from one call to the next."""
     from ctibp.report.document import write_document  # only a page needs matplotlib, which is slow to import
 
-    write_document(results, folder)
+    write_document(results, folder, {} if drawn is None else drawn)
 
 
-def count_patients(results: Results) -> dict[str, Any]:
-    """Who was in the export, and how many were left out for each reason."""
-    reasons = Counter(exclusion.reason for exclusion in results.audit.exclusions)
+def _of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    """`outcomes` and `at_risk` have the numbers that are drawn in the figures."""
+    drawn = [(panel, series) for panel in analysis.panels for series in panel.series]
+    rows = [_series_row(panel.title, series, analysis.measure) for panel, series in drawn]
+    tables = {name: getattr(analysis, name) for name in OF_A_QUESTION} | {"outcomes": pd.DataFrame(rows)}
+    at_risk = [
+        row | {"time": time, "at_risk": patients}
+        for row, (panel, series) in zip(rows, drawn, strict=True)
+        if series.curve
+        for time, patients in zip(panel.ticks, series.curve.at_risk, strict=True)
+    ]
+    return tables | analysis.more_tables | ({"at_risk": pd.DataFrame(at_risk)} if at_risk else {})
+
+
+def _series_row(title: str, series: Series, measure: Measure) -> dict[str, Any]:
+    row = {"panel": title, "label": series.label, "size": series.size, "note": series.note}
+    row |= named(measure.summaries[-1], series.typical, series.typical_lower, series.typical_upper)
+    return row | ({"events": series.events} if measure.event else {})
+
+
+def _shared(results: Results, overview: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    audit, columns = results.audit, _frame(results.cohort.measurements.columns, "name", "type", "measured_at")
     return {
-        "exported": len(results.trial.patients) + reasons.total(),
-        "excluded": reasons.total(),
-        "reasons": dict(sorted(reasons.items(), key=lambda item: (-item[1], item[0]))),
+        "questions": overview,
+        "signatures": results.study.description.signatures,
+        "audit": _frame(audit.remarks, "topic", "column", "text"),
+        "columns": columns.rename(columns={"name": "column"}).assign(
+            control_missing_share=audit.missing[0],
+            treated_missing_share=audit.missing[1],
+            imbalance=audit.imbalance,
+            held_out_fit=results.fit.diagnostics.held_out_fit,
+        ),
     }
 
 
-def _summary(results: Results) -> dict[str, Any]:
-    held_out_fit = dict(
-        zip(results.trial.measurements.names, results.fit.diagnostics.held_out_fit.tolist(), strict=True)
-    )
-    joint = None
-    if results.joint and results.joint_fit:
-        joint = {"note": DESCRIPTIVE, **results.joint.summary, "diagnostics": _diagnostics(results.joint_fit)}
-    return {
-        "format_version": FORMAT_VERSION,
-        **results.analysis.summary,
-        "flow": count_patients(results),
-        "joint": joint,
-        "provenance": results.provenance,
-        "diagnostics": _diagnostics(results.fit) | {"held_out_fit": held_out_fit},  # the long part goes last
-    }
-
-
-def _diagnostics(fit: Fit) -> dict[str, Any]:
-    return {
-        "converged": fit.diagnostics.converged,
-        "warnings": fit.diagnostics.warnings,
-        "stages": fit.diagnostics.stages,
-        "features": {each.name: {"stability": each.stability, "shape": each.shape} for each in fit.features},
-    }
-
-
-def _frame(records: tuple[Any, ...], *fields: str) -> pd.DataFrame:
+def _frame(records: Sequence[Any], *fields: str) -> pd.DataFrame:
     return pd.DataFrame({field: [getattr(record, field) for record in records] for field in fields})
-
-
-def _columns(results: Results) -> pd.DataFrame:
-    columns = _frame(results.trial.measurements.columns, "name", "type", "measured_at")
-    return columns.rename(columns={"name": "column"}).assign(
-        control_missing_share=results.audit.missing[0],
-        treated_missing_share=results.audit.missing[1],
-        imbalance=results.audit.imbalance,
-        held_out_fit=results.fit.diagnostics.held_out_fit,
-    )
-
-
-def _at_risk(analysis: Analysis) -> pd.DataFrame:
-    """The numbers printed with every Kaplan-Meier curve."""
-    panels = [analysis.overall, *analysis.subpopulation_panels]
-    panels += [panel for card in analysis.cards for panel in card.panels]
-    return pd.DataFrame(
-        {
-            **{"panel": panel.title, "label": curve.label, "time": time, "at_risk": at_risk},
-            **{"size": curve.size, "events": curve.events, "median_time": curve.median},
-            **{"median_time_lower": curve.median_lower, "median_time_upper": curve.median_upper},
-            "note": curve.note,
-        }
-        for panel in panels
-        for curve in panel.curves
-        for time, at_risk in zip(panel.ticks, curve.at_risk, strict=True)
-    )

@@ -27,6 +27,8 @@ _SECTIONS: dict[str, type[Section]] = {
     "long": Long,
     "arm": Arm,
     "endpoint": EndpointSettings,
+    "endpoints": EndpointSettings,
+    "subgroups": Condition,
     "columns": ColumnSettings,
     "model": ModelSettings,
 }
@@ -40,7 +42,7 @@ def load_settings(path: str | Path) -> Settings:
 def load_files(path: Path) -> Files:
     """Where the data are, from a pipeline file that need say no more than that."""
     content = _read_yaml(path)
-    analysis_keys = Settings.model_fields.keys() - Files.model_fields.keys()
+    analysis_keys = {field.alias or name for name, field in Settings.model_fields.items()} - Files.model_fields.keys()
     return _validate(Files, {k: v for k, v in content.items() if fold(str(k)) not in analysis_keys}, path)
 
 
@@ -117,6 +119,8 @@ def _explain(error: ErrorDetails) -> str:
     place = shorten(".".join(str(step) for step in steps if not isinstance(step, int)), 120) or "top level"
     if steps[:1] == ("data",) and len(steps) > 1:
         place += f" (file {int(steps[1]) + 1})"
+    if steps[:1] == ("endpoints",) and len(steps) > 1:
+        place += f" (number {int(steps[1]) + 1})"
     if error["type"] == "extra_forbidden":
         owner = steps[2] if steps[0] == "data" and len(steps) > 3 else steps[0] if len(steps) > 1 else ""
         fields = _SECTIONS.get(str(owner), Settings).model_fields

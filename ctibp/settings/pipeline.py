@@ -1,34 +1,74 @@
 """A whole pipeline file."""
 
 import re
+from collections import Counter
+from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    field_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
 from ctibp.settings.columns import ColumnSettings
-from ctibp.settings.files import Files
+from ctibp.settings.files import Condition, Files
 from ctibp.settings.model import ModelSettings
-from ctibp.settings.questions import Arm, EndpointSettings
-from ctibp.settings.section import Name, Names, Time
-from ctibp.text import quoted
+from ctibp.settings.questions import MOST_QUESTIONS, Arm, EndpointSettings
+from ctibp.settings.section import Name, Names, Time, as_list
+from ctibp.text import fold, quoted
+
+MOST_SUBGROUPS = 50
+FEATURE_NAME = re.compile(r"[FT][1-9]\d*", re.IGNORECASE)  # names of this form are kept for features
 
 
 class Settings(Files):
     patient: Name
-    arm: Arm
-    endpoint: EndpointSettings
+    arm: Arm | None = None
+    endpoint: EndpointSettings | None = None
+    several_endpoints: Annotated[list[EndpointSettings], BeforeValidator(as_list)] | None = Field(
+        default=None, alias="endpoints", min_length=1
+    )
     strata: Names = []
     columns: dict[Name, ColumnSettings] = Field(min_length=1)
+    subgroups: dict[Name, Annotated[dict[Name, Condition], Field(min_length=1)]] = {}
     model: ModelSettings = ModelSettings()
     subpopulations: Names | None = Field(default=None, min_length=1, max_length=6)
     fdr: float = Field(default=0.05, gt=0, lt=1)
     horizon: Time | None = None
 
-    @field_validator("subpopulations")
-    @classmethod
-    def _feature_names(cls, names: list[str]) -> list[str]:
-        if wrong := [name for name in names if not re.fullmatch(r"[FT][1-9]\d*", name.upper())]:
-            raise ValueError(f"{quoted(wrong)} is not a feature's name, such as F1 or T2")
-        return list(dict.fromkeys(name.upper() for name in names))
+    @property
+    def endpoints(self) -> list[EndpointSettings]:
+        return [self.endpoint] if self.endpoint else self.several_endpoints or []
+
+    def horizon_of(self, endpoint: str) -> float | None:
+        return next((each.horizon for each in self.endpoints if each.name == endpoint), None) or self.horizon
+
+    @property
+    def reserved(self) -> list[str]:
+        """The columns that can be no marker: the ids, the arm and the outcomes."""
+        outcomes = [name for endpoint in self.endpoints for name in endpoint.columns]
+        return [self.patient, *([self.arm.column] if self.arm else []), *outcomes]
+
+    @model_validator(mode="after")
+    def _asks_questions(self) -> Self:
+        if bool(self.endpoint) == bool(self.several_endpoints):
+            raise ValueError("give either `endpoint`, or a list under `endpoints`")
+        _refuse_repeats("endpoints", [endpoint.name for endpoint in self.endpoints])
+        questions = len(self.endpoints) * (len(self.arm.pools) - 1 if self.arm else 1)
+        if questions > MOST_QUESTIONS:
+            raise ValueError(
+                f"its endpoints and treated arms make {questions:,} questions, and the limit is {MOST_QUESTIONS}. "
+                "Keep fewer, or split them between pipeline files"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _subgroups_are_distinct(self) -> Self:
+        if len(self.subgroups) > MOST_SUBGROUPS:
+            raise ValueError(f"`subgroups` has more than the limit of {MOST_SUBGROUPS}. Keep those of the protocol")
+        _refuse_repeats("subgroups", list(self.subgroups))
+        if taken := [name for name in self.subgroups if FEATURE_NAME.fullmatch(name)]:
+            raise ValueError(f"the subgroup {quoted(taken)} would be taken for a feature. Give it another name")
+        return self
+
+
+def _refuse_repeats(setting: str, names: list[str]) -> None:
+    counts = Counter(map(fold, names))
+    if repeated := [name for name in names if counts[fold(name)] > 1]:
+        raise ValueError(f"several `{setting}` are named {quoted(repeated[:1])}. Give each a name of its own")

@@ -1,38 +1,88 @@
-"""The arms and the endpoints."""
+"""The arms and the endpoints, whose pairs are the questions."""
 
-from typing import Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
-from ctibp.settings.section import Code, Codes, Name, Names, Section, refuse_overlap
+from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
 from ctibp.text import fold
+
+MOST_QUESTIONS = 200
+
+EndpointKind = Literal["survival", "binary", "continuous"]
+FOLDED = BeforeValidator(lambda value: fold(str(value)))
+
+# The keys that each kind of endpoint needs, and those that it may also have.
+KEYS: dict[EndpointKind, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "survival": (("time", "status", "event", "censored"), ("unit", "horizon")),
+    "binary": (("column", "success", "failure"), ()),
+    "continuous": (("column", "better"), ("unit",)),
+}
+FORMS = (
+    "A time to an event has `time`, `status`, `event` and `censored`; a binary endpoint has `column`, `success` "
+    "and `failure`; a continuous one has `column` and `better`"
+)
 
 
 class Arm(Section):
     column: Name
     control: Names = Field(min_length=1)
     treated: Names = Field(min_length=1)
+    compare: Annotated[Literal["pooled", "each"], FOLDED] = "pooled"
 
     @model_validator(mode="after")
     def _apart(self) -> Self:
         refuse_overlap(control=self.control, treated=self.treated)
         return self
 
+    @property
+    def pools(self) -> list[list[str]]:
+        """The codes of each arm as it is analysed, the control first."""
+        return [self.control, *([[code] for code in self.treated] if self.compare == "each" else [self.treated])]
+
 
 class EndpointSettings(Section):
-    name: Name = "PFS"
-    time: Name
+    name: Name
     unit: Code = ""
-    status: Name
-    event: Codes = Field(min_length=1)
-    censored: Codes
+    time: Name | None = None
+    status: Name | None = None
+    event: Codes | None = Field(default=None, min_length=1)
+    censored: Codes | None = None
+    horizon: Time | None = None
+    column: Name | None = None
+    success: Codes | None = Field(default=None, min_length=1)
+    failure: Codes | None = Field(default=None, min_length=1)
+    better: Annotated[Literal["higher", "lower"], FOLDED] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        given = {fold(str(key)): item for key, item in value.items() if item}
+        unnamed = {key: item for key, item in value.items() if fold(str(key)) != "name"}
+        return value if "name" in given else unnamed | {"name": given.get("column", "PFS")}
 
     @model_validator(mode="after")
-    def _apart(self) -> Self:
-        refuse_overlap(event=self.event, censored=self.censored)
-        if fold(self.time) == fold(self.status):
+    def _of_one_kind(self) -> Self:
+        needed, optional = KEYS[self.kind]
+        others = {key for keys in KEYS.values() for group in keys for key in group} - {*needed, *optional}
+        if extra := sorted(key for key in others if getattr(self, key)):
+            raise ValueError(f"{self.name} is {self.kind}, and takes no `{extra[0]}`. {FORMS}")
+        if lacking := [key for key in needed if getattr(self, key) is None]:
+            raise ValueError(f"{self.name} needs `{'` and `'.join(lacking)}`. {FORMS}")
+        refuse_overlap(event=self.event or [], censored=self.censored or [])
+        refuse_overlap(success=self.success or [], failure=self.failure or [])
+        if self.time and self.status and fold(self.time) == fold(self.status):
             raise ValueError("`time` and `status` name the same column; each needs its own")
         return self
+
+    @property
+    def kind(self) -> EndpointKind:
+        if self.success or self.failure:
+            return "binary"
+        return "continuous" if self.better or (self.column and not self.time) else "survival"
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.time, self.status, self.column) if name]

@@ -1,10 +1,12 @@
-"""Randomization and times to event."""
+"""Randomization and outcomes."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ctibp.data.types import Endpoint
+from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
+from ctibp.data.types import Trial
+from ctibp.stats.groups import Groups
 
 MEDIAN_MONTHS = 4.0  # at a log hazard of zero
 WEIBULL_SHAPE = 1.2
@@ -24,12 +26,12 @@ def event_times(log_hazard: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return MEDIAN_MONTHS * (cumulative_hazard / np.log(2)) ** (1 / WEIBULL_SHAPE)
 
 
-def follow_up(times: np.ndarray, event_share: float, rng: np.random.Generator) -> Endpoint:
+def follow_up(times: np.ndarray, event_share: float, rng: np.random.Generator) -> TimeToEvent:
     """Enrol evenly, and close the trial when this share of the patients have had their event."""
     time_on_study = rng.uniform(0.3, 1, len(times))
     time_on_study *= np.quantile(times / time_on_study, event_share)
     observed = np.round(np.minimum(times, time_on_study), 3)
-    return Endpoint("PFS", "months", observed, times <= time_on_study)
+    return TimeToEvent("PFS", "months", observed, times <= time_on_study)
 
 
 def rerandomize(treated: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -39,8 +41,27 @@ def rerandomize(treated: np.ndarray, strata: np.ndarray, rng: np.random.Generato
     return shuffled
 
 
-def deal_outcomes(endpoint: Endpoint, log_hazard: np.ndarray, rng: np.random.Generator) -> Endpoint:
-    """Hand out a trial's own times anew, so that its events, ties and censoring all stay as they were.
+def deal_outcomes(trial: Trial, risk: np.ndarray, effect: np.ndarray, rng: np.random.Generator) -> Endpoint:
+    """Hand out a trial's own outcomes anew, by a linear predictor of `risk` and the drug's `effect` on each patient.
+
+    The effect is a log ratio, or a difference in means. The risk of a continuous outcome is that of its normal scores.
+    """
+    endpoint = trial.endpoint
+    if isinstance(endpoint, TimeToEvent):
+        return _deal_times(endpoint, risk + effect, rng)
+    if isinstance(endpoint, Binary):
+        return replace(endpoint, values=_in_order_of(endpoint.values, risk + effect + rng.logistic(size=len(risk))))
+    untreated = Groups(trial.treated).centred(endpoint.values, np.ones(len(risk)))
+    noise = np.sqrt(max(1 - risk.var(), 0.05)) * rng.standard_normal(len(risk))
+    return replace(endpoint, values=_in_order_of(untreated, risk + noise) + effect)
+
+
+def _in_order_of(values: np.ndarray, latent: np.ndarray) -> np.ndarray:
+    return np.sort(values)[latent.argsort().argsort()]
+
+
+def _deal_times(endpoint: TimeToEvent, log_hazard: np.ndarray, rng: np.random.Generator) -> TimeToEvent:
+    """The events, ties and censoring all stay as they were.
 
     From first to last, an event goes to a waiting patient in proportion to their hazard, and a censored time
     to any of them (Sylvestre and Abrahamowicz, Statistics in Medicine 2008).

@@ -1,10 +1,11 @@
 """Trials with known truth."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.types import Column, Measurements, Trial
 from ctibp.simulation import clinic
 from ctibp.simulation.designs import Design, design_of
@@ -29,9 +30,13 @@ class Simulated:
     prognostic_columns: tuple[str, ...]  # those that go with the controls' hazard
     risk: np.ndarray  # (patients,) log hazard without the drug
 
+    @property
+    def endpoint(self) -> TimeToEvent:
+        return cast(TimeToEvent, self.trial.endpoint)
+
 
 @dataclass
-class _Cohort:
+class _Patients:
     """Patients before randomization."""
 
     measurements: Measurements
@@ -66,7 +71,7 @@ def simulate(scenario: str = "reference", *, seed: int = 1, **changes: Any) -> S
     )
 
 
-def _clinical_cohort(design: Design, rng: np.random.Generator) -> _Cohort:
+def _clinical_cohort(design: Design, rng: np.random.Generator) -> _Patients:
     names = ["predictive", "prognostic", *(f"neutral_{k}" for k in range(1, design.features))]
     truth = {name: _members(design.patients, rng) for name in names[: design.features]}
     columns = (*(assay.column for assay in clinic.BASELINE), *_wide_columns(design))
@@ -84,15 +89,15 @@ def _clinical_cohort(design: Design, rng: np.random.Generator) -> _Cohort:
         subgroup, predictive = _column(measurements, MUTATION) == 0, (MUTATION,)
     risk = np.log(design.prognosis) * truth.get("prognostic", nobody)
     prognostic = carriers.get("prognostic", ()) if design.prognosis != 1 else ()
-    return _Cohort(measurements, subgroup, risk, predictive, prognostic, truth, carriers)
+    return _Patients(measurements, subgroup, risk, predictive, prognostic, truth, carriers)
 
 
-def _independent_cohort(design: Design, rng: np.random.Generator) -> _Cohort:
+def _independent_cohort(design: Design, rng: np.random.Generator) -> _Patients:
     columns = (*(Column(f"x{number:02d}", "real") for number in range(1, 21)), *_wide_columns(design))
     values = np.round(rng.standard_normal((design.patients, len(columns))), 4)
     names = tuple(column.name for column in columns[:20])
     risk = values[:, :5].sum(axis=1) - values[:, 5:10].sum(axis=1)
-    return _Cohort(_exact(columns, values), values[:, 16:20].min(axis=1) >= -1, risk, names[16:], names[:10])
+    return _Patients(_exact(columns, values), values[:, 16:20].min(axis=1) >= -1, risk, names[16:], names[:10])
 
 
 def _members(patients: int, rng: np.random.Generator) -> np.ndarray:
@@ -123,7 +128,7 @@ def _loadings(design: Design, rng: np.random.Generator) -> list[tuple[np.ndarray
     return loadings
 
 
-def _add_on_treatment(cohort: _Cohort, design: Design, treated: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _add_on_treatment(cohort: _Patients, design: Design, treated: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Append the columns, and return what exposure adds to each treated patient's log hazard."""
     exposed = np.zeros(design.patients)
     columns = tuple(assay.column for assay in clinic.ON_TREATMENT)

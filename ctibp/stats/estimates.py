@@ -2,12 +2,19 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 Z = float(ndtri(0.975))
+
+
+class Estimate(NamedTuple):
+    """Of many models, with their standard errors; NaN where there is none. A ratio is its logarithm."""
+
+    estimate: np.ndarray
+    error: np.ndarray
 
 
 def named(name: str, estimate: Any, lower: Any, upper: Any) -> dict[str, Any]:
@@ -18,8 +25,15 @@ def wald(name: str, estimate: Any, error: Any) -> dict[str, Any]:
     return named(name, estimate, estimate - Z * error, estimate + Z * error)
 
 
-def ratio(name: str, log_ratio: Any, error: Any) -> dict[str, Any]:
-    return {key: np.exp(value) for key, value in wald(name, log_ratio, error).items()}
+def wilson(share: float, trials: float) -> tuple[float, float]:
+    centre = (share * trials + Z**2 / 2) / (trials + Z**2)
+    margin = Z * math.sqrt(trials * share * (1 - share) + Z**2 / 4) / (trials + Z**2)
+    return max(centre - margin, 0.0), min(centre + margin, 1.0)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """How many whole patients are worth as much as these fractions (Kish, 1965)."""
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def two_sided(z: Any) -> Any:
@@ -43,6 +57,6 @@ def json_ready(value: Any) -> Any:
         return {key: json_ready(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [json_ready(item) for item in value]
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic | np.ndarray):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,4 +1,4 @@
-"""False discovery rates."""
+"""Error rates among many tests."""
 
 import numpy as np
 
@@ -8,3 +8,10 @@ def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
     order, q = np.argsort(p), np.empty(len(p))
     q[order] = np.minimum.accumulate((p[order] * len(p) / np.arange(1, len(p) + 1))[::-1])[::-1]
     return np.minimum(q, 1)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Adjusted for the chance of any false claim in the family. A NaN is no test, and costs nothing."""
+    order, adjusted = np.argsort(p)[: np.isfinite(p).sum()], np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,16 +13,19 @@ from typing import TYPE_CHECKING, Any
 from ctibp.errors import BusyError, InputError
 from ctibp.settings.pipeline import Settings
 from ctibp.store.folder import Folder
+from ctibp.store.formats import NEWEST_FORMAT, upgrade_summary
 from ctibp.store.switch import digest
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ctibp.data.cohort import Cohort, Question
     from ctibp.data.types import Trial
+    from ctibp.features.groups import Group
     from ctibp.features.ibp.predict import Model
+    from ctibp.outcomes.outcome import Outcome
 
 JOB = "run"
-NEWEST_FORMAT = 1
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +52,7 @@ class StoredRun:
                     f"{folder}: the run is in format {found}, newer than format {NEWEST_FORMAT} that this "
                     "version of ctibp reads. Upgrade ctibp."
                 )
+            self.summary = upgrade_summary(self.summary)
 
     @property
     def converged(self) -> bool:
@@ -59,17 +64,48 @@ class StoredRun:
         fits = filter(None, (self.summary, self.summary["joint"]))
         return [warning for fit in fits for warning in fit["diagnostics"]["warnings"]]
 
+    @property
+    def unanswered(self) -> list[str]:
+        """A sentence for each question that could not be analysed."""
+        return [f"{name} was not analysed: {why}" for name, why in self.summary["unanswered"].items()]
+
     @cached_property
     def settings(self) -> Settings:
         with self._reading("summary.json"):
             return Settings.model_validate(self.summary["provenance"]["settings"])
 
     @cached_property
-    def trial(self) -> "Trial":
-        from ctibp.store.trial_store import read_trial
+    def cohort(self) -> "Cohort":
+        from ctibp.store.cohort import FOLDER, read_cohort
 
-        with self._reading("trial/"):
-            return read_trial(self.folder / "trial")
+        with self._reading(f"{FOLDER}/"):
+            return read_cohort(self.folder / FOLDER, self.summary["format_version"])
+
+    @cached_property
+    def trial(self) -> "Trial":
+        """The first question's patients."""
+        return self.cohort.trial(self.cohort.questions[0])
+
+    def answer(self, question: "Question") -> "Answer":
+        if question.folder == ".":
+            return Answer(self, question, self.summary)
+        with self._reading(file := f"{question.folder}/summary.json"):
+            return Answer(self, question, json.loads((self.folder / file).read_bytes()))
+
+    def answers(self, name: str | None = None) -> list["Answer"]:
+        """Of the named question, or of all that could be analysed."""
+        questions = [self.cohort.question(name)] if name else self.cohort.questions
+        return [self.answer(question) for question in questions if not question.obstacle]
+
+    @cached_property
+    def features(self) -> list["Group"]:
+        from ctibp.features.groups import MEMBERS, Group
+
+        memberships, described = self.table("patients"), self.answer(self.cohort.question()).table("features")
+        return [
+            Group(name, kind, MEMBERS, membership=memberships[name].to_numpy(float))
+            for name, kind in zip(described["feature"], described["kind"], strict=True)
+        ]
 
     @cached_property
     def model(self) -> "Model":
@@ -79,7 +115,7 @@ class StoredRun:
             return load(self.folder / "model")
 
     def table(self, name: str) -> "pd.DataFrame":
-        """One of the run's CSV files, such as "biomarkers" or "joint/features"."""
+        """One of the run's CSV files, such as "biomarkers" or "questions/os/features"."""
         from ctibp.report.tables import read_csv
 
         file = f"{name.removesuffix('.csv')}.csv"
@@ -103,3 +139,27 @@ class StoredRun:
                 f"{self.folder / part} is missing or damaged ({error}). Restore it from a copy, "
                 "or make it again with `ctibp run`."
             ) from None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a run found for one question."""
+
+    run: StoredRun
+    question: "Question"
+    summary: dict[str, Any]
+    _tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """Read once, and shared by all who ask."""
+        if name not in self._tables:
+            self._tables[name] = self.run.table(
+                name if self.question.folder == "." else f"{self.question.folder}/{name}"
+            )
+        return self._tables[name]
+
+    @cached_property
+    def outcome(self) -> "Outcome":
+        from ctibp.outcomes.kinds import outcome_of
+
+        return outcome_of(self.run.cohort.trial(self.question), self.summary.get("horizon"))

@@ -1,6 +1,6 @@
 """A table written to a file of the user's choice."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,10 +27,3 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         table.to_parquet(path, index=False)
     else:
         write_csv(table, path)
-
-
-def unused_name(name: str, taken: Collection[str]) -> str:
-    """For a column of ours among the user's, who keep their names."""
-    while name in taken:
-        name += "_"
-    return name

@@ -9,9 +9,10 @@ from scipy import stats
 from ctibp.cli.calibrate import command
 from ctibp.commands import replicates
 from ctibp.commands.replicates import find_targets, make_bench
-from ctibp.evaluate.screen.power import detectable_ratio, rate
+from ctibp.evaluate.screen.power import detectable_effect, rate
 from ctibp.simulation.scenarios import simulate
 from tests.commands.support import contents, tiny_table, write_trial
+from tests.evaluate.trials import markers_of
 
 
 def calibrate(pipeline, out, *options):
@@ -44,11 +45,13 @@ def test_with_nowhere_to_plant_an_effect_false_flags_are_still_measured(tmp_path
 def test_sparing_unrelated_columns_the_test_changes_no_verdict(monkeypatch):
     simulated = simulate("null", wide_columns=600)
     features = {name: members * 1.0 for name, members in simulated.truth.items()}
-    bench = pickle.loads(pickle.dumps(make_bench(simulated.trial, features, 0.05)))  # as a cluster gets it
-    target = find_targets(simulated.trial, features, bench.markers)[-1]
+    bench = pickle.loads(
+        pickle.dumps(make_bench(simulated.trial, markers_of(simulated.trial, features), 0.05))
+    )  # as a cluster gets it
+    target = find_targets(bench.markers)[-1]
 
     def found():
-        return [bench.planted(target, 0.15, np.random.default_rng(seed))[0] for seed in range(20)]
+        return [bench.planted(target, np.log(0.15), np.random.default_rng(seed))[0] for seed in range(20)]
 
     spared = found()
     monkeypatch.setattr(replicates, "TESTED_CELLS", 10**9)
@@ -62,8 +65,8 @@ def test_rates_have_wilsons_interval():
     assert (found["rate_lower"], found["rate_upper"]) == pytest.approx(tuple(expected))
 
 
-def test_the_detectable_ratio_is_where_a_normal_power_curve_crosses_the_goal():
-    ratios = np.exp(-0.3 * np.arange(2, 8))
+def test_the_detectable_effect_is_where_a_normal_power_curve_crosses_the_goal():
+    effects = -0.3 * np.arange(2, 8)
     power = stats.norm.cdf(np.arange(2, 8) - 2.5)
-    assert detectable_ratio(ratios, power) == pytest.approx(np.exp(-0.3 * (2.5 + stats.norm.ppf(0.8))))
-    assert np.isnan(detectable_ratio(ratios, power / 2))
+    assert detectable_effect(effects, power) == pytest.approx(-0.3 * (2.5 + stats.norm.ppf(0.8)))
+    assert np.isnan(detectable_effect(effects, power / 2))

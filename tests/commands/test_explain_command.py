@@ -16,7 +16,7 @@ HOSTILE = "=<b>nk</b>, [red]"
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder, table = tmp_path_factory.mktemp("explain"), tiny_table(240).rename(columns={"nk_0": HOSTILE})
-    table.loc[239, "pfs"] = None
+    table.loc[239, "group"] = None
     pipeline = write_trial(folder, table, columns=PIPELINE["columns"] | {HOSTILE: "real"})
     ctibp.run(pipeline, folder / "out", report=False, jobs=1)
     return folder / "out"
@@ -74,7 +74,7 @@ def test_exclusions_by_name_list_or_glob(out, exclude, excluded):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"features": ["F7"]}, "no feature 'F7'. Choose from 'F1'"),
+        ({"features": ["F7"]}, "no feature, subgroup or baseline column 'F7'. Its features are 'F1'"),
         ({"exclude": ["lesion"]}, "Did you mean 'lesions'"),
         ({"patient": "7"}, "no patient '7'. Give an id as patients.csv has it, such as '0000'"),
         ({"patient": "0239"}, "was left out of this run"),

@@ -128,7 +128,7 @@ def test_compare_finds_exactly_what_changed_between_cuts(finished, tmp_path):
         "values filled in": [gap],
         "values revised": [10],
     }
-    was = ctibp.open_run(finished / "out").table("biomarkers").query("prognostic")["column"]
+    was = ctibp.open_run(finished / "out").table("features").query("prognostic")["feature"]
     assert len(was) and set(changes.query("change == 'prognostic lost'")["name"]) >= set(was)
     assert "F1 -> F1" in said and "T1 -> T1" in said and "fdr: 0.05 -> 1e-12" in said
 
@@ -151,6 +151,11 @@ def test_format_1_still_reads_and_means_the_same(tmp_path):
     run = ctibp.open_run(STORED / "out")
     odds = run.model.evidence("T1", run.trial.measurements, run.trial.treated).log_odds
     assert ((odds > 0) == (run.table("patients")["T1"] > 0.5))[run.trial.treated].all()
+    assert (run.cohort.arm_names, run.summary["format_version"]) == (("Placebo", "Low + High"), 1)
+    assert run.trial.endpoint.time.tolist() == read_csv(STORED / "trial.csv")["pfs"].tolist()
+    assert read_csv(tmp_path / "assigned.csv")["subpopulation"][0] in run.table("patients")["subpopulation"][0]
+    copy = shutil.copytree(STORED / "out", tmp_path / "copy")
+    assert "Panel 1" in invoke("explain", copy, "--feature", "F1,age", "--patient", "0001")
     assert "Filled" in invoke("impute", STORED / "out", "--out", tmp_path / "filled.csv")
     assert "No patient, feature or flag changed" in invoke("compare", STORED / "out", STORED / "out")
 
@@ -158,8 +163,8 @@ def test_format_1_still_reads_and_means_the_same(tmp_path):
 @pytest.mark.parametrize("name", ["summary.json", "model/model.json"])
 def test_a_newer_format_is_refused(work, name):
     path = work / "out" / name
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         invoke("impute", work / "out", "--out", work / "filled.csv")
 
 

@@ -143,7 +143,7 @@ def test_an_export_named_like_a_result_is_refused_before_the_fit(tmp_path, monke
     pipeline = write_trial(tmp_path, data="patients.csv")
     (tmp_path / "trial.csv").rename(tmp_path / "patients.csv")
     before = contents(tmp_path)
-    monkeypatch.delattr(core, "fit_and_analyse")
+    monkeypatch.delattr(core, "fit_study")
     with pytest.raises(InputError, match=r"patients\.csv is in the way"):
         ctibp.run(pipeline, tmp_path)
     assert contents(tmp_path) == before

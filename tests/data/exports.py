@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from ctibp.data.load import load_trial
 from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
+from tests.evaluate.trials import load_trial
 
 PIPELINE = {
     "data": "trial.csv",

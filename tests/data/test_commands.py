@@ -7,10 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from ctibp.cli.main import ctibp
-from ctibp.data.load import load_trial
 from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
 from tests.data.exports import column, small_trial, with_cells, write_pipeline
+from tests.evaluate.trials import load_trial
 
 FRAME = small_trial(80)
 RANDOM = np.random.default_rng(2)

@@ -5,10 +5,11 @@ import pytest
 from lifelines import CoxPHFitter
 from pandas import DataFrame
 
-from ctibp.data.load import load_new_patients, load_trial
+from ctibp.data.read.new_patients import load_new_patients
 from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
 from tests.data.exports import PIPELINE, column, load, refusal, small_trial, with_cells, write_pipeline
+from tests.evaluate.trials import load_trial
 
 FRAME = small_trial()
 PIPELINES = Path(__file__).parents[2] / "pipelines"
@@ -53,9 +54,9 @@ def test_every_fault_is_reported_at_once_with_its_place(tmp_path):
     [
         (FRAME, {"arm": PIPELINE["arm"] | {"treated": "Drugs"}}, "no patient has 'Drugs'"),
         (FRAME, {"arm": PIPELINE["arm"] | {"column": "trt"}}, "no column 'trt', which `arm.column` names"),
-        (FRAME, {"endpoint": PIPELINE["endpoint"] | {"censored": [0, 2]}}, "no patient has '2'"),
+        (FRAME, {"endpoint": PIPELINE["endpoint"] | {"censored": [2]}}, "'0' is neither an `event`"),
         (FRAME.assign(pfs=FRAME.pfs.where(FRAME.arm == "Drug")), {}, "the control arm has 0 patients"),
-        (FRAME.assign(pfs=""), {}, "the treated arm has 0 patients"),
+        (FRAME.assign(pfs=FRAME.pfs.where(FRAME.arm != "Drug")), {}, "the treated arm has 0 patients"),
         (FRAME.assign(status=[1] * 9 + [0] * 31), {}, "too few events. PFS has 9 among 40 patients"),
         (with_cells(FRAME, "pfs", ">24"), {}, "'>24' is not an exact time"),
         (with_cells(FRAME, "age", "inf", "1e300"), {}, "rows 2, 3: 'inf', '1e300' is not a finite number"),

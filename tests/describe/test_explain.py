@@ -1,15 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from ctibp.data.cohort import Cohort
 from ctibp.data.types import ABOVE, Column
 from ctibp.describe.explain.agreement import Validated, auc, learn
 from ctibp.describe.explain.conditions import Condition
-from ctibp.describe.explain.explain import NOTHING_PREDICTS, TOO_SMALL, Findings, explain
-from ctibp.describe.explain.types import RULE_LIST, SCORE
+from ctibp.describe.explain.explain import NOTHING_PREDICTS, TOO_SMALL, explain
+from ctibp.describe.explain.types import RULE_LIST, SCORE, Target
+from ctibp.evaluate.subgroups.selected import selected_effects
+from ctibp.features.groups import MEMBERS, RANKED, Group
 from ctibp.features.markers import Markers
-from ctibp.features.scores import RANKED
+from ctibp.outcomes.kinds import outcome_of
 from tests.describe.planted_panels import PATIENTS, all_come_back, plant
 from tests.evaluate.trials import make_trial, outcomes
 
@@ -25,9 +30,11 @@ def explained(columns, membership, kind="global", **options):
     rng, size = np.random.default_rng(1), len(membership)
     treated = np.arange(size) % 3 > 0
     trial = make_trial(*outcomes(rng, -1.2 * membership * treated), treated, columns)
-    about = {"feature": ["F1"], "kind": kind, "label": "", "predictive": True, "prognostic": False}
-    findings = Findings(pd.DataFrame(about), pd.DataFrame({"F1": membership.astype(float)}), 10.0, 1)
-    return trial, explain(trial, findings, ["F1"], **options)
+    group = Group("F1", kind, MEMBERS, membership=membership.astype(float))
+    explanation = explain(Cohort.of(trial), [Target(group, "", ("predictive",))], 1, **options)
+    everyone = np.ones(size, dtype=bool)
+    effects = selected_effects(outcome_of(trial, 10.0), everyone, explanation.features, [group], pd.DataFrame())
+    return trial, replace(explanation, tables=explanation.tables | {"effects": effects})
 
 
 @pytest.fixture(scope="module")

@@ -4,14 +4,15 @@ import pytest
 from scipy.special import expit
 from scipy.stats import false_discovery_control, pearsonr
 
+from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column
+from ctibp.describe.features import feature_table
 from ctibp.describe.signatures import label, signature_table
-from ctibp.evaluate.features import describe_features
 from ctibp.features.markers import Markers
-from ctibp.features.scores import normal_scores
 from ctibp.features.types import Feature
 from ctibp.simulation.scenarios import simulate
 from ctibp.stats.multiplicity import benjamini_hochberg
+from ctibp.stats.ranks import normal_scores
 from ctibp.stats.rounding import round_between
 from tests.evaluate.trials import exact_fit, make_trial
 
@@ -22,7 +23,9 @@ def signature(columns, carriers, shift=2.0):
     size = len(next(iter(columns.values())))
     trial = make_trial(np.ones(size), np.ones(size), np.arange(size) % 2, columns)
     fit = exact_fit(trial, {"F1": carriers}, shift)
-    return signature_table(trial, fit, trial.measurements, Markers(trial.measurements), 0.05).set_index("column")
+    return signature_table(Cohort.of(trial), fit, trial.measurements, Markers(trial.measurements), 0.05).set_index(
+        "column"
+    )
 
 
 def test_a_column_is_no_evidence_for_itself():
@@ -62,14 +65,23 @@ def test_values_are_in_the_column_s_own_units():
     columns[Column("site", "categorical", ("lung", "bone", "skin"))] = site = rng.integers(2 + member)
     columns[Column("ecog", "ordinal", ("0", "1", "2"))] = ecog = rng.binomial(2, 0.2 + 0.2 * member)
     table = signature(columns, list("ab"))
-    quartiles = np.quantile(afp[~member], [0.25, 0.5, 0.75], method="inverted_cdf")
-    assert list(table.loc["afp", ["others_q1", "others", "others_q3"]]) == pytest.approx(quartiles, rel=0.02)
+    quartiles = np.quantile(afp[~member], [0.25, 0.5, 0.75])
+    assert list(table.loc["afp", ["others_q1", "others", "others_q3"]]) == pytest.approx(quartiles)
     assert table.effect_lower["afp"] < -1.5 < table.effect_upper["afp"]
     assert table.members["nodes"] == pytest.approx(nodes[member].mean())
     assert (table.level["site"], table.members["site"]) == ("skin", pytest.approx((site[member] == 2).mean()))
     assert (table.level["ecog"], table.others["ecog"]) == ("1 or above", pytest.approx((ecog[~member] > 0).mean()))
     declared = {column.name: column for column in columns if isinstance(column, Column)}
     assert label(table.loc[["afp", "site", "ecog"]].reset_index(), declared) == "low afp, site skin, high ecog"
+
+
+def test_values_are_the_reported_members_even_when_the_column_decides_who_they_are():
+    rng = np.random.default_rng(7)
+    history = rng.random(400) < 0.4
+    columns = {Column("hx", "categorical", ("no", "yes")): history, "a": rng.normal(0.6 + 0.1 * history, 0.1)}
+    table = signature(columns, ["hx", "a"], shift=1.0)
+    members = history + columns["a"] > 1
+    assert list(table.loc["hx", ["members", "others"]]) == [history[members].mean(), history[~members].mean()]
 
 
 def test_a_wide_block_is_trimmed_and_drowns_nothing():
@@ -114,5 +126,5 @@ def test_features_with_the_same_leading_markers_are_told_apart_by_size():
     signatures = pd.DataFrame(
         {"feature": ["F1", "F2"], "column": "age", "level": "", "effect": 1.0, "significant": True}
     )
-    labels = describe_features(trial, features, signatures)["label"].tolist()
+    labels = feature_table(Cohort.of(trial), features, signatures)["label"].tolist()
     assert labels == ["high age; 10% of patients", "high age; 40% of patients"]

@@ -6,15 +6,20 @@ import pandas as pd
 import pytest
 from lifelines import CoxPHFitter, KaplanMeierFitter
 
+from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column
 from ctibp.errors import InputError
-from ctibp.evaluate.analyse import analyse, describe_joint
+from ctibp.evaluate.joint import describe_joint
+from ctibp.evaluate.study import make_study
 from ctibp.evaluate.subgroups import subpopulations
-from ctibp.evaluate.types import NOT_REACHED, TOO_FEW
+from ctibp.features.groups import Group
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
+from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.survival.curves import choose_horizon
-from tests.evaluate.trials import exact_fit, make_trial, outcomes, sample_trial
+from ctibp.outcomes.types import NOT_REACHED, TOO_FEW
+from ctibp.stats import bootstrap
+from tests.evaluate.trials import analyse_trial, exact_fit, make_trial, outcomes, sample_trial
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
@@ -37,7 +42,11 @@ def planted_trial(size=400, seed=1):
 
 
 def run(trial, carriers=CARRIERS, **options):
-    return analyse(trial, exact_fit(trial, carriers), fdr=0.05, seed=1, **options)
+    return analyse_trial(trial, exact_fit(trial, carriers), fdr=0.05, seed=1, **options)
+
+
+def described(trial, fitted):
+    return make_study(Cohort.of(trial), fitted, 0.05).description
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +69,7 @@ def with_interval(row, name):
 def test_gbsg2_gives_the_published_numbers():
     trial = sample_trial("gbsg2")
     fitted = fit(trial.measurements, trial.treated, Options(draws=200, max_draws=200))
-    analysis = analyse(trial, fitted, fdr=0.05, seed=1)
+    analysis = analyse_trial(trial, fitted, fdr=0.05, seed=1)
     summary = analysis.summary
     assert (summary["patients"], summary["events"]) == (686, 299)
     assert np.round(with_interval(summary["overall"], "hazard_ratio"), 3).tolist() == [0.695, 0.544, 0.888]
@@ -68,7 +77,7 @@ def test_gbsg2_gives_the_published_numbers():
     assert any("progrec" in label and "estrec" in label for label in analysis.features.label)
     # Several features share age and the menopause. Each must show what its members plainly have.
     values = pd.DataFrame(trial.measurements.values, columns=trial.measurements.names)
-    for row in analysis.signatures.itertuples():
+    for row in described(trial, fitted).signatures.itertuples():
         correlation = values[row.column].corr(analysis.patients[row.feature], method="spearman")
         assert abs(correlation) < 0.5 or (row.significant and row.effect * correlation > 0)
 
@@ -114,7 +123,7 @@ def test_the_forest_repeats_the_tables(planted):
     _, analysis = planted
     forest, feature = analysis.forest.set_index(["name", "subgroup"]).sort_index(), analysis.features.iloc[0]
     others = forest.loc["F1", "others"]
-    assert (others.hazard_ratio, others.events) == (feature.hazard_ratio_outside, feature.events_outside)
+    assert (others.hazard_ratio, others.events) == pytest.approx((feature.hazard_ratio_outside, feature.events_outside))
     assert (forest.control_events + forest.treated_events).equals(forest.events)
     marker = analysis.biomarkers.nsmallest(1, "predictive_p").iloc[0]
     assert forest.loc[marker.column, marker.subgroup].patients == marker.patients_inside
@@ -127,7 +136,8 @@ def test_the_effect_falls_along_a_predictive_marker(planted):
 
 
 def test_subpopulations_share_out_every_patient(planted):
-    trial, analysis = planted
+    trial = planted[0]
+    analysis = run(trial, subpopulations=list(CARRIERS))
     table, patients = analysis.subpopulations.set_index("subpopulation"), analysis.patients
     assert table.groupby("arm")["size"].sum().to_dict() == pytest.approx({"Placebo": 134, "Drug": 266})
     assert table.events.sum() == pytest.approx(trial.endpoint.event.sum())
@@ -145,10 +155,10 @@ def test_subpopulations_share_out_every_patient(planted):
 
 def test_large_arms_get_the_intervals_that_the_bootstrap_gives(monkeypatch):
     trial = planted_trial(1200)
-    chosen = exact_fit(trial, CARRIERS).features[:1]
-    resampled = subpopulations.subpopulation_table(trial, chosen, 10.0, 1)
-    monkeypatch.setattr(subpopulations, "LARGEST_RESAMPLED_ARM", 0)
-    by_formula = subpopulations.subpopulation_table(trial, chosen, 10.0, 1)
+    outcome, chosen = outcome_of(trial, 10.0), [Group.of_feature(exact_fit(trial, CARRIERS).features[0])]
+    resampled = subpopulations.subpopulation_table(outcome, chosen, 1)
+    monkeypatch.setattr(bootstrap, "LARGEST_RESAMPLED", 0)
+    by_formula = subpopulations.subpopulation_table(outcome, chosen, 1)
     for name in ("size", "events", "mean_time", "median_time"):
         widths = [table[f"{name}_upper"] - table[f"{name}_lower"] for table in (resampled, by_formula)]
         np.testing.assert_allclose(*widths, rtol=0.25 if name == "median_time" else 0.12)
@@ -159,7 +169,7 @@ def test_not_reached_and_too_few_are_results():
     trial = make_trial(
         np.arange(60.0), np.isin(np.arange(60), range(10, 20)), np.arange(60) % 2, {"a": 40 * member - 20}
     )
-    table = run(trial, {"F1": ["a"]}).subpopulations
+    table = run(trial, {"F1": ["a"]}, subpopulations=["F1"]).subpopulations
     assert list(table.note) == [NOT_REACHED, TOO_FEW] * 2
     assert table.median_time.isna().all()
     assert list(table.mean_time.isna()) == [False, True] * 2
@@ -168,7 +178,7 @@ def test_not_reached_and_too_few_are_results():
 def test_no_mean_beyond_a_group_s_own_follow_up():
     time = np.arange(1.0, 61)
     trial = make_trial(time, (time > 20) | (time < 5), np.arange(60) % 2, {"a": 40 * (time <= 20) - 20})
-    table = run(trial, {"F1": ["a"]}, horizon=50).subpopulations
+    table = run(trial, {"F1": ["a"]}, subpopulations=["F1"], horizon=50).subpopulations
     assert list(table.mean_time.isna()) == [False, True] * 2
     assert "follow-up ends before the horizon" in table.note[1]
 
@@ -181,7 +191,7 @@ def test_a_treatment_feature_is_compared_from_the_landmark(planted):
     assert analysis.summary["landmark"] == {"time": 2, "column": "peak", "at_risk": at_risk.sum(), **early}
     assert with_interval(feature, "landmark_hazard_ratio") == cox_ratio(trial, at_risk, analysis.patients.T1 > 0.5)
     assert feature[["hazard_ratio_inside", "predictive_p", "prognostic_p"]].isna().all()
-    assert sum(curve.size for curve in analysis.cards[2].panels[0].curves) == pytest.approx(at_risk.sum())
+    assert sum(series.size for series in analysis.shown[2].panels[0].series) == pytest.approx(at_risk.sum())
 
 
 def test_surviving_long_enough_to_be_exposed_is_no_benefit():
@@ -199,15 +209,16 @@ def test_numbers_at_risk_count_times_at_or_after_each_tick():
     time = np.repeat(np.arange(13.0), 2)
     panel = run(make_trial(time, time % 4 < 3, np.arange(26) % 2, {"age": np.arange(26) % 5}), {}).overall
     assert list(panel.ticks) == [0, 2, 4, 6, 8, 10, 12]
-    assert list(panel.curves[0].at_risk) == [13, 11, 9, 7, 5, 3, 1]
-    assert list(panel.curves[0].censored_time) == [3, 7, 11]
-    assert panel.curves[0].censored_survival[0] == pytest.approx(10 / 13)
+    assert list(panel.series[0].curve.at_risk) == [13, 11, 9, 7, 5, 3, 1]
+    assert list(panel.series[0].curve.censored_time) == [3, 7, 11]
+    assert panel.series[0].curve.censored_survival[0] == pytest.approx(10 / 13)
 
 
-def test_subpopulations_take_the_most_relevant_features_or_the_named_ones(planted):
+def test_subpopulations_take_what_was_found_or_the_named_ones(planted):
     trial, _ = planted
     carriers = {"F1": ["noise"], "F2": ["b1", "b2"], "F3": ["constant"], "F4": ["a1", "a2"], "F5": ["b3"]}
-    assert run(trial, carriers).summary["subpopulation_features"] == ["F2", "F4", "F5"]
+    assert run(trial, carriers).summary["subpopulation_features"] == ["F4"]
+    assert run(trial, {"F1": ["noise"], "F2": ["b1"]}).summary["subpopulation_groups"][0]["name"] in CARRIERS["F1"]
     assert list(run(trial, subpopulations=["F2"]).subpopulations.subpopulation)[-1] == "Drug F2+"
     with pytest.raises(InputError, match=r"names 'F9', but this fit found 'F1'"):
         run(trial, subpopulations=["F9"])
@@ -215,9 +226,12 @@ def test_subpopulations_take_the_most_relevant_features_or_the_named_ones(plante
 
 def test_the_horizon_stays_inside_follow_up():
     trial = make_trial([*range(1, 21), *range(1, 41)], np.arange(60) != 59, np.arange(60) >= 20)
-    assert (choose_horizon(trial), choose_horizon(trial, 40)) == (18, 40)
+    assert (choose_horizon(trial.endpoint, trial.treated), choose_horizon(trial.endpoint, trial.treated, 40)) == (
+        18,
+        40,
+    )
     with pytest.raises(InputError, match="ends at 40 months"):
-        choose_horizon(trial, 41)
+        choose_horizon(trial.endpoint, trial.treated, 41)
 
 
 @pytest.mark.parametrize("events", ["none on the drug", "all at zero", "one", "before the landmark"])
@@ -232,8 +246,8 @@ def test_thin_trials_give_tables_and_no_made_up_number(events, carriers):
     }[events]
     analysis = run(replace(trial, endpoint=replace(trial.endpoint, time=time, event=event)), carriers)
     assert (analysis.summary["overall"]["hazard_ratio"] is None) == (events != "all at zero")
-    assert len(analysis.features) == len(analysis.cards) == len(carriers)
-    for table in (analysis.features, analysis.biomarkers, analysis.subpopulations, analysis.signatures):
+    assert len(analysis.features) == len(carriers) == sum(shown.split.is_feature for shown in analysis.shown)
+    for table in (analysis.features, analysis.biomarkers, analysis.subpopulations, analysis.forest):
         assert not np.isinf(table.select_dtypes("number")).any(axis=None)
         assert table.note.map(type).eq(str).all()
 
@@ -241,9 +255,10 @@ def test_thin_trials_give_tables_and_no_made_up_number(events, carriers):
 def test_without_features_the_tables_keep_their_columns(planted):
     trial, full = planted
     analysis = run(trial, {})
-    assert list(analysis.subpopulations.subpopulation) == ["Placebo", "Drug"]
     assert list(analysis.features) == list(full.features)
-    assert list(analysis.signatures) == list(full.signatures)
+    assert list(described(trial, exact_fit(trial, {})).signatures) == list(
+        described(trial, exact_fit(trial, CARRIERS)).signatures
+    )
     assert analysis.summary["landmark"] is None
 
 
@@ -254,7 +269,7 @@ def test_the_joint_fit_is_described_without_a_test_of_the_endpoint(planted):
         trial.endpoint.time, trial.endpoint.event, trial.treated, columns | {"PFS": trial.endpoint.time / 4}
     )
     joint_fit = exact_fit(seen, CARRIERS | {"F3": ["noise"], "F4": ["PFS"]})
-    joint = describe_joint(trial, joint_fit, seen.measurements, seed=1)
+    joint = describe_joint(outcome_of(trial), joint_fit, seen.measurements, seed=1)
     assert "F4" in joint.summary["subpopulation_features"]
     assert "PFS" not in set(joint.signatures.column)
     assert not [name for name in (*joint.features, *joint.subpopulations) if name.endswith(("_p", "_q"))]
@@ -276,7 +291,7 @@ def test_histograms_hold_everyone_in_bins_that_suit_the_column(values, labels):
     column = np.resize(values, 120)
     columns = {"a": column, "b": column / column.mean()}
     trial = make_trial(np.arange(120.0), np.ones(120), np.arange(120) % 2, columns)
-    drawn = run(trial, {"F1": ["b"]}).cards[0].distributions[0]
+    drawn = described(trial, exact_fit(trial, {"F1": ["b"]})).cards[0].distributions[0]
     assert " ".join(drawn.labels) == labels
     assert drawn.observed.shape == drawn.fitted.shape == (2, len(drawn.labels) or len(drawn.edges) - 1)
     np.testing.assert_allclose([drawn.observed.sum(axis=1), drawn.fitted.sum(axis=1)], 1)

@@ -1,17 +1,43 @@
 """Small trials and fits with known answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, ndtr
 
-from ctibp.data.load import load_trial
-from ctibp.data.types import Column, Endpoint, Measurements, Trial
+from ctibp.data.cohort import Cohort
+from ctibp.data.endpoints import TimeToEvent
+from ctibp.data.load import load_cohort
+from ctibp.data.types import Column, Measurements, Trial
+from ctibp.evaluate.analyse import analyse
+from ctibp.evaluate.study import make_study
+from ctibp.features.groups import MEMBERS, Group
+from ctibp.features.markers import Markers
 from ctibp.features.types import Diagnostics, Evidence, Feature, Fit
 from ctibp.settings.load import load_settings
 
 ROOT = Path(__file__).parents[2]
+
+
+def load_trial(settings):
+    """The first question's patients, and an audit that lists everyone else."""
+    cohort, audit = load_cohort(settings)
+    question = cohort.questions[0]
+    return cohort.trial(question), replace(audit, exclusions=tuple(cohort.left_out(question, audit)))
+
+
+def analyse_trial(trial, fit, fdr=0.05, seed=1, **options):
+    study = make_study(Cohort.of(trial), fit, fdr)
+    return analyse(study, study.cohort.questions[0], fdr=fdr, seed=seed, **options)
+
+
+def groups_of(memberships):
+    return [Group(name, "global", MEMBERS, membership=each) for name, each in memberships.items()]
+
+
+def markers_of(trial, memberships):
+    return Markers(trial.measurements.baseline()).with_groups(groups_of(memberships))
 
 
 def sample_trial(name):
@@ -27,7 +53,7 @@ def make_trial(time, event, treated, columns=None, strata=None):
         patients=tuple(f"P{number:06d}" for number in range(size)),
         treated=np.asarray(treated, dtype=bool),
         arm_names=("Placebo", "Drug"),
-        endpoint=Endpoint("PFS", "months", np.asarray(time, dtype=float), np.asarray(event, dtype=bool)),
+        endpoint=TimeToEvent("PFS", "months", np.asarray(time, dtype=float), np.asarray(event, dtype=bool)),
         strata=np.unique(np.zeros(size) if strata is None else strata, return_inverse=True)[1],
         measurements=Measurements(declared, values, np.zeros(values.shape, dtype=np.int8)),
     )

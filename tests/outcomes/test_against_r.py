@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ctibp.evaluate.subgroups.effects import Comparison, follow_up, overall_effect
+from ctibp.evaluate.subgroups.effects import overall_effect
+from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.survival.kaplan_meier import KaplanMeier
 from tests.evaluate.trials import ROOT, make_trial
 
@@ -47,14 +48,14 @@ def test_medians_and_restricted_means(case, arm):
 
 def test_cox_log_rank_and_proportional_hazards(case):
     trial, expected = case
-    found = overall_effect(Comparison(trial), expected.horizon)
+    found = overall_effect(outcome_of(trial))
     names = ["hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper", "p", "proportional_hazards_p"]
     assert_same({name: found[name] for name in names}, expected)
 
 
 def test_follow_up(case):
     trial, expected = case
-    assert_same({"follow_up": follow_up(trial)["median"]}, expected)
+    assert_same({"follow_up": float(outcome_of(trial).facts()["follow_up"]["median"])}, expected)
 
 
 def test_fractional_patients_get_the_robust_band(case):
@@ -68,7 +69,7 @@ def test_fractional_patients_get_the_robust_band(case):
 
 def test_difference_of_restricted_means():
     expected = FROM_R["gbsg2"]
-    found = overall_effect(Comparison(read_case("gbsg2")), expected.horizon)
+    found = overall_effect(outcome_of(read_case("gbsg2"), expected.horizon))
     difference, error = expected.mean2 - expected.mean1, np.hypot(expected.mean_error1, expected.mean_error2)
     assert found["mean_difference"] == pytest.approx(difference)
     assert found["mean_difference_lower"] == pytest.approx(difference - 1.959964 * error, rel=1e-5)

@@ -5,6 +5,7 @@ from lifelines import CoxPHFitter
 
 from ctibp.evaluate.subgroups.shrinkage import shrink
 from ctibp.outcomes.survival import cox
+from ctibp.stats.estimates import Estimate
 
 
 @pytest.fixture(params=["distinct times", "tied times"])
@@ -47,7 +48,7 @@ def test_drug_ratios_in_subgroups(patients):
 
 def test_several_covariates(patients):
     frame, scores, _ = patients
-    estimate, covariance = cox.regression(risk_sets(frame), np.column_stack([frame.treated, scores]))
+    (estimate,), (covariance,) = cox.regression(risk_sets(frame), np.column_stack([frame.treated, scores]))
     expected = by_lifelines(frame.assign(**dict(zip("abcd", scores.T, strict=True))))
     np.testing.assert_allclose(estimate, expected.params_, atol=1e-5)
     np.testing.assert_allclose(covariance, expected.variance_matrix_, atol=1e-6)
@@ -60,8 +61,8 @@ def test_no_number_where_the_likelihood_has_no_maximum(patients):
     assert list(np.isnan(cox.group_ratios(sets, treated, subgroups).estimate)) == [True] * 4 + [False]
     markers = np.column_stack([event, np.ones(150), np.full(150, np.nan), scores[:, 0]])
     assert list(np.isnan(cox.slopes(sets, markers).error)) == [True] * 3 + [False]
-    assert cox.regression(sets, np.column_stack([event, scores[:, 0]])) is None
-    assert cox.regression(sets, scores[:, [0, 0]]) is None
+    assert np.isnan(cox.regression(sets, np.column_stack([event, scores[:, 0]])).covariance).all()
+    assert np.isnan(cox.regression(sets, scores[:, [0, 0]]).covariance).all()
 
 
 def test_a_marker_that_orders_the_events_has_no_slope():
@@ -87,7 +88,7 @@ def test_shrinking_removes_noise_and_keeps_a_clear_interaction():
     error = np.full(2000, 0.25)
     inside, outside = rng.normal(-0.2, 0.25, (2, 2000))
     inside[:2], outside[:2] = [-1.7, np.nan], 0.8
-    shrunken = np.log(shrink(cox.LogRatio(inside, error), cox.LogRatio(outside, error)))
+    shrunken = np.array(shrink(Estimate(inside, error), Estimate(outside, error)))
     differences = shrunken[0] - shrunken[1]
     assert -2.5 < differences[0] < -1.6
     assert np.isnan(shrunken[:, 1]).all()

@@ -2,26 +2,34 @@
 
 from dataclasses import replace
 
-from ctibp.commands.core import fit_and_analyse
+from ctibp.commands.core import answers, fit_study
 from ctibp.data.audit.balance import balance, remarks_on
+from ctibp.data.cohort import Cohort
 from ctibp.data.types import Audit, InputFile
 from ctibp.report.write import write_report, write_tables
 from ctibp.settings.pipeline import Settings
 
 
 def results_of(trial, exclusions=(), **model):
-    missing, imbalance = balance(trial.measurements, trial.treated)
-    remarks = tuple(remarks_on(trial, missing, imbalance))
+    """Of a trial, or of a cohort's first question."""
+    cohort = trial if isinstance(trial, Cohort) else Cohort.of(trial)
+    missing, imbalance = balance(cohort.measurements, cohort.treated)
+    remarks = tuple(remarks_on(cohort, missing, imbalance))
     audit = Audit((InputFile("trial.csv", "ab" * 32),), exclusions, remarks, missing, imbalance)
     settings = {
         "data": "trial.csv",
         "patient": "id",
         "arm": {"column": "arm", "control": "0", "treated": "1"},
-        "endpoint": {"time": "time", "status": "status", "event": "1", "censored": "0"},
+        "endpoint": {"name": "PFS", "time": "time", "status": "status", "event": "1", "censored": "0"},
         "columns": {"*": "real"},
         "model": {"draws": 100, "max_draws": 100} | model,
     }
-    return fit_and_analyse(trial, audit, Settings.model_validate(settings))
+    settings = Settings.model_validate(settings)
+    return list(answers(fit_study(cohort, settings), audit, settings))[-1]
+
+
+def with_diagnostics(results, diagnostics):
+    return replace(results, study=replace(results.study, fit=replace(results.fit, diagnostics=diagnostics)))
 
 
 def write(results, folder):

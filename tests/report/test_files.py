@@ -7,6 +7,7 @@ import pytest
 
 from ctibp.report.tables import read_csv
 from ctibp.report.write import write_tables
+from tests.report.cases import with_diagnostics
 
 TESTS = "prognostic_p prognostic_q predictive_p predictive_q prognostic predictive"
 PROMISED = {
@@ -29,16 +30,16 @@ def test_promised_columns_are_there_even_without_rows(case, request, tmp_path):
 
 @pytest.mark.parametrize("name", ["patients", "subpopulations", "features", "signatures", "biomarkers"])
 def test_tables_lose_nothing(name, results, folder):
-    table = getattr(results.analysis, name)
+    table = getattr(results.study.description if name == "signatures" else results.analysis, name)
     back = read_csv(folder / f"{name}.csv")
-    pd.testing.assert_frame_equal(back, table, check_dtype=False, check_exact=True)
+    pd.testing.assert_frame_equal(back, table, check_dtype=False, check_exact=True, check_like=True)
 
 
 def test_summary_is_strict_json_with_diagnostics(results, folder):
     summary = json.loads((folder / "summary.json").read_text(), parse_constant=pytest.fail)
-    assert (summary["format_version"], summary["patients"]) == (1, 300)
+    assert (summary["format_version"], summary["patients"]) == (2, 300)
     assert summary["events"] == results.trial.endpoint.event.sum()
-    assert summary["flow"] == {"exported": 303, "excluded": 3, "reasons": {"no arm": 2, "no time": 1}}
+    assert summary["flow"] == {"exported": 303, "fitted": 300, "excluded": 3, "reasons": {"no arm": 2, "no time": 1}}
     assert summary["provenance"]["inputs"] == [{"path": "trial.csv", "sha256": "ab" * 32}]
     diagnostics = summary["diagnostics"]
     assert list(diagnostics["stages"]) == ["global", "treatment"]
@@ -50,7 +51,7 @@ def test_summary_is_strict_json_with_diagnostics(results, folder):
 
 def test_a_column_without_a_fit_is_null(featureless, tmp_path):
     diagnostics = replace(featureless.fit.diagnostics, held_out_fit=np.full(20, np.nan))
-    write_tables(replace(featureless, fit=replace(featureless.fit, diagnostics=diagnostics)), tmp_path)
+    write_tables(with_diagnostics(featureless, diagnostics), tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text(), parse_constant=pytest.fail)
     assert set(summary["diagnostics"]["held_out_fit"].values()) == {None}
 

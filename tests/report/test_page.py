@@ -10,7 +10,7 @@ import pytest
 from ctibp.report import document, rows
 from ctibp.report.tables import read_csv
 from ctibp.simulation.scenarios import simulate
-from tests.report.cases import hostile, results_of, write
+from tests.report.cases import hostile, results_of, with_diagnostics, write
 from tests.report.reading import Page
 
 
@@ -59,8 +59,8 @@ def test_no_finding_is_no_proof_and_is_still_ranked(featureless, tmp_path):
 
 def test_a_fit_that_has_not_converged_says_so_beside_the_verdict(featureless, tmp_path):
     diagnostics = replace(featureless.fit.diagnostics, converged=False, warnings=("It has not converged.",))
-    text = Page(write(replace(featureless, fit=replace(featureless.fit, diagnostics=diagnostics)), tmp_path)).text
-    assert text.index("It has not converged.") < text.index("2. The trial")
+    text = Page(write(with_diagnostics(featureless, diagnostics), tmp_path)).text
+    assert text.index("It has not converged.") < text.index("Patient flow")
     assert "did not meet its convergence criteria" in text
 
 

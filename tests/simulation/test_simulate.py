@@ -8,12 +8,12 @@ from click.testing import CliRunner
 from lifelines import CoxPHFitter
 
 from ctibp.cli.simulate import command
-from ctibp.data.load import load_trial
 from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
 from ctibp.simulation.designs import SCENARIOS
 from ctibp.simulation.outcomes import deal_outcomes, rerandomize
 from ctibp.simulation.scenarios import simulate
+from tests.evaluate.trials import load_trial
 
 ROOT = Path(__file__).parents[2]
 
@@ -73,9 +73,9 @@ def test_wide_features_shift_their_columns_by_the_stated_amount():
 
 
 def test_dealt_outcomes_are_the_trials_own_and_carry_the_planted_ratio():
-    endpoint, rng = simulate("null", patients=8000, event_share=0.6).trial.endpoint, np.random.default_rng(1)
+    trial, rng = simulate("null", patients=8000, event_share=0.6).trial, np.random.default_rng(1)
     group = rng.random(8000) < 0.4
-    dealt = deal_outcomes(endpoint, np.log(0.4) * group, rng)
+    endpoint, dealt = trial.endpoint, deal_outcomes(trial, np.zeros(8000), np.log(0.4) * group, rng)
     assert sorted(zip(dealt.time, dealt.event, strict=True)) == sorted(zip(endpoint.time, endpoint.event, strict=True))
     assert ratios(dealt, group=group) == pytest.approx([0.4], rel=0.07)
 

@@ -11,11 +11,11 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 from ctibp.commands.executors import open_executor
-from ctibp.data.load import load_trial
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
 from ctibp.settings.load import load_settings
 from tests.commands.support import ROOT
+from tests.evaluate.trials import load_trial
 
 HIDDEN, SEEDS = 0.1, range(101, 121)
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from tests.evaluate.screen.nulls import NULLS, WIDE
+from tests.evaluate.screen.other_outcomes import OUTCOMES as OTHER_OUTCOMES
+from tests.evaluate.screen.other_outcomes import null_trial
 from tests.evaluate.screen.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
 
 FITS, OUTCOMES = 20, 100
@@ -56,3 +58,25 @@ def test_null(name, cohorts, figure):
         for kind in ("predictive", "prognostic")
     }
     report(figure, name, hits)
+
+
+@pytest.mark.parametrize("outcome", OTHER_OUTCOMES)
+def test_nulls_with_other_outcomes(outcome, cohorts, figure):
+    """The nulls that differ from another only in their times have no counterpart here."""
+    rng, rates = np.random.default_rng([FIRST_SEED, *outcome.encode()]), {"predictive": {}, "prognostic": {}}
+
+    def flagged(null, kind, simulated, markers):
+        trial = null_trial(null, simulated, outcome, rng, prognostic=kind == "predictive")
+        return (getattr(verdicts(markers, trial), kind).q <= FDR).any()
+
+    for name, null in NULLS.items():
+        for kind, found in rates.items() if name not in ("27 events", "six-week scans") else ():
+            trials = OUTCOMES // 2 if kind == "predictive" else OUTCOMES // 5
+            found[name] = [[flagged(null, kind, *cohort) for _ in range(trials)] for cohort in cohorts(null)]
+    worst = max(rates["predictive"], key=lambda name: np.mean(rates["predictive"][name]))
+    hits = rates["predictive"][worst]
+    check = f"Any predictive flag, {outcome}: the worst of {len(rates['predictive'])} nulls ({np.size(hits):,} trials)"
+    figure(check, f"{share(hits)} ({worst})", "at most 5%", np.mean(hits) <= FDR)
+    together = {kind: np.vstack([*each.values()]) for kind, each in rates.items()}
+    report(figure, f"{outcome}, those nulls together", together)
+    assert np.mean(hits) <= FDR

@@ -7,6 +7,7 @@ import numpy as np
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
 from ctibp.simulation.scenarios import simulate
 from ctibp.stats.multiplicity import benjamini_hochberg
+from tests.evaluate.screen import other_outcomes
 from tests.evaluate.screen.cox_screen import interaction_p
 from tests.evaluate.screen.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
 
@@ -31,8 +32,8 @@ def redraw(simulated, rng, untreated=1.0):
 def column_flags(simulated, markers, trial):
     """Ours and the Cox screen's, for each column; then which columns are truly predictive."""
     flagged = verdicts(markers, trial).predictive.q <= FDR
-    q = benjamini_hochberg(interaction_p(trial, markers.values[:, markers.features :]))
-    by_cox = np.bincount(markers.owner[markers.features :] - markers.features, q <= FDR) > 0
+    q = benjamini_hochberg(interaction_p(trial, markers.values[:, len(markers.groups) :]))
+    by_cox = np.bincount(markers.owner[len(markers.groups) :] - len(markers.groups), q <= FDR) > 0
     return flagged, by_cox, np.isin(trial.measurements.names, simulated.predictive_columns)
 
 
@@ -69,7 +70,7 @@ def test_latent_scenario(figure):
 def test_no_latent_structure(figure):
     def found(simulated, _, markers, rng):
         flagged, by_cox, true = column_flags(simulated, markers, redraw(simulated, rng))
-        direct = flagged[markers.features :]
+        direct = flagged[len(markers.groups) :]
         return flagged.any(), by_cox.any(), direct[~true].sum() / max(direct.sum(), 1)
 
     trials = [[found(*cohort) for _ in range(20)] for cohort in cohorts("unstructured", 50)]
@@ -83,10 +84,34 @@ def test_no_latent_structure(figure):
 def test_lone_binary_modifier(figure):
     def found(simulated, _, markers, rng):
         flagged, by_cox, true = column_flags(simulated, markers, redraw(simulated, rng))
-        return flagged[markers.features :][true].any(), by_cox[true].any()
+        return flagged[len(markers.groups) :][true].any(), by_cox[true].any()
 
     trials = [[found(*cohort) for _ in range(15)] for cohort in cohorts("modifier", 40)]
     ours, by_cox = np.moveaxis(trials, 2, 0)
     check = f"A lone mutation in 30%, with HR 0.3, among 80 columns: flagged ({ours.size:,} trials)"
     figure(check, f"{share(ours)}; Cox screen {share(by_cox)}", "no lower", ours.mean() >= by_cox.mean())
     assert ours.mean() >= by_cox.mean()
+
+
+def test_latent_scenario_with_other_outcomes(figure):
+    """The subgroup's log hazard ratio becomes a mean difference or a log odds ratio.
+
+    A response carries a quarter of an event's information, so twice the log odds ratio is as easy to see.
+    """
+    cases = [("response in 40%", 1), ("response in 40%", 2), ("normal values", 1), ("skewed noise", 1)]
+
+    def found(outcome, times, simulated, features, markers, rng):
+        planted = np.abs([np.corrcoef(each, simulated.subgroup)[0, 1] for each in features.values()]) > SAME_FEATURE
+        drug = times * np.log(simulated.design.effect) * simulated.subgroup
+        trial = other_outcomes.redraw(simulated, outcome, simulated.risk, drug, rng)
+        flagged, by_regression, true = column_flags(simulated, markers, trial)
+        return flagged[: len(features)][planted].any(), by_regression[true].any()
+
+    trials = [[[found(*case, *cohort) for case in cases] for _ in range(8)] for cohort in cohorts("latent", 50)]
+    ratios = []
+    for (outcome, times), (ours, theirs) in zip(cases, np.transpose(trials, (2, 3, 0, 1)), strict=True):
+        ratios.append(ours.mean() / max(theirs.mean(), 1e-9))
+        check = f"Latent scenario, {outcome}, effect {times * np.log(1 / 0.3):.1f} ({ours.size:,} trials)"
+        measured = f"{share(ours)}; a regression for each marker {share(theirs)}"
+        figure(check, measured, "2.5 times", ratios[-1] >= 2.5)
+    assert min(ratios) >= 2.5

@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 
 from ctibp.commands.replicates import make_bench
-from ctibp.data.load import load_trial
-from ctibp.evaluate.analyse import analyse
+from ctibp.evaluate.study import with_features
 from ctibp.features.ibp.align import match
 from ctibp.features.ibp.fit import fit
+from ctibp.features.markers import Markers
 from ctibp.features.types import Options
 from ctibp.settings.load import load_settings
 from tests.evaluate.screen.rates import FDR, FIRST_SEED, scaled, share
+from tests.evaluate.trials import analyse_trial, load_trial
 
 SEEDS = range(201, 205)
 KINDS = ("prognostic", "predictive")
@@ -37,7 +38,7 @@ def q_values(first, fitted, analysis):
 def test_flags_on_a_real_sample(sample, figure):
     trial, _ = load_trial(load_settings(Path(__file__).parents[2] / f"pipelines/{sample}.yaml"))
     fits = [fit(trial.measurements, trial.treated, Options(seed=seed)) for seed in SEEDS]
-    analyses = [analyse(trial, each, fdr=FDR, seed=seed) for each, seed in zip(fits, SEEDS, strict=True)]
+    analyses = [analyse_trial(trial, each, fdr=FDR, seed=seed) for each, seed in zip(fits, SEEDS, strict=True)]
     q = pd.concat([q_values(fits[0], *pair) for pair in zip(fits, analyses, strict=True)], axis=1).fillna(1)
     changing = q[(q.min(axis=1) <= FDR) & (q.max(axis=1) > FDR)]
     hinging = changing[(np.abs(np.log(changing / FDR)) > np.log(AT_THE_THRESHOLD)).any(axis=1)]
@@ -47,7 +48,7 @@ def test_flags_on_a_real_sample(sample, figure):
         "none outside",
         hinging.empty,
     )
-    bench = make_bench(trial, {feature.name: feature.membership for feature in fits[0].features}, FDR)
+    bench = make_bench(trial, with_features(Markers(trial.measurements), fits[0]), FDR)
     rng = np.random.default_rng(FIRST_SEED)
     false = [[bench.rerandomized(rng)[0] for _ in range(scaled(2000))]]
     check = f"{sample}: any predictive flag with arms randomized anew ({np.size(false):,} trials)"

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ctibp.data.load import load_trial
 from ctibp.features.ibp.align import match
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
 from ctibp.settings.load import load_settings
 from ctibp.simulation.scenarios import simulate
 from tests.evaluate.screen.rates import FIRST_SEED, scaled, share
+from tests.evaluate.trials import load_trial
 from tests.features.ibp import tables
 
 SAMPLES = [Path(__file__).parents[2] / f"pipelines/{name}.yaml" for name in ("gbsg2", "prostate")]

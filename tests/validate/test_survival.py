@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ctibp.evaluate.analyse import analyse
-from ctibp.evaluate.subgroups.effects import Comparison
+from ctibp.data.cohort import Cohort
+from ctibp.evaluate.study import make_study
 from ctibp.evaluate.subgroups.subpopulations import subpopulation_table
 from ctibp.features.ibp.fit import fit
-from ctibp.features.types import Feature, Options
+from ctibp.features.types import Options
+from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
 from ctibp.simulation.scenarios import simulate
-from tests.evaluate.trials import make_trial
+from tests.evaluate.trials import analyse_trial, groups_of, make_trial
 
 FIRST_SEED, FITS, OUTCOMES = 2000, 100, 3
 COPIES = 50  # of each patient, in the large trial that gives a subgroup's true hazard ratio
@@ -48,7 +49,7 @@ def squared_errors(row, sides, large):
     side, patients = (
         ("inside", sides[0]) if row.hazard_ratio_inside < row.hazard_ratio_outside else ("outside", sides[1])
     )
-    truth = large.drug_ratios(np.tile(patients, COPIES)[:, None]).estimate[0]
+    truth = large.drug_effects(np.tile(patients, COPIES)[:, None]).estimate[0]
     return (np.log([row[f"hazard_ratio_{side}"], row[f"shrunken_{side}"]]) - truth) ** 2
 
 
@@ -58,21 +59,25 @@ def test_shrunken_ratios_and_flagged_markers(figure):
         simulated, rng = simulate("latent", seed=seed), np.random.default_rng(seed)
         fitted = fit(simulated.trial.measurements, simulated.trial.treated, Options())
         for name, effects in EFFECTS.items():
-            large = Comparison(redraw(simulated, effects, rng, COPIES))
+            large = outcome_of(redraw(simulated, effects, rng, COPIES))
             for _ in range(OUTCOMES if name == "latent scenario" else 1):
-                analysis = analyse(redraw(simulated, effects, rng), fitted, fdr=0.05, seed=1)
+                analysis = analyse_trial(redraw(simulated, effects, rng), fitted, fdr=0.05, seed=1)
                 for kind, row, sides in picked_subgroups(simulated, analysis):
                     errors.setdefault((name, kind), []).append(squared_errors(row, sides, large))
                 if name == "latent scenario":
                     flagged = analysis.biomarkers.column[analysis.biomarkers.predictive]
                     flags.append([(~flagged.isin(simulated.predictive_columns)).sum(), len(flagged)])
-        for _, rows in analysis.signatures.query("significant").groupby("feature"):
+        for _, rows in (
+            make_study(Cohort.of(simulated.trial), fitted, 0.05)
+            .description.signatures.query("significant")
+            .groupby("feature")
+        ):
             signatures.append(min((~rows.column.isin(true)).mean() for true in simulated.carriers.values()))
     false, flagged = np.transpose(flags)
     pooled = false.sum() / flagged.sum()
     error = np.std(false - pooled * flagged) / flagged.mean() / np.sqrt(len(flags))
     check = f"Latent scenario: false among the markers flagged as predictive ({len(flags)} trials)"
-    figure(check, f"{pooled:.1%} ± {error:.1%}", "at most 10%", pooled <= 0.1)
+    figure(check, f"{pooled:.1%} ± {error:.1%}", "at most 5%", pooled <= 0.05)
     figure(f"Latent scenario: false among a signature's significant columns ({FITS} fits)", mean(signatures, ".1%"))
     gains = []
     for (name, kind), pairs in errors.items():
@@ -80,7 +85,7 @@ def test_shrunken_ratios_and_flagged_markers(figure):
         gains.append(naive.mean() - shrunken.mean())
         check = f"Squared error of the best-looking {kind}'s log hazard ratio, {name} ({len(naive)} trials)"
         figure(check, f"shrunken {mean(shrunken)}; naive {mean(naive)}", "lower", gains[-1] > 0)
-    assert pooled <= 0.1
+    assert pooled <= 0.05
     assert min(gains) > 0
 
 
@@ -91,8 +96,7 @@ def test_coverage_of_subpopulation_intervals(members, figure):
     for seed in range(500):
         time, end = rng.exponential(6, 120), rng.uniform(10, 30, 120)
         trial = make_trial(np.minimum(time, end), time <= end, np.arange(120) >= 60)
-        feature = Feature("F1", "global", member.astype(float), 1.0, "distinct group", member.astype(float))
-        rows = subpopulation_table(trial, [feature], 10.0, seed).query("F1 == 1")
+        rows = subpopulation_table(outcome_of(trial, 10.0), groups_of({"F1": 1.0 * member}), seed).query("F1 == 1")
         missed = [(rows[f"{name}_lower"] > true) | (rows[f"{name}_upper"] < true) for name, true in truth.items()]
         covered.extend(~np.transpose(missed))
     for name, hits in zip(truth, np.transpose(covered), strict=True):

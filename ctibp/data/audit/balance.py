@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from ctibp.data.types import Column, Measurements, Remark, Trial
+from ctibp.data.cohort import Cohort
+from ctibp.data.types import Column, Measurements, Remark
 from ctibp.text import counted, listing, quoted
 from ctibp.work import chunks
 
@@ -41,18 +42,17 @@ def _compare_arms(values: np.ndarray, treated: np.ndarray) -> tuple[np.ndarray, 
         means = arms @ centred / counts
         variances = (arms @ centred**2 - counts * means**2) / (counts - 1)
         difference = (means[1] - means[0]) / np.sqrt(variances.mean(axis=0))
-    return 1 - counts / arms.sum(axis=1, keepdims=True), np.where(np.isfinite(difference), difference, np.nan)
+        missing = 1 - counts / arms.sum(axis=1, keepdims=True)
+    return missing, np.where(np.isfinite(difference), difference, np.nan)
 
 
-def remarks_on(trial: Trial, missing: np.ndarray, imbalance: np.ndarray) -> Iterator[Remark]:
-    measurements, columns = trial.measurements, trial.measurements.columns
-    for arm, name in enumerate(trial.arm_names):
-        if not trial.endpoint.event[trial.treated == arm].any():
-            yield Remark("no events", "", f"The arm {name} has no events, so hazard ratios cannot be estimated.")
-    empty = (missing == 1).all(axis=0)
+def remarks_on(cohort: Cohort, missing: np.ndarray, imbalance: np.ndarray) -> Iterator[Remark]:
+    measurements, columns = cohort.measurements, cohort.measurements.columns
+    yield from _remarks_on_endpoints(cohort)
+    empty = ~(missing < 1).any(axis=0)
     constant = np.fmax.reduce(measurements.values, axis=0) == np.fmin.reduce(measurements.values, axis=0)
     constant[constant] = np.ptp(measurements.bounds[:, constant], axis=0) == 0
-    uneven, unbalanced = _beyond_chance(trial, missing, imbalance)
+    uneven, unbalanced = _beyond_chance(cohort, missing, imbalance)
     rare = _rare_levels(measurements, ~empty & ~constant)
     found = {
         "empty column": dict.fromkeys(np.flatnonzero(empty).tolist(), "has no values"),
@@ -71,11 +71,21 @@ def remarks_on(trial: Trial, missing: np.ndarray, imbalance: np.ndarray) -> Iter
         yield from _worded(topic, facts, columns)
 
 
-def _beyond_chance(trial: Trial, missing: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _remarks_on_endpoints(cohort: Cohort) -> Iterator[Remark]:
+    for endpoint in cohort.endpoints:
+        for arm, name in enumerate(cohort.arm_names if cohort.controlled else ()):
+            if endpoint.events is not None and not endpoint.events[cohort.arms == arm].any():
+                text = f"The arm {name} has no events of {endpoint.name}, so ratios cannot be estimated."
+                yield Remark("no events", "", text)
+
+
+def _beyond_chance(cohort: Cohort, missing: np.ndarray, imbalance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Baseline columns whose gaps, and whose values, differ by arm more than randomization explains."""
-    baseline = trial.measurements.at_baseline
+    baseline = cohort.measurements.at_baseline
+    if not cohort.controlled:
+        return baseline & False, baseline & False
     limit = -ndtri(0.025 / max(baseline.sum(), 1))  # Bonferroni at 5%
-    sizes = np.bincount(trial.treated, minlength=2)
+    sizes = np.bincount(cohort.treated, minlength=2)
     pooled = sizes @ missing / sizes.sum()
     gap_error = np.sqrt(np.abs(pooled * (1 - pooled)) * (1 / sizes).sum())
     error = np.sqrt((1 / np.maximum(sizes[:, None] * (1 - missing), 1)).sum(axis=0))

@@ -61,7 +61,8 @@ class Needs:
 
 def _roles(settings: Settings) -> dict[str, bool]:
     """Whether the columns of the arm and the endpoints hold quantities."""
-    return {settings.arm.column: False, settings.endpoint.status: False, settings.endpoint.time: True}
+    quantities = (each.column if each.kind == "continuous" else each.time for each in settings.endpoints)
+    return dict.fromkeys(settings.reserved[1:], False) | dict.fromkeys(filter(None, quantities), True)
 
 
 def _texts(content: Any) -> Iterator[str]:

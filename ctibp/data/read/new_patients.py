@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import is_glob, is_missing
 from ctibp.data.read.columns import Reader
 from ctibp.data.read.declared import Group, matching
 from ctibp.data.read.join import read_files
+from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import Column, Exclusion, NewPatients
 from ctibp.settings.columns import ColumnSettings
@@ -42,17 +44,22 @@ def load_new_patients(path: str | Path, settings: Settings, columns: Sequence[Co
         )
     unseen: dict[str, tuple[str, ...]] = {}
     measurements = Reader(table, files.missing, findings, unseen).read(groups)
+    measurements = replace(measurements, columns=tuple(columns))
+    subgroups = read_subgroups(table, measurements, settings, findings, new_patients=True)
     findings.stop_if_refused()
-    codes, texts = table.labels(table.cells[(table.find(settings.arm.column) or [nowhere])[0]])
-    declared = [*settings.arm.control, *settings.arm.treated]
+    codes, texts = table.labels(
+        table.cells[((table.find(settings.arm.column) if settings.arm else []) or [nowhere])[0]]
+    )
+    declared = arm_codes(settings.arm)[0] if settings.arm else []
     arms = np.where(is_missing(texts, files.missing) & ~np.isin(texts, declared), "", texts)[codes].tolist()
     return NewPatients(
         tuple(data.patients),
         tuple(arms),
-        replace(measurements, columns=tuple(columns)),
+        measurements,
         tuple(absent),
         unseen,
         tuple(Exclusion(*item) for item in sorted(data.filtered.items())),
+        subgroups,
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ctibp.data.types import ABOVE, Measurements
 from ctibp.describe.explain.panels import Panel
 from ctibp.describe.explain.training import Training
+from ctibp.features.groups import RANKED
 from ctibp.features.markers import side_names
-from ctibp.features.scores import RANKED
 from ctibp.stats.rounding import as_text, round_between
 
 MOST_MARKERS = 12

@@ -1,18 +1,15 @@
-"""From a run's features to the tables of `ctibp explain`."""
+"""From a run's groups to the panels and rules that pick out their members."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ctibp.data.types import Trial
+from ctibp.data.cohort import Cohort
 from ctibp.describe.explain.agreement import FOLDS, Validated
 from ctibp.describe.explain.patient import contributions
-from ctibp.describe.explain.tables import effect_rows, tool_rows
-from ctibp.describe.explain.types import TABLES, Explained, Explanation
-from ctibp.evaluate.subgroups.effects import Comparison
+from ctibp.describe.explain.tables import selections, tool_rows
+from ctibp.describe.explain.types import TABLES, Explained, Explanation, Target
 from ctibp.features.markers import Markers
 from ctibp.features.types import Predictor
 from ctibp.work import Progress, no_progress
@@ -20,53 +17,44 @@ from ctibp.work import Progress, no_progress
 STAGE = "Explaining"
 TOO_SMALL = f"It has fewer than {FOLDS} likely members or others, too few to learn from and to check."
 NOTHING_PREDICTS = "No baseline column that was allowed predicts it better than chance."
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What a run found."""
-
-    features: pd.DataFrame  # as features.csv
-    memberships: pd.DataFrame  # as patients.csv, in the trial's order
-    horizon: float
-    seed: int
+NO_STAND_IN = "No other baseline column can stand in for it."
 
 
 def explain(
-    trial: Trial,
-    findings: Findings,
-    names: Sequence[str],
+    cohort: Cohort,
+    targets: Sequence[Target],
+    seed: int,
     excluded: Sequence[str] = (),
     size: int = 3,
     progress: Progress = no_progress,
 ) -> Explanation:
-    cells = trial.measurements
-    allowed = np.flatnonzero(cells.at_baseline & ~pd.Index(cells.names).isin(excluded))
-    markers, comparison = Markers(cells.select(allowed if names else [])), Comparison(trial)
-    described = findings.features.set_index("feature")
-    rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES if table != "patient"}
+    """No outcome is used, so the panels and rules serve every question."""
+    cells = cohort.measurements
+    allowed = cells.select(np.flatnonzero(cells.at_baseline & ~pd.Index(cells.names).isin(excluded)))
+    shared = Markers(allowed if any(target.group.kind != "column" for target in targets) else allowed.select([]))
+    rows: dict[str, list[dict]] = {table: [] for table in TABLES if table != "patient"}
     explained = []
-    for done, name in enumerate(names):
-        progress(STAGE, done, len(names))
-        about, membership = described.loc[name], findings.memberships[name].to_numpy(float)
-        eligible = trial.treated | (about["kind"] == "global")
-        note = TOO_SMALL
-        if np.bincount(membership[eligible] > 0.5, minlength=2).min() >= FOLDS:
-            found = Validated(markers, eligible, membership, size, findings.seed)
-            peers = findings.memberships[described.index[described["kind"] == "global"].difference([name])]
-            effects = effect_rows(found, comparison, peers.to_numpy(float) > 0.5, findings.horizon)
-            for table, row in (*tool_rows(found, eligible, membership), *(("effects", row) for row in effects)):
-                rows[table].append({"feature": name} | row)
-            note = "" if found.tools.by_name() else NOTHING_PREDICTS
-        flags = tuple(flag for flag in ("predictive", "prognostic") if about[flag])
-        explained.append(Explained(name, about["label"], about["kind"], flags, note))
-        progress(STAGE, done + 1, len(names))
+    for done, target in enumerate(targets):
+        progress(STAGE, done, len(targets))
+        group, markers = target.group, shared
+        if group.kind == "column":  # it would only be found to predict itself
+            markers = Markers(allowed.select(np.flatnonzero(pd.Index(allowed.names) != group.name)))
+        eligible = (cohort.treated | (group.kind != "treatment")) & ~np.isnan(group.membership)
+        if np.bincount(group.masks[0][eligible], minlength=2).min() < FOLDS:
+            explained.append(Explained(target, TOO_SMALL, ()))
+            continue
+        found = Validated(markers, eligible, group.weights[0], size, seed)
+        for table, row in tool_rows(found, eligible, group.weights[0]):
+            rows[table].append({"feature": group.name} | row)
+        note = "" if found.tools.by_name() else NO_STAND_IN if group.kind == "column" else NOTHING_PREDICTS
+        explained.append(Explained(target, note, tuple(selections(found))))
+    progress(STAGE, len(targets), len(targets))
     tables = {table: pd.DataFrame(found_rows, columns=TABLES[table]) for table, found_rows in rows.items()}
-    return Explanation(tuple(explained), tables, tuple(excluded), len(allowed), FOLDS)
+    return Explanation(tuple(explained), tables, tuple(excluded), len(allowed.columns), FOLDS)
 
 
-def explain_patient(trial: Trial, model: Predictor, names: Sequence[str], patient: int) -> pd.DataFrame:
+def explain_patient(cohort: Cohort, model: Predictor, names: Sequence[str], patient: int) -> pd.DataFrame:
     """A control cannot belong to a treatment feature, so those are left out for one."""
-    names = [name for name in names if trial.treated[patient] or model.kind(name) == "global"]
-    rows = [row for name in names for row in contributions(trial, model, name, patient)]
+    names = [name for name in names if cohort.treated[patient] or model.kind(name) == "global"]
+    rows = [row for name in names for row in contributions(cohort, model, name, patient)]
     return pd.DataFrame(rows, columns=TABLES["patient"])

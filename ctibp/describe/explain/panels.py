@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln, expit
 
-from ctibp.describe.explain.training import Training, filled, fit_logistic
+from ctibp.describe.explain.training import Training, fit_logistic
 from ctibp.features.markers import Markers
 
 MOST_PANELS, MOST_STAND_INS = 5, 5
@@ -27,7 +27,7 @@ class Panel:
     stand_ins: tuple[np.ndarray, ...]  # markers, for each member
 
     def probability(self, markers: Markers) -> np.ndarray:
-        return expit(self.weights[0] + filled(markers.scores[:, self.markers]) @ self.weights[1:])
+        return expit(self.weights[0] + markers.values[:, self.markers] @ self.weights[1:])
 
 
 def find_panels(training: Training, size: int) -> list[Panel]:
@@ -52,7 +52,7 @@ def _mostly_differs(one: set[int], other: set[int]) -> bool:
 
 def _panel(training: Training, search: "_Search", members: np.ndarray) -> Panel:
     markers = training.pool[members]
-    scores = filled(training.markers.scores[np.ix_(training.rows, markers)])
+    scores = training.markers.values[np.ix_(training.rows, markers)]
     weights = fit_logistic(np.column_stack([np.ones(len(scores)), scores]), training.membership, 1.0, RIDGE)
     return Panel(markers, weights, tuple(training.pool[others] for others in search.stand_ins(members)))
 

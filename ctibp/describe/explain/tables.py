@@ -1,4 +1,4 @@
-"""One feature's panels and rules as rows of the tables, with the drug's effect in the groups that they select."""
+"""One feature's panels and rules as rows of the tables, and the patients whom they select."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,16 +10,12 @@ from ctibp.describe.explain.agreement import Tool, Validated
 from ctibp.describe.explain.panels import Panel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
-from ctibp.describe.explain.types import RULE_LIST, SCORE
-from ctibp.evaluate.subgroups.effects import SIDES, Comparison
-from ctibp.evaluate.subgroups.shrinkage import shrink
+from ctibp.describe.explain.types import RULE_LIST, SCORE, Selection
+from ctibp.features.groups import RANKED
 from ctibp.features.markers import Markers
-from ctibp.features.scores import RANKED
-from ctibp.outcomes.survival.cox import LogRatio
-from ctibp.stats.estimates import divide, notes
+from ctibp.stats.estimates import divide
 
 Row = dict[str, Any]
-EXPLORATORY = "exploratory"
 
 
 def tool_rows(found: Validated, eligible: np.ndarray, membership: np.ndarray) -> Iterator[tuple[str, Row]]:
@@ -46,19 +42,10 @@ def tool_rows(found: Validated, eligible: np.ndarray, membership: np.ndarray) ->
             yield "rules", row | {"support": len(patients), "members": (patients > 0.5).sum()} | agreement
 
 
-def effect_rows(found: Validated, comparison: Comparison, peers: np.ndarray, horizon: float) -> Iterator[Row]:
-    """`peers` are the members of the run's other features, among which this one was picked."""
-    family = [comparison.drug_ratios(side) for side in (peers, ~peers)]
-    for group, selected, measured in _groups(found):
-        sides = (selected & measured)[:, None], (~selected & measured)[:, None]
-        row = {name: values[0] for name, values in comparison.split(*sides, horizon).items()}
-        joined = (
-            LogRatio(*np.hstack([comparison.drug_ratios(side), others]))
-            for side, others in zip(sides, family, strict=True)
-        )
-        row |= {f"shrunken_{side}": ratios[0] for side, ratios in zip(SIDES, shrink(*joined), strict=True)}
-        row |= found.agreement(group) if group in found.tools.by_name() else {}
-        yield row | {"group": group, "unmeasured": (~measured).sum(), "note": notes(EXPLORATORY, row["note"])}
+def selections(found: Validated) -> Iterator[Selection]:
+    for name, selected, measured in _groups(found):
+        agreement = found.agreement(name) if name in found.tools.by_name() else {}
+        yield Selection(name, selected & measured, ~selected & measured, agreement)
 
 
 def _groups(found: Validated) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

@@ -26,9 +26,9 @@ def prepare(markers: Markers, rows: np.ndarray, membership: np.ndarray) -> Train
     centred = membership - membership.mean()
     covariance = np.empty(len(markers.column))
     for chunk in markers.chunks():
-        covariance[chunk] = centred @ filled(markers.scores[rows, chunk])
+        covariance[chunk] = centred @ markers.values[rows, chunk]
     pool = np.argsort(-np.abs(covariance), kind="stable")[:POOL]
-    scores = filled(markers.scores[np.ix_(rows, pool)])
+    scores = markers.values[np.ix_(rows, pool)]
     scores -= scores.mean(axis=0)
     length = np.linalg.norm(scores, axis=0)
     pool, scores = pool[length > 1e-6], scores[:, length > 1e-6] / length[length > 1e-6]
@@ -36,10 +36,6 @@ def prepare(markers: Markers, rows: np.ndarray, membership: np.ndarray) -> Train
     order = np.argsort(-np.abs(correlation), kind="stable")
     scores = scores[:, order]
     return Training(markers, rows, membership, pool[order], scores.T @ scores, correlation[order])
-
-
-def filled(scores: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(scores), 0.0, scores)
 
 
 def fit_logistic(

@@ -1,16 +1,15 @@
 """What `explain` hands to its report."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-SCORE, RULE_LIST = "points score", "rule list"
+from ctibp.features.groups import Group
 
+SCORE, RULE_LIST = "points score", "rule list"
 AGREEMENT = ("agreement", "sensitivity", "specificity")
-SIDE = (
-    *("patients_{}", "events_{}", "hazard_ratio_{}", "hazard_ratio_{}_lower", "hazard_ratio_{}_upper"),
-    *("shrunken_{}", "mean_difference_{}", "mean_difference_{}_lower", "mean_difference_{}_upper"),
-)
 
 # The columns of each table, which docs/explain.md describes.
 TABLES = {
@@ -18,22 +17,36 @@ TABLES = {
     "score": ("feature", "column", "condition", "points", "agreement"),
     "score_table": ("feature", "total", "probability", "patients", "members"),
     "rules": ("feature", "rule", "condition", "probability", "support", "members", "agreement"),
-    "effects": (
-        *("feature", "group", *AGREEMENT, "unmeasured"),
-        *(name.format(side) for side in ("inside", "outside") for name in SIDE),
-        "note",
-    ),
     "patient": ("patient", "feature", "column", "value", "contribution", "probability"),
 }
 
 
+class Target(NamedTuple):
+    """A feature, a declared subgroup or one side of a column."""
+
+    group: Group
+    label: str
+    flags: tuple[str, ...]  # "predictive", "prognostic"
+
+
+class Selection(NamedTuple):
+    """Whom a panel or a rule picks out, and whom it leaves. Those who lack one of its columns are in neither."""
+
+    name: str
+    inside: np.ndarray
+    outside: np.ndarray
+    agreement: dict[str, float]  # under AGREEMENT; empty for a part of a rule list
+
+
 @dataclass(frozen=True)
 class Explained:
-    feature: str
-    label: str
-    kind: str
-    flags: tuple[str, ...]  # "predictive", "prognostic"
+    target: Target
     note: str  # why there is no panel or rule, if there is none
+    selections: tuple[Selection, ...]
+
+    @property
+    def feature(self) -> str:
+        return self.target.group.name
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from ctibp.evaluate.screen.markers import Markers
+from ctibp.features.markers import Markers
 from ctibp.stats.multiplicity import benjamini_hochberg
 
 SPENT = 0.8  # of the stated rate; the rest is a margin for the tests' approximations
@@ -11,7 +11,7 @@ FEATURES_SHARE = (0.5, 0.8)  # with few columns and with many, which features su
 FEW_AND_MANY_COLUMNS = (20, 80)
 LARGEST_FAMILY = 100  # however wide a glob is, it gets no more than this many columns would
 
-# A marker that changes the hazard in one arm shows in the pooled arms too, mostly in the same direction.
+# A marker that changes the outcome in one arm shows in the pooled arms too, mostly in the same direction.
 WITH_THE_TREND, AGAINST_THE_TREND = 2.5, 0.5
 TREND_VARIANCE = 12.0  # of the prognostic z of a marker that matters
 
@@ -60,6 +60,6 @@ def decide(markers: Markers, z: np.ndarray, shares: np.ndarray) -> tuple[np.ndar
     best = order[firsts]
     leading, p, q = np.full(markers.owners, -1), *np.full((2, markers.owners), np.nan)
     leading[owners], p[owners] = tested[best], np.minimum(2 * tail[best] * levels, 1)
-    for group in (owners < markers.features, owners >= markers.features):
+    for group in (owners < len(markers.groups), owners >= len(markers.groups)):
         q[owners[group]] = benjamini_hochberg(cost[best[group]] / group.sum())
     return leading, p, np.clip(q, p, 1)

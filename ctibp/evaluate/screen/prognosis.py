@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctibp.evaluate.screen.markers import Markers
-from ctibp.outcomes.survival.residuals import Arms, model_hazards
+from ctibp.features.markers import Markers
+from ctibp.outcomes.working import Arms
+from ctibp.stats.newton import maximise
 
 MOST_TERMS = 30
-EVENTS_PER_TERM = 8
-RIDGE = 1.0  # the prior precision of a standardised marker's log hazard ratio
+CASES_PER_TERM = 8
+RIDGE = 1.0  # the prior precision of a standardised marker's slope
 MISSING_GAP, MISSING_GAP_Z = 0.05, 2.5  # between the arms' shares of missing cells
 
 
@@ -19,7 +20,7 @@ class Prognosis(NamedTuple):
     trend: np.ndarray  # (markers,) z of each marker's slope in the pooled arms, given the model's other terms
 
     @property
-    def log_risk(self) -> np.ndarray:
+    def linear(self) -> np.ndarray:
         return self.design @ self.slopes
 
     def with_modifier(self, arms: Arms, x: np.ndarray) -> "Prognosis":
@@ -29,7 +30,7 @@ class Prognosis(NamedTuple):
 
 
 def fit_prognosis(arms: Arms, markers: Markers, prior: np.ndarray, strata: np.ndarray) -> Prognosis:
-    """A Cox model with a baseline for each arm, built one term at a time.
+    """A regression with a baseline for each arm, built one term at a time.
 
     A marker enters when its likelihood ratio outweighs its `prior` share. Large strata may enter too.
     """
@@ -37,15 +38,17 @@ def fit_prognosis(arms: Arms, markers: Markers, prior: np.ndarray, strata: np.nd
     usable = prior * _missing_alike(markers.present, arms)
     with np.errstate(divide="ignore"):
         hurdle = -2 * np.log(np.r_[usable, np.full(indicators.shape[1], 1 / MOST_TERMS)])
+    most = min(MOST_TERMS, arms.cases(np.ones((len(strata), 1))).sum() // CASES_PER_TERM)
     design, slopes, errors = np.empty((len(strata), 0)), np.empty(0), np.empty(0)
     chosen: list[int] = []
-    martingale = np.empty(len(strata))
+    residuals = np.empty(len(strata))
     while True:
-        martingale[arms.order] = model_hazards(arms, design @ slopes).martingale[:, 0]
-        z = np.r_[martingale @ markers.values, martingale @ indicators] / np.sqrt(max(len(arms.events), 1))
+        model = arms.model(design @ slopes)
+        residuals[arms.order] = model.residuals[:, 0]
+        z = np.r_[residuals @ markers.values, residuals @ indicators] / np.sqrt(max(model.variation().sum(), 1))
         gain = z * z - hurdle
         gain[chosen], z[chosen] = 0, slopes / errors
-        if not (gain > 0).any() or len(chosen) >= min(MOST_TERMS, len(arms.events) // EVENTS_PER_TERM):
+        if not (gain > 0).any() or len(chosen) >= most:
             return Prognosis(design, slopes, z[: len(prior)])
         chosen.append(best := int(np.argmax(gain)))
         term = markers.values[:, best] if best < len(prior) else indicators[:, best - len(prior)]
@@ -53,24 +56,24 @@ def fit_prognosis(arms: Arms, markers: Markers, prior: np.ndarray, strata: np.nd
         slopes, errors = _refit(arms, design, np.append(slopes, 0))
 
 
-def _refit(arms: Arms, design: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The slopes and their standard errors, by Newton's method."""
-    for _ in range(10):
-        hazards = model_hazards(arms, design @ slopes)
-        means = hazards.means(design)
-        score = hazards.martingale[:, 0] @ design - RIDGE * slopes
-        information = design.T @ (hazards.expected * design) - means.T @ means + RIDGE * np.eye(len(slopes))
-        step = np.linalg.solve(information, score)
-        slopes = slopes + step / max(1.0, np.abs(design @ step).max() / 3)
-        if step @ score < 1:
-            break
-    return slopes, np.sqrt(np.diag(np.linalg.inv(information)))
+def _refit(arms: Arms, design: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes and their standard errors."""
+
+    def derivatives(slopes: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+        model = arms.model(design @ slopes[0])
+        information = model.information(design) + RIDGE * np.eye(len(start))
+        return model.residuals.T @ design - RIDGE * slopes, information[None]
+
+    found = maximise(derivatives, start[None], longest_step=3 / max(np.abs(design).max(), 1), close_enough=1.0)
+    return found.coefficients[0], np.sqrt(np.diag(found.covariance[0]))
 
 
 def _missing_alike(present: np.ndarray, arms: Arms) -> np.ndarray:
     """A marker known in one arm more than the other would explain more there, and fake an interaction."""
     treated = np.empty(len(present), dtype=bool)
     treated[arms.order] = arms.treated
+    if treated.all() or present.all():
+        return np.ones(present.shape[1], dtype=bool)
     gap, share = present[treated].mean(axis=0) - present[~treated].mean(axis=0), present.mean(axis=0)
     error = np.sqrt(share * (1 - share) * (1 / treated.sum() + 1 / (~treated).sum()))
     return np.abs(gap) <= np.minimum(MISSING_GAP, MISSING_GAP_Z * error)

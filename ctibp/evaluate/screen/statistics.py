@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ctibp.data.types import Endpoint
-from ctibp.evaluate.screen.markers import Markers
 from ctibp.evaluate.screen.prognosis import Prognosis, fit_prognosis
 from ctibp.evaluate.screen.tails import coin_tail
-from ctibp.outcomes.survival.residuals import Arms, Groups, Hazards, common_slope, model_hazards
+from ctibp.features.markers import Markers
+from ctibp.outcomes.outcome import Outcome
+from ctibp.outcomes.working import Arms, WorkingModel, common_slope
 from ctibp.stats.estimates import divide
+from ctibp.stats.groups import Groups, pool_small
 from ctibp.work import chunks
 
 CHUNK_CELLS = 1 << 15  # small enough to stay in the processor's cache
-FEWEST_EVENTS = 5  # among those who have the marker
-FEWEST_EVENTS_IN_ARM = 2
+FEWEST_CASES = 5  # such as events, among those who have the marker
+FEWEST_CASES_IN_ARM = 2
 ROUNDING = 1e-9  # a standard error below this is zero
 SYMMETRIC = 0.05  # skewness
 FREEDOM = 0.75  # degrees for each patient, set on simulated null markers down to p = 0.00001
@@ -27,14 +28,8 @@ RELATED = 0.2  # markers this correlated with a modifier keep their own test
 SMALLEST_STRATUM = 10  # smaller ones are pooled, since each stratum costs one patient's information
 
 
-class Outcome(NamedTuple):
-    treated: np.ndarray
-    endpoint: Endpoint
-    strata: np.ndarray
-
-
 class Statistics(NamedTuple):
-    """Normal deviates of the p-values; positive if the hazard, or the drug's ratio, rises with the marker."""
+    """Normal deviates of the p-values; their signs are as in `Screen`."""
 
     prognostic: np.ndarray  # (markers,) NaN if it cannot be tested
     predictive: np.ndarray
@@ -45,22 +40,36 @@ class Statistics(NamedTuple):
 def marker_statistics(
     markers: Markers, outcome: Outcome, prior: np.ndarray, wanted: np.ndarray, keep_parts: bool
 ) -> Statistics:
-    """A marker that varies but is not `wanted` gets z = 0."""
-    arms = Arms(outcome.endpoint, outcome.treated)
-    pooled = np.where(np.bincount(outcome.strata)[outcome.strata] < SMALLEST_STRATUM, 0, outcome.strata + 1)
+    """A testable marker that is not `wanted` gets z = 0."""
+    arms, *other_scales = outcome.working_models()
+    strata, wanted = pool_small(outcome.strata, SMALLEST_STRATUM), wanted & markers.testable
+    prognostic, null = np.where(markers.testable, 0.0, np.nan), arms.model(np.zeros(len(strata)))
+    for some, x, present in _chunks(arms, markers, wanted):
+        prognostic[some] = _prognostic(null, x, present, markers.two_valued[some])
+    parts = np.zeros((len(strata) * keep_parts, len(prior)), dtype=np.float32, order="F")
+    if not outcome.trial.controlled:
+        return Statistics(prognostic, np.full(len(prior), np.nan), prognostic, parts)
+    predictive, trend = _interactions(arms, markers, strata, prior, wanted, parts)
+    for scale in other_scales:
+        other = _interactions(scale, markers, strata, prior, wanted, parts[:0])[0]
+        predictive = np.sign(predictive) * np.clip(other * np.sign(predictive), 0, np.abs(predictive))
+    return Statistics(prognostic, predictive, trend, parts)
+
+
+def _interactions(
+    arms: Arms, markers: Markers, pooled: np.ndarray, prior: np.ndarray, wanted: np.ndarray, parts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each marker's predictive z and trend. `parts` is filled in."""
     prognosis, strata = fit_prognosis(arms, markers, prior, pooled), Groups(pooled[arms.order])
-    prognostic, predictive = np.tile(np.where(markers.varies, 0.0, np.nan), (2, 1))
-    parts = np.zeros((len(pooled) * keep_parts, len(prior)), dtype=np.float32, order="F")
+    predictive = np.where(markers.testable, 0.0, np.nan)
 
     def test(chosen: np.ndarray, prognosis: Prognosis) -> None:
-        model = model_hazards(arms, prognosis.log_risk)
+        model = arms.model(prognosis.linear)
         for some, x, present in _chunks(arms, markers, chosen):
             predictive[some], found = _predictive(model, strata, x, present)
             parts[:, some] = found[: len(parts)]
 
-    pending, modifiers = markers.varies & wanted, 0
-    for some, x, present in _chunks(arms, markers, pending):
-        prognostic[some] = _prognostic(arms, x, present, markers.two_valued[some])
+    pending, modifiers = wanted.copy(), 0
     test(pending, prognosis)
     # A modifier left out of the model blurs the treated arm, and so flattens other markers' slopes there.
     while (plain := _plain(predictive, prior * pending)).any() and modifiers < MOST_MODIFIERS:
@@ -70,7 +79,7 @@ def marker_statistics(
         test(pending & (plain > 0), prognosis)
     if modifiers:
         test(pending, prognosis)
-    return Statistics(prognostic, predictive, prognosis.trend, parts)
+    return predictive, prognosis.trend
 
 
 def _plain(z: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -88,15 +97,15 @@ def _chunks(arms: Arms, markers: Markers, chosen: np.ndarray) -> Iterator[tuple[
         yield some, markers.values[:, some][arms.order], present
 
 
-def _prognostic(arms: Arms, x: np.ndarray, present: np.ndarray, two_valued: np.ndarray) -> np.ndarray:
-    """The arm-stratified log-rank score, against markers dealt out at random within each arm."""
-    martingale = Hazards(arms, np.ones((len(x), 1)), present).martingale
+def _prognostic(null: WorkingModel, x: np.ndarray, present: np.ndarray, two_valued: np.ndarray) -> np.ndarray:
+    """The score within arms, against the marker's values permuted within each arm."""
+    arms, residuals = null.arms, (null if present.all() else null.among(present)).residuals
     patients = arms.totals(present)
     x = (x - arms.spread(arms.totals(x) / np.maximum(patients, 1))) * present
     squares = x * x
     variance = arms.totals(squares) / np.maximum(patients - 1, 1)
-    terms = martingale * arms.spread(np.sqrt(variance))
-    z = divide((martingale * x).sum(axis=0), np.sqrt((terms * terms).sum(axis=0)) - ROUNDING)
+    terms = residuals * arms.spread(np.sqrt(variance))
+    z = divide((residuals * x).sum(axis=0), np.sqrt((terms * terms).sum(axis=0)) - ROUNDING)
     # The marker stands in as a coin of the same skewness, which is exact if it has two values.
     skewness = divide((squares * x).mean(axis=0), squares.mean(axis=0) ** 1.5, 0.0)
     skewness *= np.sqrt(present.mean(axis=0))
@@ -104,25 +113,27 @@ def _prognostic(arms: Arms, x: np.ndarray, present: np.ndarray, two_valued: np.n
     tail, uneven = ndtr(-np.abs(z)), two_valued | (np.abs(skewness) > SYMMETRIC)
     coin = coin_tail(terms[:, uneven], chance[uneven], z[uneven])
     tail[uneven] = np.maximum(coin, tail[uneven] * ~two_valued[uneven])
-    return np.where(present[arms.events].sum(axis=0) >= FEWEST_EVENTS, _deviate(tail, z), np.nan)
+    return np.where(arms.cases(present).sum(axis=0) >= FEWEST_CASES, _deviate(tail, z), np.nan)
 
 
-def _predictive(model: Hazards, strata: Groups, x: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _predictive(
+    model: WorkingModel, strata: Groups, x: np.ndarray, present: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Score residuals of the treated, against arms randomized anew within strata; and each one's part."""
     arms = model.arms
-    residuals, information, shortfall = common_slope(model, x, present)
-    events = arms.event_totals(present[arms.events])
-    informed = (events.sum(axis=0) >= FEWEST_EVENTS) & (events.min(axis=0) >= FEWEST_EVENTS_IN_ARM)
+    residuals, information, without = common_slope(model, x, present)
+    cases = arms.cases(present)
+    informed = (cases.sum(axis=0) >= FEWEST_CASES) & (cases.min(axis=0) >= FEWEST_CASES_IN_ARM)
     informed = informed & (information.min(axis=0) > 1e-6)
     # An arm with fewer events has smaller residuals. On each arm's own scale, they can change places.
-    scale = np.sqrt(arms.totals(present) / np.maximum(events, 1))
+    scale = np.sqrt(arms.totals(present) / np.maximum(without.variation(), 1))
     terms = residuals * arms.spread(scale)
     patients = np.maximum(strata.totals(present), 1)
     terms -= strata.totals(terms) / patients
     terms *= present
     chance = strata.totals(present * arms.treated[:, None]) / patients
     parts = terms * (arms.treated[:, None] - chance)
-    terms *= np.sqrt(patients / np.maximum(patients - 1, 1)) * arms.spread(shortfall**-0.5)
+    terms *= np.sqrt(patients / np.maximum(patients - 1, 1)) * arms.spread(without.shortfall() ** -0.5)
     parts = divide(parts, np.sqrt((terms * terms * (chance * (1 - chance))).sum(axis=0)) * informed - ROUNDING)
     z = parts.sum(axis=0)
     z = _deviate(coin_tail(terms, chance, z), z)

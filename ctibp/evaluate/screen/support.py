@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from ctibp.evaluate.screen.budget import SPENT
-from ctibp.evaluate.screen.markers import Markers
 from ctibp.evaluate.screen.statistics import Statistics
+from ctibp.features.markers import Markers
 from ctibp.work import chunks
 
 RESAMPLES = 500
@@ -19,8 +19,9 @@ def bootstrap_support(
 
     Patients carry their residuals along, so the features and the risk model are not fitted again.
     """
-    is_feature = markers.owner < markers.features
-    flags = np.where(is_feature, flagged[: markers.features].sum(), flagged[markers.features :].sum())
+    features = len(markers.groups)
+    is_feature = markers.owner < features
+    flags = np.where(is_feature, flagged[:features].sum(), flagged[features:].sum())
     rank = flags + ~flagged[markers.owner]
     below, above = ndtri(np.minimum(SPENT * fdr * rank * shares, fdr / 2))
     rng, patients = np.random.default_rng([seed, *b"support"]), len(statistics.parts)

@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ctibp.data.types import Trial
 from ctibp.evaluate.types import MarkerEffect
 from ctibp.features.markers import Markers, is_skewed
-from ctibp.outcomes.survival import cox
-from ctibp.stats.estimates import ratio
+from ctibp.outcomes.outcome import Outcome
 
 MOST_MARKERS, CANDIDATES = 6, 50
 FEWEST_VALUES, FEWEST_EVENTS = 10, 20
@@ -15,34 +13,34 @@ POINTS, RUG = 60, 200
 KNOTS = (0.1, 0.5, 0.9)  # Harrell's quantiles for a restricted cubic spline
 
 
-def effects_along(trial: Trial, markers: Markers, marker_table: pd.DataFrame) -> tuple[MarkerEffect, ...]:
+def effects_along(outcome: Outcome, markers: Markers, marker_table: pd.DataFrame) -> tuple[MarkerEffect, ...]:
     """For the continuous markers with the smallest predictive p."""
     continuous = marker_table[marker_table["type"].isin(["real", "positive", "count"])]
     effects: list[MarkerEffect] = []
     for marker in continuous.dropna(subset="predictive_p").nsmallest(CANDIDATES, "predictive_p")["marker"]:
-        if len(effects) < MOST_MARKERS and (effect := effect_along(trial, markers, marker)):
+        if len(effects) < MOST_MARKERS and (effect := effect_along(outcome, markers, marker)):
             effects.append(effect)
     return tuple(effects)
 
 
-def effect_along(trial: Trial, markers: Markers, marker: int) -> MarkerEffect | None:
-    """A Cox model with a spline in the rank-normal score for each arm; None if the data cannot carry one."""
-    column, rows = markers.column[marker], np.isfinite(markers.scores[:, marker])
-    values, scores = markers.measurements.values[rows, column], markers.scores[rows, marker]
+def effect_along(outcome: Outcome, markers: Markers, marker: int) -> MarkerEffect | None:
+    """A regression with a spline in the rank-normal score for each arm; None if the data cannot carry one."""
+    column, rows = markers.column[marker], markers.present[:, marker]
+    values, scores = markers.measurements.values[rows, column], markers.values[rows, marker]
     distinct, first = np.unique(values, return_index=True)
-    if len(distinct) < FEWEST_VALUES or trial.endpoint.event[rows].sum() < FEWEST_EVENTS:
+    if len(distinct) < FEWEST_VALUES or min(outcome.counts(rows[:, None]).values()) < FEWEST_EVENTS:
         return None
     knots = np.quantile(scores, KNOTS)
     basis = _spline(scores, knots)
-    sets = cox.RiskSets(trial.endpoint.time[rows], trial.endpoint.event[rows], trial.strata[rows])
-    found = cox.regression(sets, np.hstack([trial.treated[rows, None] * basis, basis[:, 1:]]))
+    design = np.hstack([outcome.treated[rows, None] * basis, basis[:, 1:]])
+    (coefficients,), (covariance,) = outcome.regression(rows, design)
     ranked = np.quantile(values, np.linspace(0.05, 0.95, min(RUG, len(values))), method="nearest")
-    if found is None or ranked[0] == ranked[-1]:
+    if np.isnan(covariance).any() or ranked[0] == ranked[-1]:
         return None
     grid = np.unique(np.quantile(values, np.linspace(0.05, 0.95, POINTS)))
     at, size = _spline(np.interp(grid, distinct, scores[first]), knots), basis.shape[1]
-    error = np.sqrt(np.einsum("ij,jk,ik->i", at, found[1][:size, :size], at))
-    estimate, lower, upper = ratio("along", at @ found[0][:size], error).values()
+    error = np.sqrt(np.einsum("ij,jk,ik->i", at, covariance[:size, :size], at))
+    estimate, lower, upper = outcome.measure.interval("{}", at @ coefficients[:size], error).values()
     rug = ranked[(grid[0] <= ranked) & (ranked <= grid[-1])]
     name = markers.measurements.columns[column].name
     return MarkerEffect(name, grid, estimate, lower, upper, rug, is_skewed(values))

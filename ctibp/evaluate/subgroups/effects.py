@@ -1,103 +1,90 @@
-"""The drug's effect: overall, and inside and outside subgroups."""
+"""The drug's effect: overall, and inside and outside groups of patients."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ctibp.data.types import Trial
 from ctibp.evaluate.subgroups.shrinkage import shrink
-from ctibp.evaluate.types import TOO_FEW, Curve
-from ctibp.outcomes.survival import cox
-from ctibp.outcomes.survival.curves import why_no_mean
-from ctibp.outcomes.survival.kaplan_meier import KaplanMeier
-from ctibp.stats.estimates import divide, named, notes, ratio, two_sided, wald
+from ctibp.features.groups import INSIDE as SIDES
+from ctibp.features.groups import Group
+from ctibp.outcomes.outcome import Outcome
+from ctibp.stats.estimates import Estimate, named, notes
 
-SIDES = ("inside", "outside")
-
-
-class Comparison:
-    """A trial's arms, compared within its strata. Subgroups come as (patients, subgroups) masks."""
-
-    def __init__(self, trial: Trial) -> None:
-        self.time, self.event, self.treated = trial.endpoint.time, trial.endpoint.event, trial.treated
-        self.within_strata = cox.RiskSets(self.time, self.event, trial.strata)
-        self.within_arms = cox.RiskSets(self.time, self.event, 2 * trial.strata + trial.treated)
-        self.everyone = np.ones((len(self.time), 1), dtype=bool)
-
-    def drug_ratios(self, subgroups: np.ndarray) -> cox.LogRatio:
-        return cox.group_ratios(self.within_strata, self.treated, subgroups)
-
-    def counts(self, subgroups: np.ndarray, pattern: str = "{}") -> dict[str, np.ndarray]:
-        return {
-            pattern.format("patients"): subgroups.sum(axis=0),
-            pattern.format("events"): subgroups[self.event].sum(axis=0),
-        }
-
-    def mean_difference(self, subgroup: np.ndarray, horizon: float) -> tuple[float, float]:
-        """Treated minus control in restricted mean, and its standard error; NaN if either mean is unknown."""
-        means, errors = [], []
-        for arm in (subgroup & ~self.treated, subgroup & self.treated):
-            estimate = KaplanMeier(self.time[arm], self.event[arm]) if arm.any() else None
-            if estimate is None or why_no_mean(estimate, horizon):
-                return np.nan, np.nan
-            means.append(float(estimate.mean(horizon)))
-            errors.append(estimate.mean_error(horizon))
-        return means[1] - means[0], float(np.linalg.norm(errors)) or np.nan
-
-    def split(self, inside: np.ndarray, outside: np.ndarray, horizon: float) -> dict[str, Any]:
-        """Table columns for a family of subgroups, each against its rest."""
-        ratios = self.drug_ratios(inside), self.drug_ratios(outside)
-        table = self.counts(inside, "{}_inside") | self.counts(outside, "{}_outside") | ratio_columns(*ratios)
-        reasons = [ratio_notes(*ratios)]
-        for side, masks in zip(SIDES, (inside, outside), strict=True):
-            differences = np.reshape([self.mean_difference(mask, horizon) for mask in masks.T], (-1, 2)).T
-            table |= wald(f"mean_difference_{side}", *differences)
-            reasons.append(np.where(np.isnan(differences[1]), f"too few followed {side} for a mean's interval", ""))
-        return table | {"note": [notes(*parts) for parts in zip(*reasons, strict=True)]}
+ARMS = ("control", "treated")
 
 
-def ratio_columns(inside: cox.LogRatio, outside: cox.LogRatio) -> dict[str, np.ndarray]:
-    shrunken = dict(zip(("shrunken_inside", "shrunken_outside"), shrink(inside, outside), strict=True))
-    return ratio("hazard_ratio_inside", *inside) | ratio("hazard_ratio_outside", *outside) | shrunken
+def overall_effect(outcome: Outcome) -> dict[str, Any]:
+    effect, p = outcome.compare(outcome.everyone[:, 0], outcome.treated)
+    note = f"{outcome.why_unknown} in an arm for {_a_measure(outcome)}" if np.isnan(effect.estimate[0]) else ""
+    return {
+        **outcome.measure.interval("{}", effect.estimate[0], effect.error[0]),
+        "p": p,
+        **{name: values[0] for name, values in gain_columns(outcome, outcome.everyone).items()},
+        **outcome.more_of_overall(effect),
+        "note": note if outcome.trial.controlled else "there is no control arm",
+    }
 
 
-def ratio_notes(inside: cox.LogRatio, outside: cox.LogRatio) -> np.ndarray:
+def group_table(outcome: Outcome, groups: Sequence[Group]) -> pd.DataFrame:
+    """A row for each of a family of groups: the drug's effect on each side, and the group's own in each arm."""
+    masks = np.reshape([group.masks for group in groups], (-1, 2, len(outcome.treated))).astype(bool)
+    inside, outside = masks[:, 0].T, masks[:, 1].T
+    table = side_columns(outcome, inside, outside)
+    slopes = prognostic_slopes(outcome, np.where(inside | outside, inside, np.nan))
+    table |= prognosis_columns(outcome, slopes) | {"unmeasured": (~inside & ~outside).sum(axis=0)}
+    return pd.DataFrame(table)
+
+
+def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray) -> dict[str, Any]:
+    """From (patients, groups) masks."""
+    effects = outcome.drug_effects(inside), outcome.drug_effects(outside)
+    table = outcome.counts(inside, "{}_inside") | outcome.counts(outside, "{}_outside")
+    table |= effect_columns(outcome, *effects)
+    reasons = [effect_notes(outcome, *effects)]
+    for side, masks in zip(SIDES, (inside, outside), strict=True):
+        table |= (gains := gain_columns(outcome, masks, f"_{side}"))
+        if (gain := outcome.measure.gain) and outcome.trial.controlled:
+            text = f"too few {side} for the interval of the {gain.replace('_', ' ')}"
+            reasons.append(np.where(np.isnan(gains[f"{gain}_{side}_lower"]), text, ""))
+    return table | {"note": np.array([notes(*parts) for parts in zip(*reasons, strict=True)], dtype=object)}
+
+
+def effect_columns(outcome: Outcome, inside: Estimate, outside: Estimate) -> dict[str, np.ndarray]:
+    measure = outcome.measure
+    shrunken = zip(SIDES, shrink(inside, outside, outcome.scale), strict=True)
+    table = measure.interval("{}_inside", *inside) | measure.interval("{}_outside", *outside)
+    return table | {f"shrunken_{side}": measure.shown(values) for side, values in shrunken}
+
+
+def gain_columns(outcome: Outcome, subgroups: np.ndarray, suffix: str = "") -> dict[str, np.ndarray]:
+    if not outcome.measure.gain:
+        return {}
+    gains = np.reshape([outcome.gain(mask) for mask in subgroups.T], (-1, 3))
+    return named(outcome.measure.gain + suffix, *gains.T)
+
+
+def effect_notes(outcome: Outcome, inside: Estimate, outside: Estimate) -> np.ndarray:
     places = ("inside", "outside", "on either side")
-    texts = np.array(["", *(f"too few events in an arm for a hazard ratio {p}" for p in places)], dtype=object)
-    return texts[np.isnan(inside.estimate) + 2 * np.isnan(outside.estimate)]
+    texts = [f"{outcome.why_unknown} in an arm for {_a_measure(outcome)} {place}" for place in places]
+    unknown = np.isnan(inside.estimate) + 2 * np.isnan(outside.estimate)
+    return np.array(["", *texts], dtype=object)[unknown * outcome.trial.controlled]
 
 
-def overall_effect(comparison: Comparison, horizon: float) -> dict[str, Any]:
-    time, event, treated = comparison.time, comparison.event, comparison.treated
-    sets, unstratified = comparison.within_strata, cox.RiskSets(time, event, np.zeros(len(time)))
-    (estimate,), (error,) = comparison.drug_ratios(comparison.everyone)
-    difference, difference_error = comparison.mean_difference(comparison.everyone[:, 0], horizon)
-    return {
-        **ratio("hazard_ratio", estimate, error),
-        "p": cox.log_rank(sets, treated),
-        "unstratified_hazard_ratio": np.exp(cox.group_ratios(unstratified, treated, comparison.everyone).estimate[0]),
-        **wald("mean_difference", difference, difference_error),
-        "mean_difference_p": two_sided(divide(difference, difference_error)),
-        "proportional_hazards_p": cox.proportional_hazards(sets, treated, estimate, KaplanMeier(time, event)),
-        "note": "too few events in an arm for a hazard ratio" if np.isnan(estimate) else "",
-    }
+def prognostic_slopes(outcome: Outcome, scores: np.ndarray) -> np.ndarray:
+    """(3, 2, markers) estimates and errors: within both arms, among controls, and among the treated."""
+    both = outcome.slopes(scores)
+    if not outcome.trial.controlled:
+        return np.array([both, np.full_like(both, np.nan), both])
+    return np.array([both, outcome.slopes(scores, False), outcome.slopes(scores, True)])
 
 
-def arm_summary(trial: Trial, curve: Curve, horizon: float) -> dict[str, Any]:
-    rows = trial.treated == curve.treated
-    estimate = KaplanMeier(trial.endpoint.time[rows], trial.endpoint.event[rows])
-    mean = np.nan if curve.note == TOO_FEW else estimate.mean(horizon)
-    return {
-        "name": curve.label,
-        "patients": int(curve.size),
-        "events": int(curve.events),
-        **named("median_time", curve.median, curve.median_lower, curve.median_upper),
-        **wald("mean_time", mean, estimate.mean_error(horizon) or np.nan),
-        "note": curve.note,
-    }
+def prognosis_columns(outcome: Outcome, slopes: np.ndarray) -> dict[str, np.ndarray]:
+    names = ("prognostic_{}", *(f"prognostic_{{}}_{arm}" for arm in ARMS))
+    each = (outcome.measure.interval(name, *slope) for name, slope in zip(names, slopes, strict=True))
+    return {key: values for columns in each for key, values in columns.items()}
 
 
-def follow_up(trial: Trial) -> dict[str, float]:
-    """The reverse Kaplan-Meier median: censoring is the event."""
-    reverse = KaplanMeier(trial.endpoint.time, ~trial.endpoint.event)
-    return named("median", float(reverse.median()), *reverse.median_interval())
+def _a_measure(outcome: Outcome) -> str:
+    return f"{'an' if outcome.measure.name[0] in 'aeiou' else 'a'} {outcome.measure.name}"

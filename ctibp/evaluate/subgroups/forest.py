@@ -1,76 +1,44 @@
-"""The rows of the forest plot, taken from the tables so that the two cannot disagree."""
+"""The rows of the forest plot: everyone, and then both sides of each group that is shown."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ctibp.evaluate.features import members_of
-from ctibp.evaluate.subgroups.effects import SIDES, Comparison
-from ctibp.evaluate.types import TOO_FEW
-from ctibp.features.markers import Markers
-from ctibp.features.types import Feature
-from ctibp.stats.estimates import named
+from ctibp.data.cohort import EVERYONE
+from ctibp.evaluate.subgroups.effects import ARMS, gain_columns
+from ctibp.features.groups import Group
+from ctibp.outcomes.outcome import Outcome
+from ctibp.outcomes.types import TOO_FEW
 
-MOST_MARKERS = 5
-ENDS = ("", "_lower", "_upper")
+KINDS = {"global": "feature", "subgroup": "subgroup", "column": "marker"}
 
 
-def forest_table(
-    comparison: Comparison,
-    overall: dict[str, Any],
-    features: list[Feature],
-    feature_table: pd.DataFrame,
-    markers: Markers,
-    marker_table: pd.DataFrame,
-    fdr: float,
-) -> pd.DataFrame:
-    """`marker_table` has each baseline column's name, tests and effects."""
-    ratios = [overall[f"hazard_ratio{end}"] for end in ENDS]
-    rows = [_row(comparison, ("overall", "", "All patients"), comparison.everyone, ratios, np.nan)]
-    members = members_of(features, len(comparison.time))
-    for place, found in enumerate(feature_table.head(len(features)).to_dict("records")):
-        sides = {"members": members[:, [place]], "others": ~members[:, [place]]}
-        rows += _pair(comparison, "feature", found["feature"], list(sides.items()), found, fdr)
-    leading = marker_table.dropna(subset="predictive_p").nsmallest(MOST_MARKERS, "predictive_p")
-    for found in leading.to_dict("records"):
-        halves = zip((found["subgroup"], found["rest"]), markers.sides(np.array([found["marker"]])), strict=True)
-        rows += _pair(comparison, "marker", found["column"], list(halves), found, fdr)
-    return pd.DataFrame(rows)
+class Entry(NamedTuple):
+    """A group, with what its own table says of it."""
+
+    group: Group
+    interaction_p: float
+    predictive: bool
+    shrunken: tuple[float, float] = (np.nan, np.nan)
 
 
-def _pair(
-    comparison: Comparison,
-    kind: str,
-    name: str,
-    sides: list[tuple[str, np.ndarray]],
-    found: Mapping[str, Any],
-    fdr: float,
-) -> list[dict[str, Any]]:
-    test = {"interaction_p": found["predictive_p"], "predictive": found["predictive_q"] <= fdr}
-    rows = []
-    for side, (subgroup, patients) in zip(SIDES, sides, strict=True):
-        ratios = [found[f"hazard_ratio_{side}{end}"] for end in ENDS]
-        rows.append(_row(comparison, (kind, name, subgroup), patients, ratios, found[f"shrunken_{side}"]) | test)
-    return rows
+def shown_patients(outcome: Outcome, entries: Sequence[Entry]) -> dict[str, np.ndarray]:
+    sides = (side for entry in entries for side in zip(entry.group.titles, entry.group.masks, strict=True))
+    return {EVERYONE: outcome.everyone[:, 0]} | dict(sides)
 
 
-def _row(
-    comparison: Comparison, names: tuple[str, str, str], patients: np.ndarray, ratios: list[float], shrunken: float
-) -> dict[str, Any]:
-    treated = comparison.treated[:, None]
-    counts = (
-        comparison.counts(patients)
-        | comparison.counts(patients & ~treated, "control_{}")
-        | comparison.counts(patients & treated, "treated_{}")
-    )
-    return {
-        **dict(zip(("kind", "name", "subgroup"), names, strict=True)),
-        **{name: int(count[0]) for name, count in counts.items()},
-        **named("hazard_ratio", *ratios),
-        "shrunken": shrunken,
-        "interaction_p": np.nan,
-        "predictive": False,
-        "note": TOO_FEW if np.isnan(ratios[0]) else "",
-    }
+def forest_table(outcome: Outcome, entries: Sequence[Entry]) -> pd.DataFrame:
+    rows = [("overall", "", EVERYONE, np.nan, np.nan, False)] + [
+        (KINDS[entry.group.kind], entry.group.name, side, shrunken, entry.interaction_p, entry.predictive)
+        for entry in entries
+        for side, shrunken in zip(entry.group.sides, entry.shrunken, strict=True)
+    ]
+    masks = np.column_stack([outcome.everyone, *(mask for entry in entries for mask in entry.group.masks)])
+    effects, numbers = outcome.drug_effects(masks), outcome.counts(masks)
+    for treated, arm in enumerate(ARMS):
+        numbers |= outcome.counts(masks & (outcome.treated == treated)[:, None], f"{arm}_{{}}")
+    numbers |= outcome.measure.interval("{}", *effects) | gain_columns(outcome, masks)
+    table = pd.DataFrame(rows, columns=["kind", "name", "subgroup", "shrunken", "interaction_p", "predictive"])
+    return table.assign(**numbers, note=np.where(np.isnan(effects.estimate), TOO_FEW, ""))

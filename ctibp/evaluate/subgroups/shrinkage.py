@@ -1,28 +1,30 @@
-"""Subgroup hazard ratios pulled towards each other, by as much as picking the best of many inflates them."""
+"""Subgroups' effects pulled towards each other, by as much as picking the best of many inflates them."""
 
 import numpy as np
 
-from ctibp.outcomes.survival.cox import LogRatio
+from ctibp.stats.estimates import Estimate
 
-# The prior of an interaction (a difference of log hazard ratios): with some share of the family it is normal
+# The prior of an interaction (in units of the outcome's scale): with some share of the family it is normal
 # with one of these standard deviations, and otherwise zero. The share is uniform in its logarithm.
 # A handful of subgroups cannot tell their own share, and guessing low would flatten a true finding.
 SPREADS = (0.5, 0.75)
 FEWEST_REAL, SHARES = 4, 12
 
 
-def shrink(inside: LogRatio, outside: LogRatio) -> tuple[np.ndarray, np.ndarray]:
-    """Hazard ratios inside and outside a family of subgroups, at each interaction's posterior mean."""
+def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """Effects inside and outside a family of subgroups, at each interaction's posterior mean."""
     variance = inside.error**2 + outside.error**2
     difference = inside.estimate - outside.estimate
     known = np.isfinite(difference)
     excess = np.full(len(difference), np.nan)
     if known.any():
-        excess[known] = difference[known] - _posterior_means(difference[known], variance[known])
+        excess[known] = difference[known] - scale * _posterior_means(
+            difference[known] / scale, variance[known] / scale**2
+        )
     # The less certain side gives way more, which leaves their precision-weighted mean where it was.
     return (
-        np.exp(inside.estimate - excess * inside.error**2 / variance),
-        np.exp(outside.estimate + excess * outside.error**2 / variance),
+        inside.estimate - excess * inside.error**2 / variance,
+        outside.estimate + excess * outside.error**2 / variance,
     )
 
 

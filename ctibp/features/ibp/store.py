@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ctibp.data.types import Column
+from ctibp.data.types import columns_from_json, columns_to_json
 from ctibp.errors import InputError
 from ctibp.features.ibp.links import Links
 from ctibp.features.ibp.parameters import Parameters
@@ -18,7 +18,6 @@ from ctibp.features.ibp.predict import Model
 FORMAT_VERSION = 1
 LINK_ARRAYS = [field.name for field in fields(Links)]
 STAGE_ARRAYS = [field.name for field in fields(Parameters) if field.name != "links"]
-COLUMN_FIELDS = [field.name for field in fields(Column)]
 
 
 def save(model: Model, folder: Path) -> None:
@@ -31,7 +30,7 @@ def save(model: Model, folder: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "stages": list(model.stages),
-        "columns": {name: [getattr(column, name) for column in model.columns] for name in COLUMN_FIELDS},
+        "columns": columns_to_json(model.columns),
     }
     description["sha256"] = _digest(description, (folder / "parameters.npz").read_bytes())
     (folder / "model.json").write_text(json.dumps(description) + "\n", encoding="utf-8")
@@ -61,8 +60,7 @@ def load(folder: Path) -> Model:
         )
         for stage in description["stages"]
     }
-    rows = zip(*(description["columns"][name] for name in COLUMN_FIELDS), strict=True)
-    return Model(tuple(Column(name, kind, tuple(levels), *rest) for name, kind, levels, *rest in rows), stages)
+    return Model(columns_from_json(description["columns"]), stages)
 
 
 def _digest(description: dict, content: bytes) -> str:

@@ -1,24 +1,12 @@
 """Cox models with Efron's rule for ties, thousands at a time, and the tests that share their risk sets."""
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from ctibp.outcomes.survival.kaplan_meier import KaplanMeier
-from ctibp.stats.estimates import divide, two_sided
-
-ITERATIONS = 40
-PRECISION = 1e-6
-ENDLESS = 15.0  # a log hazard ratio that gets this far is on its way to infinity
-
-
-class LogRatio(NamedTuple):
-    """Log hazard ratios and their standard errors; NaN where the likelihood has no maximum."""
-
-    estimate: np.ndarray
-    error: np.ndarray
+from ctibp.stats.estimates import Estimate, divide, two_sided
+from ctibp.stats.newton import Maximum, maximise, maximise_each
 
 
 class RiskSets:
@@ -64,7 +52,7 @@ class RiskSets:
         return running
 
 
-def group_ratios(sets: RiskSets, group: np.ndarray, included: np.ndarray) -> LogRatio:
+def group_ratios(sets: RiskSets, group: np.ndarray, included: np.ndarray) -> Estimate:
     """The group over the rest, in one model for each column of the (patients, models) mask `included`."""
     group, weights = group[sets.order, None], included[sets.order].astype(float)
     fractions, counted = sets.fractions(weights), weights[sets.events]
@@ -79,10 +67,10 @@ def group_ratios(sets: RiskSets, group: np.ndarray, included: np.ndarray) -> Log
         expected = share.sum(axis=0)
         return observed[models] - expected, expected - np.einsum("ij,ij->j", share, share)
 
-    return _maximise(derivatives, included.shape[1])
+    return maximise_each(derivatives, included.shape[1])
 
 
-def slopes(sets: RiskSets, scores: np.ndarray) -> LogRatio:
+def slopes(sets: RiskSets, scores: np.ndarray) -> Estimate:
     """One model for each column of standardised (patients, models) scores, among those who have it."""
     scores = scores[sets.order]
     weights = np.isfinite(scores).astype(float)
@@ -100,51 +88,22 @@ def slopes(sets: RiskSets, scores: np.ndarray) -> LogRatio:
         square = np.einsum("ij,ij->j", sets.at_risk(risk, efron), scale)
         return observed[models] - mean.sum(axis=0), square - np.einsum("ij,ij->j", mean, mean)
 
-    return _maximise(derivatives, scores.shape[1])
+    return maximise_each(derivatives, scores.shape[1])
 
 
-def _maximise(
-    derivatives: Callable[[np.ndarray, np.ndarray | slice], tuple[np.ndarray, np.ndarray]], size: int
-) -> LogRatio:
-    """Newton's method on concave likelihoods, bisecting where a step would leave the bracket."""
-    found = LogRatio(np.full(size, np.nan), np.full(size, np.nan))
-    models, estimate = np.arange(size), np.zeros(size)
-    low, high = np.full(size, -np.inf), np.full(size, np.inf)
-    for _ in range(ITERATIONS):
-        score, information = derivatives(estimate, slice(None) if len(models) == size else models)
-        step = np.clip(divide(score, information - 1e-10), -2, 2)
-        done = np.abs(step) < PRECISION
-        found.estimate[models[done]] = (estimate + step)[done]
-        found.error[models[done]] = information[done] ** -0.5
-        low, high = np.where(score > 0, estimate, low), np.where(score < 0, estimate, high)
-        going = (np.abs(step) >= PRECISION) & (np.abs(estimate) < ENDLESS)
-        models, estimate, low, high = models[going], (estimate + step)[going], low[going], high[going]
-        if not len(models):
-            break
-        estimate = np.where((low < estimate) & (estimate < high), estimate, (low + high) / 2)
-    return found
-
-
-def regression(sets: RiskSets, design: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Coefficients and their covariance for a few standardised covariates; None if there is no maximum."""
+def regression(sets: RiskSets, design: np.ndarray) -> Maximum:
+    """One model of a few standardised covariates."""
     x, size = design[sets.order], design.shape[1]
     fractions = sets.fractions(np.ones((len(x), 1)))
     terms = np.column_stack([np.ones(len(x)), x, (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)])
-    estimate = np.zeros(size)
-    for _ in range(ITERATIONS):
-        linear = x @ estimate
-        if np.ptp(linear) > 2 * ENDLESS:
-            return None
-        sums = sets.at_risk(np.exp(linear)[:, None] * terms, fractions)
-        means, squares = np.split(sums[:, 1:] / sums[:, :1], [size], axis=1)
+
+    def derivatives(coefficients: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+        sums = sets.at_risk(np.exp(x @ coefficients.T) * terms, fractions)
+        means, squares = np.split(divide(sums[:, 1:], sums[:, :1]), [size], axis=1)
         information = squares.sum(axis=0).reshape(size, size) - means.T @ means
-        if np.linalg.eigvalsh(information)[0] < 1e-6:
-            return None
-        step = np.linalg.solve(information, (x[sets.events] - means).sum(axis=0))
-        estimate += step / max(1.0, np.abs(step).max())
-        if np.abs(step).max() < PRECISION:
-            return estimate, np.linalg.inv(information)
-    return None
+        return (x[sets.events] - means).sum(axis=0)[None], information[None]
+
+    return maximise(derivatives, np.zeros((1, size)), longest_step=1.0)
 
 
 def log_rank(sets: RiskSets, group: np.ndarray) -> float:

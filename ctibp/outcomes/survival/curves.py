@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from ctibp.data.types import Trial
+from ctibp.data.endpoints import TimeToEvent
 from ctibp.errors import InputError
-from ctibp.evaluate.types import NOT_REACHED, TOO_FEW, Curve, Panel
 from ctibp.outcomes.survival.kaplan_meier import SOMEONE, KaplanMeier
-from ctibp.stats.rounding import as_text, round_down, round_ticks
+from ctibp.outcomes.types import FEWEST_PATIENTS, NOT_REACHED, TOO_FEW, Curve, Series
+from ctibp.stats.rounding import as_text, round_down
 
-FEWEST_PATIENTS = 5  # for a median or a mean
 LEFT_AT_HORIZON = 0.1  # of each arm, by default (Pocock et al., Lancet 2002, suggest ending plots there)
 UNSEEN_SHARE = 0.05  # of the horizon: the most that a mean may owe to time after its group's follow-up
 MOST_STEPS, MOST_MARKS = 250, 150
 
 
-def choose_horizon(trial: Trial, requested: float | None = None) -> float:
+def choose_horizon(endpoint: TimeToEvent, treated: np.ndarray, requested: float | None = None) -> float:
     """The end of every restricted mean: where both arms' curves are known."""
-    time, event = trial.endpoint.time, trial.endpoint.event
-    arms = (~trial.treated, trial.treated)
+    time, event = endpoint.time, endpoint.event
+    arms = [arm for arm in (~treated, treated) if arm.any()]
     if requested is None:
         followed = min(np.quantile(time[arm], 1 - LEFT_AT_HORIZON, method="lower") for arm in arms)
         return round_down(float(followed or min(time[arm].max() for arm in arms)))
@@ -25,9 +24,9 @@ def choose_horizon(trial: Trial, requested: float | None = None) -> float:
     unfinished = [time[arm].max() for arm in arms if not event[arm & (time == time[arm].max())].all()]
     limit = min(unfinished, default=time.max())
     if requested > limit:
-        end = f"{as_text(limit)} {trial.endpoint.unit}".strip()
+        end = f"{as_text(limit)} {endpoint.unit}".strip()
         raise InputError(
-            f"horizon: {as_text(requested)} is beyond follow-up, which ends at {end} in one arm. "
+            f"horizon: {as_text(requested)} is beyond follow-up, which for {endpoint.name} ends at {end} in one arm. "
             "Choose an earlier horizon, or leave it out."
         )
     return float(requested)
@@ -39,21 +38,11 @@ def why_no_mean(estimate: KaplanMeier, horizon: float) -> str:
     return "follow-up ends before the horizon" if estimate.unseen_area(horizon) > UNSEEN_SHARE * horizon else ""
 
 
-def panel(trial: Trial, title: str, groups: list[tuple[str, bool, np.ndarray]], start: float = 0.0) -> Panel:
-    """Each group is its label, whether it is treated, and every patient's weight in it."""
-    ticks = round_ticks(trial.endpoint.time.max(), trial.endpoint.unit)
-    return Panel(title, ticks, tuple(_curve(trial, *group, ticks, start) for group in groups))
-
-
-def arms_panel(trial: Trial, title: str, weights: np.ndarray | float = 1.0) -> Panel:
-    control, treated = trial.arm_names
-    groups = [(control, False, weights * ~trial.treated), (treated, True, weights * trial.treated)]
-    return panel(trial, title, groups)
-
-
-def _curve(trial: Trial, label: str, treated: bool, weights: np.ndarray, ticks: np.ndarray, start: float) -> Curve:
+def survival_series(
+    endpoint: TimeToEvent, label: str, treated: bool, weights: np.ndarray, ticks: np.ndarray, start: float
+) -> Series:
     rows = weights > 0
-    time, event, weights = trial.endpoint.time[rows], trial.endpoint.event[rows], weights[rows]
+    time, event, weights = endpoint.time[rows], endpoint.event[rows], weights[rows]
     steps, marks, medians, note = np.empty((4, 0)), np.empty((2, 0)), (np.nan,) * 3, TOO_FEW
     if weights.sum() >= SOMEONE:
         estimate = KaplanMeier(time, event, weights)
@@ -63,23 +52,9 @@ def _curve(trial: Trial, label: str, treated: bool, weights: np.ndarray, ticks: 
         if weights.sum() >= FEWEST_PATIENTS:
             medians = (float(estimate.median()), *estimate.median_interval())
             note = NOT_REACHED if np.isnan(medians[0]) else ""
-    return Curve(
-        label=label,
-        treated=treated,
-        size=float(weights.sum()),
-        events=float(weights[event].sum()),
-        time=steps[0],
-        survival=steps[1],
-        lower=steps[2],
-        upper=steps[3],
-        censored_time=marks[0],
-        censored_survival=marks[1],
-        at_risk=np.array([weights[time >= tick].sum() if tick >= start else np.nan for tick in ticks]),
-        median=medians[0],
-        median_lower=medians[1],
-        median_upper=medians[2],
-        note=note,
-    )
+    at_risk = np.array([weights[time >= tick].sum() if tick >= start else np.nan for tick in ticks])
+    curve = Curve(steps[0], steps[1], steps[2], steps[3], marks[0], marks[1], at_risk)
+    return Series(label, treated, float(weights.sum()), float(weights[event].sum()), *medians, note, curve)
 
 
 def _steps(estimate: KaplanMeier, start: float) -> np.ndarray:

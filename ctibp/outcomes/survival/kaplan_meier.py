@@ -47,15 +47,24 @@ class KaplanMeier:
         last = int(self.followed.sum()) - 1
         return float(self.survival[last] * max(horizon - self.time[last], 0.0))
 
+    def at(self, times: np.ndarray) -> np.ndarray:
+        """Rows of survival, its limits and its standard error; NaN after follow-up, unless nobody is left."""
+        steps = np.array([self.survival, *self.band, self.survival * self._log_error])
+        found = np.column_stack([[1, 1, 1, 0], steps])[:, np.searchsorted(self.time, times, side="right")]
+        return np.where((times <= self.time[-1]) | (found[0] == 0), found, np.nan)
+
     @cached_property
-    def band(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pointwise 95% limits on the log-log scale; NaN once the curve is at zero."""
+    def _log_error(self) -> np.ndarray:
         own, shared = self._influence(1.0)
         gone = np.cumsum(self._by_time((self._weights * (own - shared[self._slot])) ** 2))
         staying = np.append(_from_the_end(self._by_time(self._weights**2))[1:], 0.0)
-        error = np.sqrt(gone + staying * shared**2)
+        return np.sqrt(gone + staying * shared**2)
+
+    @cached_property
+    def band(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pointwise 95% limits on the log-log scale; NaN once the curve is at zero."""
         with np.errstate(divide="ignore", over="ignore"):
-            spread = np.exp(Z * divide(error, -np.log(self.survival), 0.0))
+            spread = np.exp(Z * divide(self._log_error, -np.log(self.survival), 0.0))
         survival = np.where(self.survival > 0, self.survival, np.nan)
         return survival**spread, survival ** (1 / spread)
 

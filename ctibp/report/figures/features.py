@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ctibp.data.types import Trial
-from ctibp.evaluate.types import Distribution
+from ctibp.data.cohort import Cohort
+from ctibp.describe.cards import Distribution
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
 
@@ -32,12 +32,12 @@ def distributions(columns: Sequence[Distribution]) -> Figure:
 
 
 @style.drawing
-def heat_map(patients: pd.DataFrame, features: pd.DataFrame, trial: Trial) -> Figure:
+def heat_map(patients: pd.DataFrame, features: pd.DataFrame, cohort: Cohort) -> Figure:
     names = list(features.feature)
     row, left, width = (18 if len(names) <= 12 else 12), 220, style.WIDTH - 222
     figure = style.sheet(style.WIDTH, row * len(names) + 62)
-    shown = _sorted_patients(patients[names].to_numpy(float), trial.treated)
-    treated, probabilities = trial.treated[shown], patients[names].to_numpy(float)[shown].T
+    shown = _sorted_patients(patients[names].to_numpy(float), cohort.treated)
+    treated, probabilities = cohort.treated[shown], patients[names].to_numpy(float)[shown].T
     probabilities[np.outer(features.kind == "treatment", ~treated)] = np.nan
     colours = LinearSegmentedColormap.from_list("", ["#f4f8f6", style.MEMBERS]).with_extremes(bad="#b9c0c8")
     axes = style.panel(figure, left, 20, width, row * len(names))
@@ -47,8 +47,9 @@ def heat_map(patients: pd.DataFrame, features: pd.DataFrame, trial: Trial) -> Fi
     axes.set_axis_off()
     for index, (name, label) in enumerate(zip(names, features.label, strict=True)):
         style.write(figure, 0, 20 + row * (index + 0.5), style.feature_title(name, label, left))
-    for arm, (side, colour) in enumerate((("left", style.CONTROL), ("right", style.TREATED))):
-        name, size = style.arm_titles(trial.arm_names, 160)[arm], np.sum(trial.treated == arm)
+    titles = style.arm_titles([cohort.arm_names[0], " + ".join(cohort.arm_names[1:])], 160)
+    for arm, side, colour in ((0, "left", style.CONTROL), (1, "right", style.TREATED))[not cohort.controlled :]:
+        name, size = titles[arm], np.sum(cohort.treated == arm)
         style.write(figure, left + arm * width, 10, f"{name}, n = {size:,}", ha=side, color=colour, weight="bold")
     key = style.panel(figure, left + width - 124, row * len(names) + 32, 120, 8)
     key.imshow(np.linspace(0, 1, 50)[None], colours, aspect="auto", interpolation="none", extent=(0, 1, 0, 1))

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from ctibp.data.types import Endpoint
+from ctibp.data.endpoints import Endpoint
 from ctibp.evaluate.types import MarkerEffect
+from ctibp.outcomes.measures import MEASURES
 from ctibp.report import style
-from ctibp.report.figures.scales import mark, place, ratio_range
+from ctibp.report.figures.scales import effect_range, mark, place
 from ctibp.report.verdict import is_direct
 
 WIDTH, HEIGHT = 430, 260  # of the evidence plot's panel
@@ -60,25 +61,31 @@ def evidence(features: pd.DataFrame, biomarkers: pd.DataFrame, endpoint: Endpoin
 @style.drawing
 def effects(markers: Sequence[MarkerEffect], titles: Sequence[str], overall: float, endpoint: Endpoint) -> Figure:
     figure = style.sheet(style.WIDTH, 184 * -(-len(markers) // 3))
-    low, high = ratio_range(*(limit for marker in markers for limit in (marker.lower, marker.upper)))
-    ratio = "Hazard ratio" if style.measure(endpoint.name) < 80 else "HR"
+    measure = MEASURES[endpoint.kind]
+    low, high = effect_range(measure, *(limit for marker in markers for limit in (marker.lower, marker.upper)))
+    name = measure.name.capitalize() if style.measure(measure.name + endpoint.name) < 140 else measure.abbreviation
     for index, (marker, title) in enumerate(zip(markers, titles, strict=True)):
         left, top = 46 + index % 3 * 226, 20 + index // 3 * 184
         axes = style.panel(figure, left, top, 168, 122)
         style.write(figure, left, top - 9, title, color=style.GREY)
-        axes.set(ylim=np.log10([low, high]), ylabel=f"{ratio} for {style.shorten(endpoint.name, 130)}")
-        mark(axes.yaxis, low, high, log=True, most=6)
+        axes.set(
+            ylim=place(np.array([low, high]), measure.is_ratio),
+            ylabel=f"{name} for {style.shorten(endpoint.name, 130)}",
+        )
+        mark(axes.yaxis, low, high, measure.is_ratio, most=6)
         axes.axhline(0, color=style.GREY, linewidth=0.7)
-        axes.axhline(np.log10(overall), color=style.BLUE, linewidth=0.9, linestyle=(0, (3, 2)))
-        _effect(axes, marker)
+        axes.axhline(
+            float(place(np.array(overall), measure.is_ratio)), color=style.BLUE, linewidth=0.9, linestyle=(0, (3, 2))
+        )
+        _effect(axes, marker, measure.is_ratio)
     return figure
 
 
-def _effect(axes: Axes, marker: MarkerEffect) -> None:
+def _effect(axes: Axes, marker: MarkerEffect, is_ratio: bool) -> None:
     values = place(marker.values, marker.log_scale)
-    ratio, lower, upper = (place(line, log=True) for line in (marker.hazard_ratio, marker.lower, marker.upper))
+    effect, lower, upper = (place(line, is_ratio) for line in (marker.effect, marker.lower, marker.upper))
     style.band(axes, values, lower, upper, style.INK, 0.12)
-    axes.plot(values, ratio, color=style.INK)
+    axes.plot(values, effect, color=style.INK)
     rug = np.unique(place(marker.rug, marker.log_scale))
     strokes = np.tile([0, 0.04, np.nan], len(rug))
     axes.plot(rug.repeat(3), strokes, color=style.GREY, linewidth=0.5, transform=axes.get_xaxis_transform())

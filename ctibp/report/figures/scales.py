@@ -4,19 +4,24 @@ import numpy as np
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import MaxNLocator
 
-from ctibp.report.style import measure
+from ctibp.outcomes.measures import Measure
+from ctibp.report import style
 
 RATIO_LIMIT = 20.0  # an interval that reaches further would squeeze the others
 
 
-def ratio_range(*ratios: np.ndarray) -> tuple[float, float]:
-    """Limits that hold the given hazard ratios, within reason, and some way either side of 1."""
-    values = np.concatenate([[0.5, 2.0], *ratios])
-    values = values[np.isfinite(values)].clip(1 / RATIO_LIMIT, RATIO_LIMIT)
+def effect_range(measure: Measure, *effects: np.ndarray) -> tuple[float, float]:
+    """Limits that hold the given effects, within reason, and some way either side of no effect."""
+    values = np.concatenate([[0.5, 2.0] if measure.is_ratio else [0.0], *effects])
+    values = values[np.isfinite(values)]
+    if not measure.is_ratio:
+        margin = 0.08 * np.ptp(values) or 1.0
+        return values.min() - margin, values.max() + margin
+    values = values.clip(1 / RATIO_LIMIT, RATIO_LIMIT)
     return values.min() / 1.15, values.max() * 1.15
 
 
-def place(values: np.ndarray, log: bool) -> np.ndarray:
+def place(values: np.ndarray | float, log: bool) -> np.ndarray:
     return np.log10(np.maximum(values, np.finfo(float).tiny)) if log else np.asarray(values)
 
 
@@ -29,7 +34,7 @@ def mark(axis: Axis, low: float, high: float, log: bool, most: int = 5) -> None:
     labels = [tick_label(tick) for tick in ticks]
     spots, span = place(ticks, log), np.ptp(place(np.array([low, high]), log))
     room = np.diff(spots).min(initial=span) / span * axis.axes.bbox.width
-    step = 2 if isinstance(axis, XAxis) and max(map(measure, labels), default=0) > room else 1
+    step = 2 if isinstance(axis, XAxis) and max(map(style.measure, labels), default=0) > room else 1
     axis.set_ticks(spots[::step], labels[::step])
 
 

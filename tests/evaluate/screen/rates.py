@@ -4,11 +4,11 @@ import os
 
 import numpy as np
 
-from ctibp.evaluate.screen.markers import prepare
 from ctibp.evaluate.screen.screen import run_tests
-from ctibp.evaluate.screen.statistics import Outcome
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
+from ctibp.outcomes.kinds import outcome_of
+from tests.evaluate.trials import markers_of
 
 FDR = 0.05
 FIRST_SEED = 20_000  # nothing was tuned on these
@@ -23,11 +23,11 @@ def fitted_markers(trial):
     """The default fit's features, and the markers that `ctibp run` would test."""
     fitted = fit(trial.measurements, trial.treated, Options())
     features = {feature.name: feature.membership for feature in fitted.features}
-    return features, prepare(trial.measurements, features)
+    return features, markers_of(trial, features)
 
 
 def verdicts(markers, trial):
-    return run_tests(markers, Outcome(trial.treated, trial.endpoint, trial.strata))
+    return run_tests(markers, outcome_of(trial))
 
 
 def share(hits):

@@ -7,12 +7,13 @@ from scipy import stats
 
 from ctibp.data.types import Column, Measurements
 from ctibp.evaluate.screen import budget, statistics
-from ctibp.evaluate.screen.markers import prepare
 from ctibp.evaluate.screen.screen import screen
+from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.outcomes import event_times, follow_up
 from ctibp.simulation.scenarios import simulate
 from tests.evaluate.screen.nulls import NULLS
 from tests.evaluate.screen.rates import verdicts
+from tests.evaluate.trials import markers_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -21,8 +22,12 @@ def features_of(simulated):
     return {name: members * 1.0 for name, members in simulated.truth.items() if name != "treatment"}
 
 
+def screen_trial(trial, features, **options):
+    return screen(markers_of(trial, features), outcome_of(trial), **options)
+
+
 def screened(simulated, trial=None, seed=1):
-    return screen(trial or simulated.trial, features_of(simulated), fdr=0.05, seed=seed)
+    return screen_trial(trial or simulated.trial, features_of(simulated), fdr=0.05, seed=seed)
 
 
 def with_columns(trial, **columns):
@@ -47,13 +52,12 @@ def test_planted_effects_are_flagged_in_their_direction(reference):
     assert flagged and flagged <= set(reference.predictive_columns)
     assert not (columns.predictive_q < columns.predictive_p).any()
     assert columns.level["region"] in ("Americas", "Asia", "Europe")
-    assert columns.n["drug_peak"] < 340
-    assert np.isnan(columns.predictive_p["drug_peak"]) and "on treatment" in columns.note["drug_peak"]
+    assert "drug_peak" not in columns.index
 
 
 def test_the_tables_hold_the_verdicts_that_validation_counts(reference):
     found = screened(reference)
-    tests = verdicts(prepare(reference.trial.measurements, features_of(reference)), reference.trial)
+    tests = verdicts(markers_of(reference.trial, features_of(reference)), reference.trial)
     both = pd.concat([found.features, found.columns])
     np.testing.assert_array_equal(both.predictive_q, tests.predictive.q)
     np.testing.assert_array_equal(both.prognostic_q, tests.prognostic.q)
@@ -71,7 +75,7 @@ def test_ties_are_not_broken_by_the_order_of_patients():
     endpoint = replace(trial.endpoint, time=trial.endpoint.time[order], event=trial.endpoint.event[order])
     measurements = trial.measurements.of_patients(order)
     shuffled = replace(trial, treated=trial.treated[order], endpoint=endpoint, measurements=measurements)
-    tables = [screen(each, {}, fdr=0.05, seed=1, support=False).columns for each in (trial, shuffled)]
+    tables = [screen_trial(each, {}, fdr=0.05, seed=1, support=False).columns for each in (trial, shuffled)]
     pd.testing.assert_frame_equal(*tables, atol=1e-6)
 
 
@@ -92,16 +96,16 @@ def test_what_cannot_be_tested_says_why_and_costs_no_budget():
         "censored_only": np.where(trial.endpoint.event, np.nan, x),
         "the_arm": trial.treated,
     }
-    found = screen(with_columns(trial, x=x, **hopeless), {}, fdr=0.05, seed=1).columns.set_index("column")
+    found = screen_trial(with_columns(trial, x=x, **hopeless), {}, fdr=0.05, seed=1).columns.set_index("column")
     assert found.predictive_p.notna().tolist() == (found.note == "").tolist() == [True] + [False] * 6
     assert found.index[found.prognostic_p.notna()].tolist() == ["x", "treated_only"]
-    alone = screen(with_columns(trial, x=x), {}, fdr=0.05, seed=1).columns
+    alone = screen_trial(with_columns(trial, x=x), {}, fdr=0.05, seed=1).columns
     assert found.predictive_q["x"] == pytest.approx(alone.predictive_q[0], rel=0.05)
 
 
 def test_no_baseline_column_gives_no_p_value(reference):
     trial = replace(reference.trial, measurements=reference.trial.measurements.on_treatment())
-    found = screen(trial, {}, fdr=0.05, seed=1)
+    found = screen_trial(trial, {}, fdr=0.05, seed=1)
     assert np.isnan(found.heterogeneity_p) and found.features.empty and found.columns.predictive_q.isna().all()
 
 
@@ -109,14 +113,14 @@ def test_a_marker_that_orders_the_events_perfectly_gives_finite_results():
     trial = simulate("null").trial
     time = trial.endpoint.time
     trial = with_columns(trial, time=time, early=time < 2, crossing=np.where(trial.treated, time, -time))
-    found = screen(trial, {}, fdr=0.05, seed=1).columns
+    found = screen_trial(trial, {}, fdr=0.05, seed=1).columns
     assert (found.prognostic_p[:2] < 1e-10).all() and found.predictive_p[2] < 1e-4
     assert np.isfinite(found.predictive_z).all()
 
 
 def test_shares_add_up_to_one_and_a_wide_glob_does_not_drown_the_rest():
     simulated = simulate("latent", wide_columns=3000)
-    markers = prepare(simulated.trial.measurements, features_of(simulated))
+    markers = markers_of(simulated.trial, features_of(simulated))
     z = np.random.default_rng(0).normal(0, 2, (2, len(markers.owner)))
     by_family = np.bincount(markers.family, budget.guided_shares(markers, *z).sum(axis=0))
     np.testing.assert_allclose(by_family, [0.8, 0.2 * 80 / 180, 0.2 * 100 / 180])
@@ -126,7 +130,7 @@ def test_shares_add_up_to_one_and_a_wide_glob_does_not_drown_the_rest():
 def test_p_values_of_null_columns_are_uniform(name):
     null, rng = replace(NULLS[name], design={"wide_columns": 1500}), np.random.default_rng(2)
     simulated = null.patients(1)
-    markers = prepare(simulated.trial.measurements, features_of(simulated))
+    markers = markers_of(simulated.trial, features_of(simulated))
     tests = [verdicts(markers, null.trial(simulated, rng)) for _ in range(12)]
     for kind in ("predictive", "prognostic"):
         p = np.concatenate([getattr(each, kind).p[-1500:] for each in tests])
@@ -141,8 +145,8 @@ def test_allocation_that_differs_by_stratum_fakes_no_interaction():
     treated = rng.random(2000) < np.where(strata, 0.8, 0.2)
     endpoint = follow_up(event_times(0.6 * x * strata, rng), 0.9, rng)
     trial = replace(with_columns(trial, x=x), treated=treated, endpoint=endpoint)
-    assert screen(trial, {}, fdr=0.05, seed=1).heterogeneity_p < 1e-4
-    assert screen(replace(trial, strata=strata), {}, fdr=0.05, seed=1).heterogeneity_p > 0.05
+    assert screen_trial(trial, {}, fdr=0.05, seed=1).heterogeneity_p < 1e-4
+    assert screen_trial(replace(trial, strata=strata), {}, fdr=0.05, seed=1).heterogeneity_p > 0.05
 
 
 def test_a_prognostic_column_that_one_arm_lacks_fakes_no_interaction_of_its_relative():
@@ -150,5 +154,5 @@ def test_a_prognostic_column_that_one_arm_lacks_fakes_no_interaction_of_its_rela
     cause, noise = rng.standard_normal((2, 2000))
     trial = replace(trial, endpoint=follow_up(event_times(cause, rng), 0.9, rng))
     known = np.where(trial.treated | (rng.random(2000) < 0.3), cause, np.nan)
-    found = screen(with_columns(trial, cause=known, relative=cause + noise), {}, fdr=0.05, seed=1)
+    found = screen_trial(with_columns(trial, cause=known, relative=cause + noise), {}, fdr=0.05, seed=1)
     assert found.heterogeneity_p > 0.05

@@ -8,9 +8,10 @@ import pytest
 from lifelines import CoxPHFitter
 from scipy import optimize, stats
 
-from ctibp.data.types import Endpoint
+from ctibp.data.endpoints import TimeToEvent
 from ctibp.evaluate.screen.tails import coin_tail
-from ctibp.outcomes.survival.residuals import Arms, Hazards, common_slope, model_hazards
+from ctibp.outcomes.survival.residuals import CoxArms, Hazards
+from ctibp.outcomes.working import common_slope
 from ctibp.simulation.scenarios import simulate
 from tests.evaluate.screen.cox_screen import interaction_p
 
@@ -24,7 +25,7 @@ def patients(size, tied=False):
 
 
 def arms_of(table):
-    return Arms(Endpoint("PFS", "", table.time.to_numpy(), table.event.to_numpy()), table.treated.to_numpy() > 0)
+    return CoxArms(TimeToEvent("PFS", "", table.time.to_numpy(), table.event.to_numpy()), table.treated.to_numpy() > 0)
 
 
 def hazards_at(slope, table, present=None):
@@ -39,9 +40,9 @@ def test_score_and_information_agree_with_lifelines_among_those_who_have_the_mar
     table, present = patients(90, tied), np.arange(90) % 4 > 0
     cox = CoxPHFitter().fit(table[present], "time", "event", strata="treated", fit_options={"precision": 1e-12})
     hazards, x = hazards_at(cox.params_["x"], table, present)
-    means = hazards.means(x)
-    assert hazards.score_residuals(x, means).sum() == pytest.approx(0, abs=1e-3)
-    assert hazards.information(x, means).sum() ** -0.5 == pytest.approx(cox.standard_errors_["x"], rel=1e-4)
+    residuals, information = hazards.scores(x)
+    assert residuals.sum() == pytest.approx(0, abs=1e-3)
+    assert information.sum() ** -0.5 == pytest.approx(cox.standard_errors_["x"], rel=1e-4)
 
 
 def test_score_residuals_agree_with_r():
@@ -49,7 +50,7 @@ def test_score_residuals_agree_with_r():
     expected = [-0.494205656, 0.509896563, -2.281242872, 0.582247163, -0.076775359, -0.301823964]
     table = patients(60)
     hazards, x = hazards_at(CoxPHFitter().fit(table, "time", "event", strata="treated").params_["x"], table)
-    found = hazards.score_residuals(x, hazards.means(x))[np.argsort(hazards.arms.order), 0]
+    found = hazards.scores(x)[0][np.argsort(hazards.arms.order), 0]
     np.testing.assert_allclose(found[:6], expected, atol=1e-5)
 
 
@@ -59,7 +60,7 @@ def test_a_slope_is_not_flattened_by_coarse_ties():
     x = table.x.to_numpy()[arms.order]
 
     def score(slope):
-        return model_hazards(arms, slope * x).martingale[:, 0] @ x
+        return arms.model(slope * x).residuals[:, 0] @ x
 
     assert optimize.brentq(score, 0, 2) == pytest.approx(1, abs=0.03)
     assert CoxPHFitter().fit(table, "time", "event", strata="treated").params_["x"] < 0.93
@@ -69,8 +70,8 @@ def test_common_slope_reaches_the_maximum_however_far_it_is():
     table = patients(400)
     cox = CoxPHFitter().fit(table, "time", "event", strata="treated")
     hazards, x = hazards_at(cox.params_["x"], table)
-    found = common_slope(model_hazards(hazards.arms, np.zeros(400)), x, np.ones((400, 1)))
-    expected = hazards.arms.totals(hazards.score_residuals(x, hazards.means(x)))
+    found = common_slope(hazards.arms.model(np.zeros(400)), x, np.ones((400, 1)))
+    expected = hazards.arms.totals(hazards.scores(x)[0])
     np.testing.assert_allclose(hazards.arms.totals(found.residuals), expected, atol=0.3)
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ctibp.data.types import Column, Trial
+from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.features.markers import wide_blocks
 from ctibp.stats.estimates import divide, named
 
 MOST_COLUMNS = 100
-ARMS = ("control", "treated")
 FIELDS = [
     *("column", "level", "statistic"),
     *(arm + part for arm in ARMS for part in ("", "_lower", "_upper", "_share", "_missing")),

@@ -1,0 +1,82 @@
+"""The features, subgroups and columns of a finished run that a later command is about."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ctibp.describe.explain.types import Target
+from ctibp.errors import InputError
+from ctibp.features.groups import Group
+from ctibp.features.markers import Markers
+from ctibp.store.stored import Answer, StoredRun
+from ctibp.text import fold, quoted, shorten, suggestion
+
+FLAGS = ("predictive", "prognostic")
+MOST_COLUMNS = 3  # of each question's predictive ones, by default
+
+
+def flagged_targets(run: StoredRun, answers: Sequence[Answer]) -> list[Target]:
+    """Every flagged feature, and the predictive columns that no such feature carries; the predictive first."""
+    columns: list[str] = []
+    for answer in answers:
+        table = answer.table("biomarkers")
+        columns += list(
+            table[table["predictive_evidence"] == "direct"].nsmallest(MOST_COLUMNS, "predictive_q")["column"]
+        )
+    groups = [*run.features, *(_column_group(run, answers, name) for name in dict.fromkeys(columns))]
+    flagged = [target for target in _targets(groups, answers) if target.flags]
+    return sorted(flagged, key=lambda target: "predictive" not in target.flags)
+
+
+def named_targets(
+    run: StoredRun, answers: Sequence[Answer], asked: Sequence[str], option: str = "--feature"
+) -> list[Target]:
+    """A name is a feature's, or else a subgroup's, or else a baseline column's. Commas may part several."""
+    groups = [*run.features, *(Group.of_subgroup(*each) for each in run.cohort.subgroups.items())]
+    names = [*(group.name for group in groups), *run.cohort.measurements.baseline().names]
+    places = {key: place for place, name in reversed(list(enumerate(names))) for key in (fold(name), name)}
+    parts = [part for each in asked for part in ([each] if fold(each) in places else each.split(","))]
+    if unknown := [part for part in parts if fold(part) not in places]:
+        features = quoted((group.name for group in run.features), 30) or "none"
+        raise InputError(
+            f"{option}: this run has no feature, subgroup or baseline column {quoted(unknown)}. "
+            f"Its features are {features}. {suggestion(unknown[0], names)}"
+        )
+    chosen = dict.fromkeys(places.get(part, places[fold(part)]) for part in parts)
+    return _targets([groups[i] if i < len(groups) else _column_group(run, answers, names[i]) for i in chosen], answers)
+
+
+def _column_group(run: StoredRun, answers: Sequence[Answer], name: str) -> Group:
+    """Split as the table of biomarkers splits it, for the question in which it is most predictive."""
+    cells = run.cohort.measurements
+    markers = Markers(cells.select([cells.names.index(name)]))
+    if not markers.varies.any():
+        raise InputError(f"'{shorten(name)}' is the same in every patient, so it sets nobody apart. Name another.")
+    rows = [answer.table("biomarkers").set_index("column").loc[name] for answer in answers]
+    side = min(rows, key=lambda row: np.nan_to_num(row["predictive_p"], nan=1))["subgroup"]
+    groups = [markers.group(marker) for marker in np.flatnonzero(markers.varies).tolist()]
+    return next((group for group in groups if group.sides[0] == side), groups[0])
+
+
+def _targets(groups: Sequence[Group], answers: Sequence[Answer]) -> list[Target]:
+    """A group has each flag that any of the questions gave it."""
+    labels = answers[0].table("features").set_index("feature")["label"]
+    return [
+        Target(
+            group,
+            labels[group.name]
+            if group.is_feature
+            else group.sides[0]
+            if group.kind == "column"
+            else "fixed in advance",
+            tuple(flag for flag in FLAGS if any(_is_flagged(group, answer, flag) for answer in answers)),
+        )
+        for group in groups
+    ]
+
+
+def _is_flagged(group: Group, answer: Answer, flag: str) -> bool:
+    if group.kind != "column":
+        return group.name in answer.summary["flagged"][flag]["features" if group.is_feature else "subgroups"]
+    table = answer.table("biomarkers")
+    return bool(table[flag][table["column"] == group.name].any())
