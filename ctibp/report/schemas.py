@@ -174,5 +174,13 @@ SCHEMAS = {
     "joint/signatures": SIGNATURES,
 }
 
-# Columns that hold text even when it looks like a number, as ids and levels do.
-TEXT = sorted({name for schema in SCHEMAS.values() for name, kind in schema.columns.items() if kind is str})
+
+def text_columns(table: str) -> list[str]:
+    """Those to read as text even when they look like numbers, as ids and levels do.
+
+    They are the named table's own, and any that no table uses for something else.
+    """
+    declared = [(name, kind) for schema in SCHEMAS.values() for name, kind in schema.columns.items()]
+    always = {name for name, kind in declared if kind is str} - {name for name, kind in declared if kind is not str}
+    own = SCHEMAS[table].columns if table in SCHEMAS else {}
+    return sorted(always | {name for name, kind in own.items() if kind is str})

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ctibp.report.schemas import TEXT
+from ctibp.report.schemas import text_columns
 
 # What a spreadsheet would evaluate. Apostrophes are included so that the guard can be taken off again.
 _FORMULA = r"'*(\s*[=+\-@]|[\t\r])"
@@ -28,8 +28,9 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         csv.write_csv(table, file)
 
 
-def read_csv(path: Path, text: Iterable[str] = TEXT) -> pd.DataFrame:
+def read_csv(path: Path, text: Iterable[str] | None = None) -> pd.DataFrame:
     """Read what `write_csv` wrote. The columns named in `text` stay text, with "" for an empty cell."""
+    text = text_columns(Path(path).stem) if text is None else text
     options = csv.ConvertOptions(
         column_types=dict.fromkeys(text, pa.string()), null_values=[""], true_values=["true"], false_values=["false"]
     )

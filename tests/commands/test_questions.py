@@ -34,7 +34,7 @@ def trial_table(patients=450):
     helped = wild & (table.group != "Placebo")
     return table.assign(
         ras=np.where(rng.random(patients) < 0.05, "", np.where(wild, "wild", "mutant")),
-        pfs=(0.6 + rng.exponential(5, patients) + 7 * helped).round(1),
+        pfs=(0.6 + rng.exponential(5, patients) + 7 * helped * (rng.random(patients) < 0.9)).round(1),
         bor=np.where(rng.random(patients) < 0.1, "", np.where(rng.random(patients) < 0.2 + 0.6 * helped, "PR", "PD")),
         cd4=rng.normal(300 + 120 * helped, 80).round(),
         os=rng.uniform(20, 30, patients).round(1),
@@ -64,6 +64,10 @@ def test_each_question_has_its_effect_and_finds_the_mutation(run):
     assert questions.effect["CD4"] == pytest.approx(TABLE.cd4[TREATED].mean() - TABLE.cd4[~TREATED].mean())
     assert list(questions.predictive) == ["ras"] * 3 + [""]
     assert list(questions.predictive_subgroups) == ["Wild"] * 3 + [""]
+
+
+def test_a_name_that_is_text_in_one_table_is_a_number_in_another(run):
+    assert run.table("questions").treated[0] == "Low + High" and run.table("baseline").treated.dtype == float
 
 
 def test_too_few_events_cost_only_their_own_question(run):
