@@ -109,5 +109,6 @@ def _provenance(settings: Settings, audit: Audit) -> dict:
         "seed": settings.model.seed,
         "settings": settings.model_dump(mode="json", by_alias=True, exclude_none=True),
         "inputs": [{"path": each.path, "sha256": each.sha256} for each in audit.inputs],
+        "inferred": audit.inferred,
         "libraries": libraries(),
     }

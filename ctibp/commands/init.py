@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ctibp.data.draft.write import draft
+from ctibp.data.draft.write import SINGLE_ARM, draft
 from ctibp.errors import InputError
 from ctibp.settings.section import UNDECIDED
 
 
-def write_draft(data: Sequence[Path], out: Path) -> list[int]:
-    """Writes the draft, never over a file, and returns the numbers of the lines that await a choice."""
+@dataclass(frozen=True)
+class Draft:
+    undecided: list[int]  # the numbers of the lines that await a choice
+    single_arm: bool
+
+
+def write_draft(data: Sequence[Path], out: Path) -> Draft:
+    """Never over a file."""
     exists = InputError(f"{out} exists, and `init` never overwrites. Give --out another name, or remove it.")
     if os.path.lexists(out):
         raise exists
@@ -22,4 +29,4 @@ def write_draft(data: Sequence[Path], out: Path) -> list[int]:
     except FileExistsError:
         raise exists from None
     settings = (line.partition("#")[0] for line in text.split("\n"))
-    return [number for number, line in enumerate(settings, 1) if UNDECIDED in line]
+    return Draft([number for number, line in enumerate(settings, 1) if UNDECIDED in line], SINGLE_ARM in text)

@@ -16,7 +16,7 @@ from ctibp.data.read.endpoints import read_endpoint
 from ctibp.data.read.join import Joined, read_files
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Findings
-from ctibp.data.types import Audit, Exclusion
+from ctibp.data.types import Audit, Column, Exclusion, Measurements
 from ctibp.settings.pipeline import Settings
 from ctibp.text import fold, quoted, shorten
 
@@ -24,12 +24,12 @@ from ctibp.text import fold, quoted, shorten
 def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
     """The cohort and its audit, or an InputError with every problem found."""
     findings = Findings()
-    data = read_files(settings, settings.patient, findings)
+    data = read_files(settings, findings)
     arms = read_arms(data.table, settings, findings)
     # With a fault in the arm, who is in the trial is unknown: check every row that might be.
     rows = np.flatnonzero((arms >= 0) | (arms < 0).all())
     table = data.table.of_rows(rows)
-    read = [read_endpoint(table, endpoint, settings.missing, findings) for endpoint in settings.endpoints]
+    read = [read_endpoint(data, rows, endpoint, settings.missing, findings) for endpoint in settings.endpoints]
     sound = not findings.problems
     groups = resolve(table, settings.columns, settings.reserved, findings)
     measurements = Reader(table, settings.missing, findings).read(groups)
@@ -46,12 +46,14 @@ def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
         _check_questions(cohort, table.label, findings)
         _check_timing(cohort, groups, findings)
         _check_leaks(cohort, groups, table.label, findings)
+        _check_subgroups(cohort, settings, findings)
         _check_strata(cohort, findings)
     findings.stop_if_refused()
     missing, imbalance = balance(measurements, cohort.treated)
     remarks = (*dict.fromkeys(findings.remarks), *remarks_on(cohort, missing, imbalance))
     lacking = {endpoint.name: reasons for endpoint, reasons in read}
-    return cohort, Audit(data.inputs, _exclusions(data, settings, arms), remarks, missing, imbalance, lacking)
+    inferred = {"decimal": [sheet.mark for sheet in data.table.sheets], "negatives": findings.negatives}
+    return cohort, Audit(data.inputs, _exclusions(data, settings, arms), remarks, missing, imbalance, lacking, inferred)
 
 
 def _check_questions(cohort: Cohort, label: str, findings: Findings) -> None:
@@ -81,12 +83,7 @@ def _check_timing(cohort: Cohort, groups: Sequence[Group], findings: Findings) -
 
 def _check_leaks(cohort: Cohort, groups: Sequence[Group], label: str, findings: Findings) -> None:
     vouched = {name for group in groups if group.settings.known_baseline for name in group.names}
-    leaks = find_leaks(cohort.measurements, cohort.treated, None, None)
-    for endpoint in cohort.endpoints:
-        if isinstance(endpoint, TimeToEvent):
-            known = endpoint.of_patients(endpoint.known)
-            leaks = find_leaks(cohort.measurements.of_patients(endpoint.known), None, known.time, known.event) | leaks
-    for index, fault in sorted(leaks.items()):
+    for index, fault in find_leaks(cohort.measurements, cohort.arms, cohort.endpoints, cohort.strata).items():
         column = cohort.measurements.columns[index]
         if column.name in vouched:
             findings.remark("possible leak", column.name, f"{column.name} {fault}, but is declared `known_baseline`.")
@@ -96,6 +93,20 @@ def _check_leaks(cohort: Cohort, groups: Sequence[Group], label: str, findings: 
             f"(`{shorten(column.name)}: ignore`); give it `measured_at` if it was measured on treatment; "
             "or give it `known_baseline: true` if it truly was known before randomization."
         )
+
+
+def _check_subgroups(cohort: Cohort, settings: Settings, findings: Findings) -> None:
+    """Declared columns were judged, and perhaps vouched for. A subgroup may rest on others."""
+    declared = set(map(fold, cohort.measurements.names)) if cohort.subgroups else set()
+    for name, inside in cohort.subgroups.items():
+        if conditions := {key: test for key, test in settings.subgroups[name].items() if fold(key) not in declared}:
+            codes = tuple(code for test in conditions.values() for code in test.is_ or test.not_ or ())
+            column = Measurements.of_column(Column(", ".join(conditions), "ordinal", codes), inside)
+            for fault in find_leaks(column, cohort.arms, cohort.endpoints, cohort.strata).values():
+                findings.refuse(
+                    f"The subgroup '{shorten(name)}' {fault}. Remove it, or declare {quoted(conditions)} under "
+                    "`columns` with `known_baseline: true` if it truly was known before randomization."
+                )
 
 
 def _check_strata(cohort: Cohort, findings: Findings) -> None:

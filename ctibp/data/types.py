@@ -115,6 +115,7 @@ class Audit:
     missing: np.ndarray  # (2, columns) share of cells missing among control and treated patients
     imbalance: np.ndarray  # (columns,) standardised difference, treated minus control; NaN if undefined
     lacking: dict[str, np.ndarray] = field(default_factory=dict)  # by endpoint, why each patient would be left out
+    inferred: dict[str, Any] = field(default_factory=dict)  # JSON-ready: what the files settled, for new patients
 
 
 @dataclass(frozen=True)

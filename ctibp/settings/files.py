@@ -72,6 +72,12 @@ class Source(Section):
             raise ValueError("a file is `long` or to `transpose`, not both; keep one")
         return self
 
+    @property
+    def named_columns(self) -> list[str]:
+        """Those that its options consult."""
+        long = self.long
+        return [*self.where, *((*long.name, *long.value, long.last_by or "") if long else ())]
+
 
 class Files(Section):
     """The part of a pipeline file that says where the data are."""

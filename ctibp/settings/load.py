@@ -123,6 +123,7 @@ def _explain(error: ErrorDetails) -> str:
         place += f" (number {int(steps[1]) + 1})"
     if error["type"] == "extra_forbidden":
         owner = steps[2] if steps[0] == "data" and len(steps) > 3 else steps[0] if len(steps) > 1 else ""
+        owner = "where" if steps[-3:-2] == ("where",) else owner
         fields = _SECTIONS.get(str(owner), Settings).model_fields
         known = [field.alias or name for name, field in fields.items()]
         return f"`{place}` is not a setting. {suggestion(str(steps[-1]), known)}"

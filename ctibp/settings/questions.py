@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ctibp.settings.files import Condition
 from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
 from ctibp.text import fold
 
@@ -44,6 +45,9 @@ class Arm(Section):
 class EndpointSettings(Section):
     name: Name
     unit: Code = ""
+    where: dict[Name, Condition] = {}  # the endpoint's rows, in a file that may have several for a patient
+    missing: Codes = []
+    not_missing: Codes = []
     time: Name | None = None
     status: Name | None = None
     event: Codes | None = Field(default=None, min_length=1)

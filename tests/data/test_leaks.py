@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from ctibp.data.audit.leaks import find_leaks
+from ctibp.data.endpoints import Binary, Continuous, TimeToEvent
 from ctibp.data.types import Column, Measurements
 from tests.data.exports import load, refusal, small_trial
 
@@ -21,7 +22,7 @@ def leaks(values, block="", levels=0, treated=TREATED, time=TIME, event=EVENT):
     values = np.asarray(values, float).reshape(len(time), -1)
     kind = Column("x", "categorical" if levels else "real", tuple(map(str, range(levels))), block=block)
     measurements = Measurements((kind,) * values.shape[1], values, np.zeros(values.shape, np.int8))
-    return find_leaks(measurements, treated, time, event)
+    return find_leaks(measurements, treated.astype(int), [TimeToEvent("PFS", "", time, event)])
 
 
 COPIES = {
@@ -56,7 +57,7 @@ def test_levels_in_any_order_that_spell_the_arm():
 def test_strong_markers_and_degenerate_columns_pass():
     earliest = np.sort(TIME)[2] >= TIME
     sparse = np.where(np.arange(N) < 6, TIME, np.nan)
-    assert not leaks(np.column_stack([MARKER, CARRIER, earliest, sparse, NOISE + TREATED, np.ones(N), NOISE * np.nan]))
+    assert not leaks(np.column_stack([MARKER, CARRIER, earliest, sparse, np.ones(N), NOISE * np.nan]))
     assert not leaks(np.arange(N) // 2, levels=N // 2)
 
 
@@ -81,3 +82,81 @@ def test_the_message_names_the_column_and_each_way_out_works(tmp_path):
     }.items():
         assert way in message
         assert len(load(tmp_path, frame, columns={"age": "real", "dose": dose})[0].patients) == 40
+
+
+def faults(columns, endpoints=(), arms=TREATED, strata=None):
+    """`columns` maps names to numbers or texts."""
+    kinds, values = [], []
+    for name, cells in columns.items():
+        levels, codes = np.unique(cells, return_inverse=True)
+        textual = levels.dtype.kind == "U"
+        kinds.append(Column(name, "categorical", tuple(levels.tolist())) if textual else Column(name, "real"))
+        values.append(codes if textual else cells)
+    values = np.column_stack(values).astype(float)
+    found = find_leaks(Measurements(tuple(kinds), values, np.zeros(values.shape, np.int8)), arms * 1, endpoints, strata)
+    return {kinds[index].name: fault for index, fault in found.items()}
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["CR", "PR", "SD", "PD", "NE"],
+        ["Partial Response", "Stable Disease", "Progressive Disease"],
+        ["CR/PR", "SD/PD", "PD"],
+        ["Responder", "Non-responder"],
+        ["1 = CR", "4 = PD"],
+    ],
+)
+def test_response_codes_are_refused_under_any_name_but_an_earlier_treatments(codes):
+    cells = np.random.default_rng(1).choice(codes, N)
+    assert list(faults({"x": cells, "priorTherapy_response": cells})) == ["x"]
+
+
+def test_codes_that_only_resemble_a_response_pass():
+    random = np.random.default_rng(1)
+    assert not faults({"entry": random.choice(["CR", "PR"], N), "x": random.choice(["PR", "SD", "NY", "CA", "TX"], N)})
+
+
+def test_an_imbalance_is_refused_unless_strata_or_the_patients_ages_explain_it():
+    rash = np.random.default_rng(2).random(N) < np.where(TREATED, 0.55, 0.1)
+    assert faults({"rash": rash}) == {"rash": "differs between the arms more than randomization allows"}
+    assert not faults({"rash": rash}, strata=rash * 1)
+    assert not faults({"rash": rash, "age": NOISE + TREATED})
+    third = np.arange(N) % 3
+    assert list(faults({"rash": NOISE + 1.5 * (third == 1), "x": MARKER}, arms=third)) == ["rash"]
+
+
+def test_ties_to_follow_up_that_no_baseline_marker_has():
+    random = np.random.default_rng(3)
+    latent, follow_up = random.exponential(size=400), random.uniform(0.2, 3, 400)
+    time, event = np.minimum(latent, follow_up), latent < follow_up
+    columns = {
+        "transplanted": (time > 0.7) & (random.random(400) < 0.5),
+        "second line": event & (random.random(400) < 0.5),
+        "scan": np.where(time > 0.4, random.normal(size=400), np.nan),
+        "grade": np.where(event & (time < 0.4), 2, random.choice([1, 3], 400)),
+        "noise": random.normal(size=400),
+    }
+    found = faults(columns, [TimeToEvent("PFS", "", time, event)], arms=np.ones(400, int))
+    assert list(found) == ["transplanted", "second line", "scan", "grade"]
+
+
+def test_a_telling_name_counts_only_if_the_data_bear_it_out():
+    columns = {"best_response": MARKER, "response_score": MARKER, "ldh": MARKER, "n_cycles": NOISE}
+    assert list(faults(columns, [TimeToEvent("PFS", "", TIME, EVENT)])) == ["best_response"]
+
+
+def test_copies_of_binary_and_continuous_endpoints():
+    endpoints = [Binary("Response", "", CARRIER * 1.0), Continuous("Weight", "", MARKER)]
+    found = faults({"a": CARRIER ^ FLIPPED, "b": np.exp(MARKER), "weight before": MARKER + NOISE / 5}, endpoints)
+    assert found == {
+        "a": "is a copy or near copy of the endpoint Response",
+        "b": "is a copy or near copy of the endpoint Weight",
+    }
+
+
+def test_a_subgroup_cannot_rest_on_an_undeclared_outcome(tmp_path):
+    frame = small_trial().assign(x=np.resize(["CR", "PD", "SD", "PD", "PR"], 40))
+    assert "The subgroup 'Ill' holds codes of a response" in refusal(
+        tmp_path, frame, subgroups={"Ill": {"x": ["SD", "PD"]}}
+    )

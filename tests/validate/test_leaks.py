@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from ctibp.data.audit.leaks import find_leaks
+from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.types import Column, Measurements
 
 
 def refused(values, treated, time, event, block=""):
     columns = (Column("x", "real", block=block),) * values.shape[1]
-    return find_leaks(Measurements(columns, values, np.zeros(values.shape, np.int8)), treated, time, event)
+    measurements = Measurements(columns, values, np.zeros(values.shape, np.int8))
+    return find_leaks(measurements, treated.astype(int), [TimeToEvent("PFS", "", time, event)])
 
 
 def trial(random, patients, log_hazard, event_share):
@@ -52,3 +54,55 @@ def test_near_copies_are_refused(figure):
     check = "Near copies refused (180 patients; 4% of arms or statuses changed, or 10% error in times)"
     figure(check, f"{found} of 750", "at least 99%", found >= 743)
     assert found >= 743
+
+
+@pytest.mark.parametrize("patients", [60, 180, 600, 3000])
+def test_trials_of_true_baseline_columns_pass(figure, patients):
+    """Strong markers, one that the drug needs, frailty that makes their effects fade, and times of scans."""
+    random, wrong = np.random.default_rng(patients + 44), 0
+    for number in range(500):
+        values = random.normal(size=(patients, 20))
+        values[:, 10:15] = values[:, 10:15] > [0, 0.5, 1, 1.5, 2]
+        values[:, 15:] = np.digitize(values[:, 15:], [-1, 0, 1])
+        values[:, 5:8][random.random((patients, 3)) < 0.3] = np.nan
+        treated = random.permutation(patients) >= patients // 3
+        log_hazard = values[:, [0, 11, 15]] @ np.log([2, 4, 2]) - np.log(4) * treated * values[:, 10]
+        _, time, event = trial(random, patients, log_hazard + number % 2 * np.log(random.gamma(1, 1, patients)), 0.7)
+        time = np.ceil(time / np.median(time) * 3) if number % 4 < 2 else time
+        wrong += bool(refused(values, treated, time, event))
+    check = f"Trials of 20 true baseline columns with any refused as a leak ({patients:,} patients)"
+    figure(check, f"{wrong} of 500", "at most 1%", wrong <= 5)
+    assert wrong <= 5
+
+
+def _best_response(random, treated, time, event):
+    """1 to 4. The first scan is when 30% have left, and a response is likelier the longer a patient lasts."""
+    lasting = time.argsort().argsort() / len(time)
+    return np.where(event & (lasting < 0.3), 4, 3 - random.binomial(2, 0.6 * lasting))
+
+
+LATER = {
+    "best response as a number": (_best_response, 0.9),
+    "crossover of half the controls who progress": (lambda r, t, _, e: ~t & e & (r.random(len(t)) < 0.5), 0.9),
+    "a side effect in 40% against 10%": (lambda r, t, *_: r.random(len(t)) < np.where(t, 0.4, 0.1), 0.8),
+    "cycles received, up to six": (
+        lambda r, _, x, e: np.ceil(np.minimum(x / np.median(x) * r.uniform(2, 4, len(x)), 6)),
+        0.9,
+    ),
+    "a value at a visit that 70% reach": (
+        lambda r, _, x, e: np.where(x > np.quantile(x, 0.3), r.random(len(x)), np.nan),
+        0.9,
+    ),
+    "overall survival, beside progression": (lambda r, _, x, e: x + r.exponential(2 * x.mean(), len(x)), 0.5),
+}
+
+
+@pytest.mark.parametrize("kind", LATER)
+def test_later_measurements_are_refused_by_their_data_alone(figure, kind):
+    random, (measure, least), found = np.random.default_rng(45), LATER[kind], 0
+    for _ in range(200):
+        outcome = trial(random, 400, 0, 0.7)
+        found += 0 in refused(np.column_stack([measure(random, *outcome), random.normal(size=(400, 19))]), *outcome)
+    check = f"Refused as a leak under a neutral name: {kind} (400 patients)"
+    figure(check, f"{found} of 200", f"at least {least:.0%}", found >= 200 * least)
+    assert found >= 200 * least

@@ -1,152 +1,192 @@
-"""Finds "baseline" columns that are copies or near copies of the arm or the endpoint.
+"""Finds "baseline" columns that were not known before randomization.
 
-A column is a copy when it agrees more closely than any real marker does, and more closely than chance allows
-among all the columns. Evidence is in nats: minus the log of the probability of such agreement by chance.
+Evidence is in nats: minus the log of the probability of the like in a true baseline column.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
-from ctibp.data.types import Measurements
+from ctibp.data.audit import wording
+from ctibp.data.audit.copies import (
+    ARM_AGREEMENT,
+    STATUS_AGREEMENT,
+    TIME_AGREEMENT,
+    VALUE_AGREEMENT,
+    Target,
+    find_copies,
+)
+from ctibp.data.audit.follow_up import Course, bounds_the_time, martingale_residuals
+from ctibp.data.audit.imbalance import imbalance_evidence, mid_ranks
+from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
+from ctibp.data.types import Column, Measurements
+from ctibp.text import quoted
 from ctibp.work import chunks
 
-# Youden's index of the best rule: the share of one group that it selects, less the share of the other.
-ARM_AGREEMENT, STATUS_AGREEMENT = 0.75, 0.85
-TIME_AGREEMENT = 0.95  # rank correlation
-BINNED_TIME_AGREEMENT = 0.98  # the same, as a share of the most that the column's ties allow
-_CHANCE = 1e-4  # of refusing any innocent column
-_MOST_PATIENTS = 4000  # a copy is as plain in these as in all
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    values: np.ndarray  # NaN for a patient who does not count
-    agreement: float | None = None  # needed of a copy of a binary target; None for a time
+_MOST_PATIENTS = 4000  # a leak is as plain in these as in all
+_MOST_SUSPECTS = 300  # columns that are examined one by one
+_CHANCE = 1e-3  # of refusing any column of a trial, by one test
+# Fitting a hazard ratio to each level shortens the waits, so that a far smaller share of trials reaches this.
+_NOMINAL_CHANCE_OF_A_WAIT = 0.02
+_TIE = 3.3  # standard errors, that bear out a name
+_SCREEN = 3.0  # standard errors, that make a suspect of a column among many
 
 
 def find_leaks(
-    measurements: Measurements, treated: np.ndarray | None, time: np.ndarray | None, event: np.ndarray | None
+    measurements: Measurements, arms: np.ndarray, endpoints: Sequence[Endpoint], strata: np.ndarray | None = None
 ) -> dict[int, str]:
-    """What each leaking baseline column does, by its index."""
-    columns, baseline = measurements.columns, np.flatnonzero(measurements.at_baseline)
-    nominal = np.array([len(column.levels) * (column.type == "categorical") for column in columns], int)
-    screened = np.array([bool(column.block) for column in columns], bool) & (nominal <= 2)
-    sample = np.random.default_rng(0).permutation(len(measurements.values))[:_MOST_PATIENTS]
-    needed = np.log(max(len(baseline), 1) / _CHANCE)
-    leaks: dict[int, str] = {}
-    for chunk in chunks(len(baseline), len(sample)):
-        indexes = baseline[chunk]
-        values = measurements.values.take(indexes, axis=1)
-        for target in _targets(treated, time, event):
-            rows = sample[~np.isnan(target.values[sample])]
-            x, y = values[rows], target.values[rows]
-            if len(np.unique(y)) < 2:
-                continue
-            evidence = {
-                "is a copy or near copy of": _copies(x, y, target.agreement, nominal[indexes], screened[indexes]),
-                "is missing in a pattern that copies": _gaps_copy(np.isnan(x), y, target.agreement),
-            }
-            for fault, nats in evidence.items():
-                for index in indexes[nats > needed].tolist():
-                    leaks.setdefault(index, f"{fault} {target.name}")
-    return dict(sorted(leaks.items()))
+    """What each leaking baseline column does, by its index. `arms` and `strata` are codes from 0."""
+    baseline = np.flatnonzero(measurements.at_baseline)
+    measurements, strata = measurements.baseline(), np.zeros_like(arms) if strata is None else strata
+    if len(arms) > _MOST_PATIENTS:
+        rows = np.random.default_rng(0).permutation(len(arms))[:_MOST_PATIENTS]
+        measurements, arms, strata = measurements.of_patients(rows), arms[rows], strata[rows]
+        endpoints = [endpoint.of_patients(rows) for endpoint in endpoints]
+    audit = _Audit(measurements, arms, strata, [endpoint for endpoint in endpoints if endpoint.known.any()])
+    leaks = find_copies(measurements, list(audit.targets()))
+    for index, fault in (*audit.by_codes(), *audit.by_arm(), *audit.by_follow_up(), *audit.by_name()):
+        leaks.setdefault(index, fault)
+    return {int(baseline[index]): fault for index, fault in sorted(leaks.items())}
 
 
-def _targets(treated: np.ndarray | None, time: np.ndarray | None, event: np.ndarray | None) -> Iterator[Target]:
-    if treated is not None:
-        yield Target("the arm", treated.astype(float), ARM_AGREEMENT)
-    if time is not None and event is not None:
-        yield Target("the endpoint's time", time)
-        yield Target("the time of the events", np.where(event, time, np.nan))
-        yield Target("the endpoint's status", event.astype(float), STATUS_AGREEMENT)
+@dataclass(frozen=True)
+class _Audit:
+    measurements: Measurements
+    arms: np.ndarray
+    strata: np.ndarray
+    endpoints: list[Endpoint]
+
+    @cached_property
+    def contrasts(self) -> list[np.ndarray]:
+        """Each arm against the others."""
+        codes = np.unique(self.arms)
+        return [self.arms == code for code in (codes if len(codes) > 2 else codes[1:])]
+
+    def targets(self) -> Iterator[Target]:
+        for inside in self.contrasts:
+            yield Target("the arm", inside.astype(float), ARM_AGREEMENT, binary=True)
+        for endpoint in self.endpoints:
+            name = "the endpoint" if len(self.endpoints) == 1 else f"the endpoint {endpoint.name}"
+            if isinstance(endpoint, TimeToEvent):
+                time, event = endpoint.time, np.where(endpoint.known, endpoint.event, np.nan)
+                yield Target(f"{name}'s time", time, TIME_AGREEMENT, binary=False)
+                yield Target(f"{name}'s time of events", np.where(event == 1, time, np.nan), TIME_AGREEMENT, False)
+                yield Target(f"{name}'s status", event, STATUS_AGREEMENT, binary=True)
+            else:
+                binary = isinstance(endpoint, Binary)
+                yield Target(name, endpoint.values, STATUS_AGREEMENT if binary else VALUE_AGREEMENT, binary)
+
+    def by_codes(self) -> Iterator[tuple[int, str]]:
+        """A maintenance trial enrols responders to an earlier treatment, so its codes include no progression."""
+        coded = {
+            levels for levels in {c.levels for c in self.measurements.columns} if wording.are_response_codes(levels)
+        }
+        for index, column in enumerate(self.measurements.columns if coded else ()):
+            if column.levels in coded and not wording.said_to_precede(column.name):
+                progressed = any(map(wording.PROGRESSED.fullmatch, map(wording.response_code, column.levels)))
+                if progressed or self._is_tied(index):
+                    yield index, f"holds codes of a response to treatment ({quoted(column.levels, 5)})"
+
+    def by_arm(self) -> Iterator[tuple[int, str]]:
+        columns, needed = self.measurements.columns, self._needed(_CHANCE, len(self.contrasts))
+        evidence: dict[int, float] = {}
+        for inside in self.contrasts:
+            for index in self._suspects(inside.astype(float)):
+                nats = imbalance_evidence(self._values(index), _nominal(columns[index]), inside, self.strata)
+                evidence[index] = max(nats, evidence.get(index, 0))
+        # If even age or sex differs, the arms were not wholly randomized, and a difference proves nothing.
+        if not any(nats > -np.log(_CHANCE) and wording.is_unalterable(columns[i].name) for i, nats in evidence.items()):
+            fault = "differs between the arms more than randomization allows"
+            yield from ((index, fault) for index, nats in evidence.items() if nats > needed)
+
+    def by_follow_up(self) -> Iterator[tuple[int, str]]:
+        for endpoint in self.endpoints:
+            if isinstance(endpoint, TimeToEvent):
+                for index in self._suspects(_score(endpoint), _time_ranks(endpoint)):
+                    if fault := self._course_fault(index, endpoint):
+                        yield index, fault
+
+    def _course_fault(self, index: int, endpoint: TimeToEvent) -> str:
+        values, time, event = self._values(index)[endpoint.known], *_known_times(endpoint)
+        course = Course.of(values, time, event, nominal=bool(_nominal(self.measurements.columns[index])))
+        wait = self._needed(_NOMINAL_CHANCE_OF_A_WAIT, len(self.endpoints))
+        if course.tells_a_landmark():
+            return f"tells who had an early {endpoint.name} event, as no baseline marker can"
+        if course.guarantee_evidence() > wait:
+            return f"has values that patients reach only by living long without a {endpoint.name} event"
+        if course.certainty_evidence() > self._needed(_CHANCE, len(self.endpoints)):
+            return f"has a value that patients reach only after a {endpoint.name} event"
+        if bounds_the_time(values, time):
+            return f"is never shorter, or never longer, than the {endpoint.name} time, as another outcome would be"
+        gaps = Course.of(np.isnan(values).astype(float), time, event, nominal=True)
+        if len(gaps.events) > 1 and (gaps.tells_a_landmark() or gaps.guarantee_evidence() > wait):
+            return f"was measured, or not, according to how long patients lived without a {endpoint.name} event"
+        return ""
+
+    def by_name(self) -> Iterator[tuple[int, str]]:
+        for index in self._suspects(*self._scores):
+            if wording.named_like_an_outcome(self.measurements.columns[index].name) and self._is_tied(index):
+                yield index, "is named like a result of treatment, and follows the arm or an outcome"
+
+    @cached_property
+    def _scores(self) -> list[np.ndarray]:
+        return [*(inside.astype(float) for inside in self.contrasts), *map(_score, self.endpoints)]
+
+    def _is_tied(self, index: int) -> bool:
+        values, levels = self._values(index), _nominal(self.measurements.columns[index])
+        views = np.column_stack([values == level for level in range(levels)] or [mid_ranks(values)])
+        views = np.where(np.isnan(values)[:, None], np.nan, views)
+        return any(_standardised(views, score).max() > _TIE for score in self._scores)
+
+    def _suspects(self, *scores: np.ndarray) -> list[int]:
+        """Every column of a narrow table. Of a wide one, those named singly and those that follow a score most."""
+        columns, values = self.measurements.columns, self.measurements.values
+        if len(columns) <= _MOST_SUSPECTS:
+            return list(range(len(columns)))
+        ties = np.zeros(len(columns))
+        for chunk in chunks(len(columns), len(values)):
+            for score in scores:
+                ties[chunk] = np.maximum(ties[chunk], _standardised(values[:, chunk], score))
+        ties += [_SCREEN * (not column.block) for column in columns]
+        strongest = np.argsort(-ties, kind="stable")[:_MOST_SUSPECTS]
+        return strongest[ties[strongest] >= _SCREEN].tolist()
+
+    def _values(self, index: int) -> np.ndarray:
+        return self.measurements.values[:, index]
+
+    def _needed(self, chance: float, targets: int) -> float:
+        """Bonferroni's bar, and no lower for a few columns than for twenty."""
+        return float(np.log(max(len(self.measurements.columns) * targets, 20) / chance))
 
 
-def _copies(
-    values: np.ndarray, target: np.ndarray, agreement: float | None, levels: np.ndarray, screened: np.ndarray
-) -> np.ndarray:
-    """The evidence for each column that agrees closely enough; 0 for the others."""
-    suspects = np.flatnonzero(~screened | _may_follow(values, target, binary=agreement is not None))
-    ordered = _ordered_by(values[:, suspects], target, levels[suspects])
-    close, nats = _follows(ordered, target) if agreement is None else _separates(ordered, target > 0, agreement)
-    evidence = np.zeros(len(levels))
-    # Levels that were ordered to suit the target had that many more chances to agree.
-    evidence[suspects] = close * (nats - gammaln(levels[suspects] + 1))
-    return evidence
+def _nominal(column: Column) -> int:
+    return len(column.levels) if column.type == "categorical" else 0
 
 
-def _gaps_copy(gaps: np.ndarray, target: np.ndarray, agreement: float | None) -> np.ndarray:
-    """The same for being missing. A column that one group lacks altogether need agree no further."""
-    evidence = np.zeros(gaps.shape[1])
-    if agreement is not None and gaps.any():
-        inside, outside = gaps[target > 0].mean(axis=0), gaps[target == 0].mean(axis=0)
-        suspects = (np.abs(inside - outside) >= agreement) | ((inside == 1) != (outside == 1))
-        evidence[suspects] = _separates(gaps[:, suspects].astype(float), target > 0, 0)[1]
-    return evidence
+def _known_times(endpoint: TimeToEvent) -> tuple[np.ndarray, np.ndarray]:
+    return endpoint.time[endpoint.known], endpoint.event[endpoint.known]
 
 
-def _may_follow(values: np.ndarray, target: np.ndarray, binary: bool) -> np.ndarray:
-    """A screen for wide blocks that sorts no column: does it keep the order of pairs of patients?"""
-    order = np.argsort(target, kind="stable")
-    pairs = np.bincount(target > 0).min() if binary else len(order) // 2
-    low, high = values[order[:pairs]], values[order[-pairs:]]
-    up, down = (high > low).sum(axis=0), (high < low).sum(axis=0)
-    too_few = up + down + (high == low).sum(axis=0) < 15
-    return too_few | (np.abs(up - down) >= np.maximum(0.45 * (up + down), 4))
+def _time_ranks(endpoint: TimeToEvent) -> np.ndarray:
+    return np.where(endpoint.known, mid_ranks(endpoint.time), np.nan)
 
 
-def _ordered_by(values: np.ndarray, target: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """With each level of a nominal column replaced by the mean rank of its patients' target."""
-    nominal = np.flatnonzero(levels > 2)
-    if nominal.size:
-        x = values[:, nominal]
-        known = ~np.isnan(x)
-        slots = (x + levels.max() * np.arange(len(nominal)))[known].astype(int)
-        weights = np.broadcast_to(_ranks(target[:, None].astype(float)), x.shape)[known]
-        x[known] = np.bincount(slots, weights)[slots] / np.bincount(slots)[slots]
-        values[:, nominal] = x
-    return values
+def _score(endpoint: Endpoint) -> np.ndarray:
+    score = np.full(len(endpoint.known), np.nan)
+    if isinstance(endpoint, TimeToEvent):
+        score[endpoint.known] = martingale_residuals(*_known_times(endpoint))
+    else:
+        score[endpoint.known] = mid_ranks(endpoint.values[endpoint.known])
+    return score
 
 
-def _separates(values: np.ndarray, group: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
-    """Whether a range of each column's values picks out the group, and the evidence."""
-    order = np.argsort(values, axis=0)
-    ordered = np.take_along_axis(values, order, axis=0)
-    known = ~np.isnan(ordered)
-    members, others = np.cumsum(group[order] & known, axis=0), np.cumsum(~group[order] & known, axis=0)
-    cuts = known & (ordered != np.vstack([ordered[1:], np.full_like(ordered[:1], np.nan)]))
-    gap = np.where(cuts, members / np.maximum(members[-1], 1) - others / np.maximum(others[-1], 1), np.nan)
-    gap[-1] = 0
-    each = np.arange(values.shape[1])
-    top, bottom = np.nanargmax(gap, axis=0), np.nanargmin(gap, axis=0)
-    inside = np.abs([counts[top, each] - counts[bottom, each] for counts in (members, others)])
-    table = np.stack([inside, np.array([members[-1], others[-1]]) - inside])
-    expected = table.sum(axis=0) * table.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=0), 1)
-    evidence = (xlogy(table, table) - xlogy(table, expected)).sum(axis=(0, 1))  # half the G statistic
-    choices = np.maximum(cuts.sum(axis=0) - 1, 1)
-    # The best of many cuts flatters a small group by a patient or two.
-    flattery = np.log(choices) / 3 / np.maximum(np.minimum(members[-1], others[-1]), 1)
-    close = gap[top, each] - gap[bottom, each] >= np.minimum(enough + flattery, 0.999)
-    return close, evidence - np.log(choices + 1)
-
-
-def _follows(values: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each column puts patients in the order of their times, as a rescaled or binned time does."""
-    known = ~np.isnan(values)
-    patients = known.sum(axis=0)
-    middle = (patients + 1) / 2
-    x, y = (np.nan_to_num(_ranks(a) - middle) for a in (values, np.where(known, time[:, None], np.nan)))
-    product, spread = np.abs((x * y).sum(axis=0)), np.maximum((x * x).sum(axis=0), 1e-9)
-    correlation = product / np.sqrt(spread * np.maximum((y * y).sum(axis=0), 1e-9))
-    evidence = -patients / 2 * np.log(np.maximum(1 - correlation**2, 1e-12))
-    close = (correlation >= TIME_AGREEMENT) | (product / spread >= BINNED_TIME_AGREEMENT)
-    return close, np.minimum(evidence, gammaln(patients + 1) - np.log(2))
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    import pandas as pd
-
-    return pd.DataFrame(values).rank().to_numpy()
+def _standardised(values: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """The size of each column's correlation with the score, in standard errors."""
+    known = ~np.isnan(values) & ~np.isnan(score)[:, None]
+    counts, y = np.maximum(known.sum(axis=0), 1), np.nan_to_num(score)
+    x = np.where(known, values, 0)
+    x = np.where(known, x - x.sum(axis=0) / counts, 0)
+    spread = (y**2 @ known - (y @ known) ** 2 / counts) * np.einsum("ij,ij->j", x, x)
+    return np.abs(y @ x) * np.sqrt(counts / np.maximum(spread, 1e-12))

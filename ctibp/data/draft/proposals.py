@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ctibp.data.audit.wording import named_like_an_outcome
 from ctibp.data.draft import conventions
 from ctibp.data.draft.layout import WIDE, Layout
 from ctibp.data.read.codes import ABSENT, NOT_KNOWN, SCALES, is_missing, meaning
 from ctibp.data.read.columns import levels_of
 from ctibp.data.read.declared import matching
-from ctibp.data.read.numerals import NOT_A_NUMBER
-from ctibp.data.read.table import Table
+from ctibp.data.read.numerals import NOT_A_NUMBER, as_text
+from ctibp.data.read.sentinels import far_codes
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.settings.section import UNDECIDED
 from ctibp.text import counted, fold, quoted
 from ctibp.work import chunks
@@ -41,15 +43,15 @@ class Proposal:
 def propose(layout: Layout, roles: Collection[str]) -> list[Proposal]:
     table = layout.table
     free = [index for index, name in enumerate(table.names) if name not in roles]
-    blocks = list(_blocks(table, free))
+    faulty = table.cells.min(axis=1) < NO_CELL
+    blocks = list(_blocks(table, [i for i in free if not faulty[i] and table.names[i] not in layout.later]))
     covered = {index for block in blocks for index in block.indexes}
     singles = [_single(table, index) for index in free if index not in covered]
     descriptions = {name: text for sheet in table.sheets for name, text in sheet.descriptions.items()}
     for proposal in singles:
         proposal.note = "; ".join(filter(None, [descriptions.get(proposal.name), proposal.note]))
         _judge_name(proposal, table, descriptions.get(proposal.name, ""))
-        if proposal.name in layout.outcomes:
-            proposal.doubt = "from the time-to-event file"
+        proposal.doubt = layout.later.get(proposal.name, proposal.doubt)
     _suspect_later_visits(singles, table)
     return singles + blocks
 
@@ -109,7 +111,8 @@ def _single(table: Table, index: int) -> Proposal:
     values, kinds = table.numbers(table.cells[index])
     is_text = kinds == NOT_A_NUMBER
     words = Counter(table.texts(table.cells[index, is_text]))
-    numbers = values[~np.isnan(values)]
+    coded = far_codes(values)
+    numbers = values[~np.isnan(values) & ~coded]
     if len(np.unique(numbers)) > _ORDINAL and len(words) <= 3:
         proposal.settings["type"] = _numeric_type(numbers)
         if words:
@@ -117,7 +120,10 @@ def _single(table: Table, index: int) -> Proposal:
         if any(not NOT_KNOWN.fullmatch(fold(word)) for word in words):
             proposal.doubt = f"numbers mixed with {quoted(words)}; is that missing?"
     else:
-        _propose_levels(proposal, Counter(table.texts(table.cells[index])))
+        _propose_levels(proposal, Counter(table.texts(table.cells[index, ~coded])))
+    if codes := list(map(as_text, np.unique(values[coded]))):
+        proposal.settings["missing"] = [*proposal.settings.get("missing", ()), *codes]
+        proposal.note = f"{quoted(codes)} looks like a code for a missing value"
     if len(table.find(proposal.name)) > 1:
         proposal.doubt = "several columns have this name"
     return proposal
@@ -171,7 +177,9 @@ def _judge_name(proposal: Proposal, table: Table, description: str) -> None:
         proposal.doubt = "recodes another column"
     elif conventions.LATER_VISIT.search(words):
         proposal.suspect_later("its name has a visit")
-    elif conventions.AFTER_BASELINE.search(words) and not conventions.BEFORE_BASELINE.search(words):
+    elif named_like_an_outcome(proposal.name) or (
+        conventions.AFTER_BASELINE.search(words) and not conventions.BEFORE_BASELINE.search(words)
+    ):
         proposal.suspect_later("its name suggests treatment or outcome")
 
 

@@ -2,33 +2,42 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ctibp.data.draft.conventions import STRATA, named_like
-from ctibp.data.draft.layout import Layout, lay_out, tally, written_options
+import numpy as np
+
+from ctibp.data.draft.conventions import ARM, STRATA, named_like
+from ctibp.data.draft.doubts import doubt_leaks
+from ctibp.data.draft.entry import tally, texts_in
+from ctibp.data.draft.layout import Layout, lay_out
+from ctibp.data.draft.outcomes import CENSORED, Outcome, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.proposals import Proposal, propose
-from ctibp.data.draft.roles import Roles, codes_in, doubt_copies, find_roles, self_evident
+from ctibp.data.draft.roles import coded_columns, codes_in, self_evident
 from ctibp.data.read.codes import glob_pattern
-from ctibp.data.read.table import Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.settings.files import ROW_NUMBER
 from ctibp.settings.section import UNDECIDED
 from ctibp.text import fold, listing, shorten
+
+SINGLE_ARM = "No column was recognised as the arm, so the draft is of a single-arm cohort."
 
 
 def draft(paths: Sequence[Path], folder: Path) -> str:
     """A pipeline file for these data, to be kept in `folder`."""
     layout = lay_out(paths, folder)
-    roles = find_roles(layout)
-    proposals = propose(layout, roles.chosen)
-    proposals += doubt_copies(layout.table, roles, proposals)
+    arms, outcomes = coded_columns(layout.table, ARM, least=2), find_outcomes(layout)
+    roles = [name for outcome in outcomes if not outcome.doubt for name in (*outcome.columns, *outcome.where)]
+    proposals = propose(layout, [*arms[:1], *roles])
+    proposals += doubt_leaks(layout.table, "".join(arms[:1]), outcomes, proposals)
     strata = named_like(layout.table.names, STRATA)[:4] or ["region"]
     lines = [
         "# Drafted by `ctibp init`. Settle what it could not know, review the rest, then run `ctibp check`.",
         *_data(layout),
-        *_arm(layout.table, roles, proposals),
-        *_endpoint(layout, roles),
+        *(_arm(layout.table, arms) if arms else _no_arm(proposals)),
+        *_endpoints(layout, outcomes),
         f"# strata: {_flow(strata)}  # the randomization's, if any",
         "",
         *_columns(proposals),
@@ -54,7 +63,7 @@ def _line(text: str, *notes: str) -> str:
 def _data(layout: Layout) -> Iterator[str]:
     yield "data:  # the first file defines the patients"
     for entry in layout.entries:
-        yield _line(f"  {'-' if entry.usable else '# -'} {_flow(written_options(entry))}", *entry.notes)
+        yield _line(f"  {'-' if entry.usable else '# -'} {_flow(entry.written_options)}", *entry.notes)
     yield _line(
         f"patient: {_flow(layout.patient)}", "no column of ids was found" if layout.patient == ROW_NUMBER else ""
     )
@@ -62,50 +71,90 @@ def _data(layout: Layout) -> Iterator[str]:
 
 def _choice(key: str, candidates: list[str], otherwise: str) -> str:
     if not candidates:
-        return _line(f"  {key}: {UNDECIDED}", otherwise, "then remove it from `columns`")
-    return _line(f"  {key}: {_flow(candidates[0])}", f"or {listing(candidates[1:])}" if candidates[1:] else "")
+        return _line(f"{key}: {UNDECIDED}", otherwise, "then remove it from `columns`")
+    return _line(f"{key}: {_flow(candidates[0])}", f"or {listing(candidates[1:])}" if candidates[1:] else "")
 
 
 def _seen(codes: dict[str, int]) -> str:
-    return "  # patients by value: " + ", ".join(f"{_flow(code)} ({count:,})" for code, count in codes.items())
+    return "# patients by value: " + ", ".join(f"{_flow(code)} ({count:,})" for code, count in codes.items())
 
 
-def _arm(table: Table, roles: Roles, proposals: list[Proposal]) -> Iterator[str]:
-    yield "\narm:"
-    few = [f"{p.name} {_flow(p.settings['levels'])}" for p in proposals if 0 < len(p.settings.get("levels", ())) < 6]
-    yield _choice("column", roles.arm, f"perhaps {listing(few)}" if few else "the randomized arm")
-    codes = codes_in(table, roles.arm[0]) if roles.arm else {}
-    if codes:
-        yield _seen(codes)
+def _arm(table: Table, candidates: list[str]) -> Iterator[str]:
+    codes = codes_in(table, candidates[0])
     control, treated = self_evident(list(codes), "placebo|control") or (UNDECIDED, UNDECIDED)
+    yield "\narm:"
+    yield f"  {_choice('column', candidates, '')}"
+    yield f"  {_seen(codes)}"
     yield f"  control: [{_flow(control)}]"
     yield f"  treated: [{_flow(treated)}]  # several are pooled; arms in neither list are left out"
+    if len(codes) > 2:
+        yield "  # compare: each  # each treated arm against the control, in place of pooling them"
 
 
-def _endpoint(layout: Layout, roles: Roles) -> Iterator[str]:
-    table, time = layout.table, "".join(roles.time[:1])
-    yield "\nendpoint:"
-    adam = next((entry for entry in layout.entries if entry.is_adtte and entry.usable), None)
-    named = re.findall(r"(?<![a-z])(?:pfs|efs|rfs|dfs|os)(?![a-z])", fold(time))
-    if adam:
-        yield f"  name: {_flow(next(iter(written_options(adam)['where'].values())))}"
+def _no_arm(proposals: list[Proposal]) -> Iterator[str]:
+    few = [f"{p.name} {_flow(p.settings['levels'])}" for p in proposals if 0 < len(p.settings.get("levels", ())) < 6]
+    yield f"\n# {SINGLE_ARM} If it is a trial with a control,"
+    yield "# fill in `arm`, and remove that column from `columns`."
+    yield "# arm:"
+    yield _line(f"#   column: {UNDECIDED}", f"perhaps {listing(few)}" if few else "")
+    yield f"#   control: [{UNDECIDED}]"
+    yield f"#   treated: [{UNDECIDED}]"
+
+
+def _endpoints(layout: Layout, outcomes: list[Outcome]) -> Iterator[str]:
+    if len(outcomes) == 1:
+        yield "\nendpoint:"
+        yield from (f"  {line}" for line in _endpoint(layout, outcomes[0], alone=True))
+        return
+    yield "\nendpoints:  # the first is the main one; remove any that you do not need"
+    for outcome in outcomes:
+        first, *rest = _endpoint(layout, outcome, alone=False)
+        margin = "  # " if outcome.doubt else "  "
+        yield _line(f"{margin}- {first}", outcome.doubt)
+        yield from (f"{margin}  {line}" for line in rest)
+
+
+def _endpoint(layout: Layout, outcome: Outcome, alone: bool) -> Iterator[str]:
+    unnamed = outcome.name == "Survival" or outcome.name[-1].isdigit()
+    yield _line(f"name: {_flow(outcome.name)}", "as the report will call it, such as PFS" * unnamed)
+    if outcome.where:
+        yield f"where: {_flow(outcome.where)}"
+    if outcome.column:
+        yield f"column: {_flow(outcome.column)}"
+        yield _seen(outcome.codes)
+        yield f"success: {_flow(outcome.successes)}"
+        failures = [code for code in outcome.codes if code not in outcome.successes]
+        yield f"failure: {_flow(failures)}  # a patient without a value is left out"
     else:
-        yield (
-            f"  name: {named[0].upper()}" if named else "  name: Survival  # as the report will call it, such as PFS"
-        )
-    yield _choice("time", roles.time, "the column of times to the event or to censoring")
-    stated = " ".join([time, *(tally(table, "AVALU") if table.find("AVALU") else ())])
-    unit = re.search("day|week|month|year", fold(stated))
-    yield f"  unit: {unit[0]}s" if unit else "  # unit: days"
-    yield _choice("status", roles.status, "the column that tells events from censoring")
-    codes = codes_in(table, roles.status[0]) if roles.status else {}
-    if codes:
+        yield from _time_to_event(outcome, _own_rows(layout, outcome), alternatives=alone and not outcome.where)
+
+
+def _time_to_event(outcome: Outcome, rows: Table, alternatives: bool) -> Iterator[str]:
+    def candidates(chosen: str, find: Callable[[Table], list[str]]) -> list[str]:
+        others = [name for name in find(rows) if name not in outcome.columns] if alternatives else []
+        return [chosen, *others] if chosen else []
+
+    yield _choice("time", candidates(outcome.time, time_columns), "the column of times to the event or to censoring")
+    stated = [outcome.time, *(text for name in ("AVALU", "PARAM") if rows.find(name) for text in tally(rows, name))]
+    unit = re.search("day|week|month|year", fold(" ".join(stated)))
+    yield f"unit: {unit[0]}s" if unit else "# unit: days"
+    yield _choice("status", candidates(outcome.status, status_columns), "the column that tells events from censoring")
+    if codes := outcome.codes:
         yield _seen(codes)
-        yield from _described(table, roles.status[0], list(codes))
-    censored, event = self_evident(list(codes), r"(\d:)?(censored|alive|living)") or (UNDECIDED, UNDECIDED)
-    hint = "in ADaM, 0 is the event and other codes are censored" if adam else ""
-    yield _line(f"  event: [{_flow(event)}]", hint)
-    yield f"  censored: [{_flow(censored)}]"
+        yield from _described(rows, outcome.status, list(codes))
+    censored, event = self_evident(list(codes), CENSORED) or (UNDECIDED, UNDECIDED)
+    hint = "in ADaM, 0 is the event and other codes are censored" if fold(outcome.status) == "cnsr" else ""
+    yield _line(f"event: [{_flow(event)}]", hint)
+    yield f"censored: [{_flow(censored)}]"
+
+
+def _own_rows(layout: Layout, outcome: Outcome) -> Table:
+    """With the columns that describe the endpoint."""
+    if not outcome.where:
+        return replace(layout.table, cells=layout.table.cells.clip(NO_CELL)) if layout.table.faults else layout.table
+    table = next(entry.table for entry in layout.entries if entry.sheet.label == outcome.table.label)
+    meets = [np.array(texts_in(table, name)) == code for name, code in outcome.where.items()]
+    return table.of_rows(np.flatnonzero(np.all(meets, axis=0)))
 
 
 def _described(table: Table, status: str, codes: list[str]) -> Iterator[str]:
@@ -114,7 +163,7 @@ def _described(table: Table, status: str, codes: list[str]) -> Iterator[str]:
         matches = table.match(table.cells[table.find(status)[0]], codes)
         for index, code in enumerate(codes):
             texts = sorted(set(table.texts(table.cells[found[0], matches == index])) - {""})
-            yield f"  # EVNTDESC at {_flow(code)}: {listing(texts, 4)}"
+            yield f"# EVNTDESC at {_flow(code)}: {listing(texts, 4)}"
 
 
 def _columns(proposals: list[Proposal]) -> Iterator[str]:

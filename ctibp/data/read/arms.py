@@ -4,6 +4,7 @@ import numpy as np
 
 from ctibp.data.cohort import SINGLE_ARM
 from ctibp.data.read.codes import ABSENT, is_missing, meaning, unused_codes
+from ctibp.data.read.sentinels import refuse_spreadsheet_errors
 from ctibp.data.read.table import Findings, Table
 from ctibp.settings.pipeline import Settings
 from ctibp.settings.questions import Arm
@@ -29,6 +30,7 @@ def read_arms(table: Table, settings: Settings, findings: Findings) -> np.ndarra
         codes, arms = arm_codes(arm)
         cells = table.column(arm.column, "arm.column")
         matches = table.match(cells, codes, settings.missing)
+        refuse_spreadsheet_errors(table, cells, settings.missing, findings)
         for code in unused_codes(codes, matches):
             findings.refuse(
                 f"{table.label}, column '{arm.column}': no patient has '{shorten(code)}', which `arm` lists. "
@@ -42,7 +44,9 @@ def read_strata(table: Table, settings: Settings, findings: Findings) -> np.ndar
     strata = np.zeros(table.cells.shape[1], np.int64)
     for name in settings.strata:
         with findings.gathering():
-            codes, texts = table.labels(table.column(name, "strata"))
+            cells = table.column(name, "strata")
+            refuse_spreadsheet_errors(table, cells, settings.missing, findings)
+            codes, texts = table.labels(cells)
             absent = is_missing(texts, settings.missing)
             # NA is a region as often as a gap, and is a stratum of its own either way.
             keys = ["" if gap and text != "NA" else str(meaning(text)) for text, gap in zip(texts, absent, strict=True)]

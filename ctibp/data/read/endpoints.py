@@ -1,32 +1,66 @@
 """From an endpoint's columns to each patient's outcome."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from ctibp.data.endpoints import Binary, Continuous, Endpoint, TimeToEvent
 from ctibp.data.read.codes import UNMATCHED
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.endpoint_rows import endpoint_table
+from ctibp.data.read.join import Joined
+from ctibp.data.read.sentinels import among_values, refuse_sentinels
+from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import EXACT
 from ctibp.settings.questions import EndpointSettings
-from ctibp.text import quoted
+from ctibp.text import counted, fold, quoted
+
+_DAYS = {"s": 1 / 86_400, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
+_TIE = np.sqrt(np.finfo(float).eps)  # as in R's survival::aeqSurv
+_MARKS_CENSORING = re.compile(r"(.*[_ .])?(cnsr|censored)")
+_NO_EVENT = re.compile(r"(\d ?: ?)?(censored|alive|living)")
 
 
 def read_endpoint(
-    table: Table, endpoint: EndpointSettings, missing: list[str], findings: Findings
+    data: Joined, rows: np.ndarray, endpoint: EndpointSettings, missing: list[str], findings: Findings
 ) -> tuple[Endpoint, np.ndarray]:
-    """The endpoint, and the reason to give for each patient who lacks it. Faults go to `findings`."""
-    reader, name = _Reader(table, endpoint, missing, findings), endpoint.name
-    lacking = np.full(table.cells.shape[1], f"no {name}", dtype=object)
+    """The endpoint in these rows, and the reason to give for each patient who lacks it. Faults go to `findings`."""
+    reader, name = _Reader(_table(data, rows, endpoint, findings), endpoint, missing, findings), endpoint.name
+    lacking = np.full(len(rows), f"no {name}", dtype=object)
     if endpoint.kind == "binary":
         return Binary(name, "", reader.coded("column", "success", "failure")), lacking
     if endpoint.better:
         values = reader.exact("column", "is not an exact value. Give one, or make the endpoint binary.")
         return Continuous(name, endpoint.unit, values, endpoint.better), lacking
+    earlier = len(findings.problems)
     time, status = reader.times(), reader.coded("status", "event", "censored")
+    if len(findings.problems) == earlier and not np.isnan(status).all():
+        reader.refuse_reversed(status)
+        reader.refuse_selective_gaps(time, status)
     lacking += np.where(np.isnan(time), " time", " status").astype(object)
     time[np.isnan(status)] = np.nan
-    return TimeToEvent(name, endpoint.unit, time, (status == 1) & ~np.isnan(time)), lacking
+    return TimeToEvent(name, endpoint.unit, _tied(time), (status == 1) & ~np.isnan(time)), lacking
+
+
+def _table(data: Joined, rows: np.ndarray, endpoint: EndpointSettings, findings: Findings) -> Table:
+    if endpoint.where:
+        with findings.gathering():
+            return endpoint_table(endpoint, data.selections, [data.patients[row] for row in rows.tolist()])
+        return Table(data.table.sheets, endpoint.columns, np.full((len(endpoint.columns), len(rows)), NO_CELL))
+    indexes = sorted({index for name in endpoint.columns for index in data.table.find(name)})
+    if len(indexes) < len(endpoint.columns):  # the message offers the other columns
+        return data.table.of_rows(rows)
+    names = [data.table.names[index] for index in indexes]
+    return Table(data.table.sheets, names, data.table.cells[indexes][:, rows], data.table.faults)
+
+
+def _tied(time: np.ndarray) -> np.ndarray:
+    """Times that differ by rounding error alone, as 0.1 + 0.2 and 0.3 do, become the least of them."""
+    distinct = np.unique(time[~np.isnan(time)])
+    if len(distinct) < 2:
+        return time
+    starts = distinct[np.diff(distinct, prepend=-np.inf) > _TIE * distinct.mean()]
+    return np.where(np.isnan(time), np.nan, starts[np.searchsorted(starts, time, side="right") - 1])
 
 
 @dataclass(frozen=True)
@@ -49,16 +83,66 @@ class _Reader:
     def exact(self, key: str, complaint: str) -> np.ndarray:
         with self.findings.gathering():
             cells = self._cells(key)
-            values, bounds = self.table.checked_numbers(cells, self.missing, self.findings)
+            values, bounds = self.table.checked_numbers(cells, [*self.missing, *self.endpoint.missing], self.findings)
             self.table.refuse(cells, bounds != EXACT, complaint, self.findings)
-            return values
+            self._restore_true_values(cells, values)
+            refuse_sentinels(self.table, cells, values, self.endpoint.not_missing, self.findings)
+            return np.where(self.table.holds_durations(cells), values / self._days_in_unit(), values)
         return self._unknown()
+
+    def _restore_true_values(self, cells: np.ndarray, values: np.ndarray) -> None:
+        """`missing: [99]` is meant for other columns if 99 is an outcome like any other, and no commoner."""
+        written = self.table.numbers(cells, self.endpoint.missing)[0]
+        coded = np.isnan(values) & ~np.isnan(written)
+        commonest = np.unique(values[~np.isnan(values)], return_counts=True)[1].max(initial=0)
+        plausible = among_values(written, coded, margin=0.1)
+        for code in np.unique(written[plausible]):
+            if (count := int((written == code).sum())) <= commonest + 1:
+                values[written == code] = code
+                text = f"{code:g} is a value of {self.endpoint.name} in {counted(count, 'patient')}, and was kept"
+                self.findings.remark("reading", "", f"{text}; the endpoint can have a `missing` of its own.")
+
+    def _days_in_unit(self) -> float:
+        return next((days for start, days in _DAYS.items() if fold(self.endpoint.unit).startswith(start)), 1)
+
+    def refuse_reversed(self, status: np.ndarray) -> None:
+        """The coding is the user's to declare, but not against what the file itself says."""
+        cells, name = self._cells("status"), self.endpoint.status or ""
+        events = set(map(fold, self.table.texts(cells[status == 1])))
+        if _MARKS_CENSORING.fullmatch(fold(name)) and events & {"1", "1.0", "true", "y", "yes"}:
+            self.findings.refuse(
+                f"{self.table.label}, column '{name}': its name says that {quoted(sorted(events))} is censored, as in "
+                f"ADaM, where 0 is the event. Swap `event` and `censored` of {self.endpoint.name}, or `rename` "
+                "the column if its name misleads."
+            )
+        elif events and all(map(_NO_EVENT.fullmatch, events)):
+            self.findings.refuse(
+                f"{self.table.label}, column '{name}': {quoted(sorted(events))} is no event. "
+                f"Swap `event` and `censored` of {self.endpoint.name}."
+            )
+
+    def refuse_selective_gaps(self, time: np.ndarray, status: np.ndarray) -> None:
+        """Leaving out just those who did well, or badly, would bias every estimate."""
+        untimed = np.isnan(time)
+        for code, group in ((0, "censored patients"), (1, "patients with an event")):
+            own, others = untimed[status == code], untimed[status == 1 - code]
+            if own.sum() >= 3 and others.size and own.mean() - others.mean() >= 0.25:
+                self.findings.refuse(
+                    f"{self.table.label}, column '{self.endpoint.time}': {own.sum():,} of the {own.size:,} {group} "
+                    "have no time. Export one column with the time of the event, or else of the last follow-up."
+                )
+        if not (status == 0).any() and (unstated := (np.isnan(status) & ~untimed).sum()) >= max(3, 0.05 * len(time)):
+            self.findings.refuse(
+                f"{self.table.label}, column '{self.endpoint.status}': nobody is censored, and {unstated:,} patients "
+                'have a time but no status. If they are the censored ones, give `censored: [""]`; '
+                "otherwise leave them out with `where`."
+            )
 
     def coded(self, key: str, yes: str, no: str) -> np.ndarray:
         """1 or 0. A listed code that nobody has is no fault: an early cut may have nobody censored."""
         with self.findings.gathering():
             cells, ones, zeros = self._cells(key), getattr(self.endpoint, yes), getattr(self.endpoint, no)
-            matches = self.table.match(cells, [*ones, *zeros], self.missing)
+            matches = self.table.match(cells, [*ones, *zeros], [*self.missing, *self.endpoint.missing])
             complaint = (
                 f"is neither {'an' if yes == 'event' else 'a'} `{yes}` ({quoted(ones)}) nor `{no}` ({quoted(zeros)}). "
                 "Add it to one of them, or to `missing:`."

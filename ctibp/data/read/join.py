@@ -16,6 +16,7 @@ from ctibp.data.read.sheet import UNNAMED, Sheet
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import InputFile
 from ctibp.settings.files import Files, Source
+from ctibp.settings.pipeline import Settings
 from ctibp.text import counted, fold, quoted, shorten
 from ctibp.work import chunks
 
@@ -27,20 +28,35 @@ class Joined(Part):
     inputs: tuple[InputFile, ...]
 
 
-def read_files(files: Files, patient: str, findings: Findings) -> Joined:
-    reading = Reading(patient, files.missing, Needs.of(files))
-    return join_files(files, reading, findings, lambda source, reading: read_file(files, source, reading, findings))
+def read_files(settings: Settings, findings: Findings) -> Joined:
+    reading = Reading(settings.patient, settings.missing, Needs.of(settings), endpoints=settings.endpoints)
+    return join_files(settings, reading, findings, partial(read_file, settings, findings=findings))
 
 
 def read_file(files: Files, source: Source, reading: Reading, findings: Findings) -> tuple[Part, InputFile]:
-    def needed(name: str) -> bool:
-        return reading.needs.reads(source, name) or bool(source.long and may_qualify(name))
+    sheet, file = open_file(files, source, reading)
+    return shaped(sheet, source, reading, findings), file
 
-    keys = key_names(source, reading.patient)
-    sheet, digest = read_sheet(files.locate(source), source, keys, lambda name: name in keys or needed(name))
+
+def open_file(files: Files, source: Source, reading: Reading, *alike: Source) -> tuple[Sheet, InputFile]:
+    """With the header and the columns that `source` calls for, or any of the sources `alike`."""
+    forms = (source, *alike)
+    keys = [key for form in forms for key in key_names(form, reading.patient)]
+    own = {fold(name) for name in (*keys, *source.named_columns)}
+
+    def needed(name: str) -> bool:
+        return fold(name) in own or any(
+            reading.needs.reads(form, name) or (form.long and may_qualify(name)) for form in forms
+        )
+
+    sheet, digest = read_sheet(files.locate(source), source, keys, needed)
+    return sheet, InputFile(source.path, digest)
+
+
+def shaped(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
     part = reshape(sheet, source, reading, findings)
     _remark_on_guesses(part.table.sheets[0], source, findings)
-    return part, InputFile(source.path, digest)
+    return part
 
 
 def join_files(
@@ -66,7 +82,8 @@ def join_files(
         table, disputed = join(table, part, rows, reading.missing)
         if disputed:  # harmless in unused columns, unless the ids are not the same patients'
             findings.remark("join", "", f"{part.table.label} disagrees with an earlier file in {quoted(disputed)}.")
-    return Joined(table, patients, first.filtered, tuple(inputs))
+    selections = tuple(selection for part in parts for selection in part.selections)
+    return Joined(table, patients, first.filtered, selections, tuple(inputs))
 
 
 def _remark_on_guesses(sheet: Sheet, source: Source, findings: Findings) -> None:

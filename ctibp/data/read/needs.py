@@ -7,7 +7,7 @@ from re import Pattern
 from typing import Any
 
 from ctibp.data.read.codes import glob_pattern, is_glob
-from ctibp.settings.files import Files, Source
+from ctibp.settings.files import Source
 from ctibp.settings.pipeline import Settings
 from ctibp.text import fold
 
@@ -15,7 +15,7 @@ NUMERIC = ("real", "positive", "count")
 
 
 @dataclass(frozen=True)
-class Selection:
+class Choice:
     """Yes or no for names and globs. As in `columns`, a name outranks a glob, and a glob a later one."""
 
     choices: dict[str, bool]
@@ -38,13 +38,11 @@ class Selection:
 class Needs:
     """Columns by their names after `rename` and `prefix`. Without settings, as in a draft, all are needed."""
 
-    read: Selection = field(default_factory=lambda: Selection({"*": True}))
-    numeric: Selection = field(default_factory=lambda: Selection({"*": True}))
+    read: Choice = field(default_factory=lambda: Choice({"*": True}))
+    numeric: Choice = field(default_factory=lambda: Choice({"*": True}))
 
     @classmethod
-    def of(cls, settings: Files) -> "Needs":
-        if not isinstance(settings, Settings):
-            return cls()
+    def of(cls, settings: Settings) -> "Needs":
         declared = settings.columns
         # Any text of the settings may name a column; reading one too many does no harm.
         content = settings.model_dump(exclude={"columns"}) | {"": [spec.model_dump() for spec in declared.values()]}
@@ -52,7 +50,7 @@ class Needs:
         read = mentioned | {name: True for name, spec in declared.items() if spec.type != "ignore"}
         numeric = {name: spec.type in NUMERIC for name, spec in declared.items()}
         ignored = {name: False for name, spec in declared.items() if name not in read and not is_glob(name)}
-        return cls(Selection(read | ignored), Selection(numeric | _roles(settings)))
+        return cls(Choice(read | ignored), Choice(numeric | _roles(settings)))
 
     def reads(self, source: Source, name: str) -> bool:
         """Whether a file's own column is needed."""

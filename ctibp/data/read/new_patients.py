@@ -4,37 +4,37 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import is_glob, is_missing
 from ctibp.data.read.columns import Reader
-from ctibp.data.read.declared import Group, matching
-from ctibp.data.read.join import read_files
+from ctibp.data.read.declared import Group, matching, numbered_apart
+from ctibp.data.read.new_files import read_as_the_run_did
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import Column, Exclusion, NewPatients
 from ctibp.settings.columns import ColumnSettings
-from ctibp.settings.files import Files, Source
-from ctibp.settings.load import load_files
 from ctibp.settings.pipeline import Settings
-from ctibp.text import fold, quoted
+from ctibp.text import quoted
 
 
-def load_new_patients(path: str | Path, settings: Settings, columns: Sequence[Column]) -> NewPatients:
-    """`path` is one table, or a pipeline file whose `data:` joins several; `settings` are the run's."""
-    findings, path = Findings(), Path(path)
-    files = load_files(path) if path.suffix.lower() in (".yaml", ".yml") else _as_exported(path, settings)
-    files = files.model_copy(update={"missing": [*settings.missing, *files.missing]})
-    data = read_files(files, files.patient or settings.patient, findings)
-    table = _under_trial_names(data.table, settings)
+def load_new_patients(
+    path: str | Path, settings: Settings, columns: Sequence[Column], inferred: dict[str, Any] | None = None
+) -> NewPatients:
+    """`path` is one table, or a pipeline file whose `data:` joins several.
+
+    `settings` are the run's, and `inferred` is what its audit says that its own files settled.
+    """
+    inferred = inferred or {}
+    findings = Findings(negatives=dict(inferred.get("negatives", {})))
+    data, missing = read_as_the_run_did(Path(path), settings, inferred.get("decimal", ()), findings)
     # One more column, of no cells, stands in for each that is absent.
-    table = Table(
-        table.sheets,
-        [*table.names, ""],
-        np.vstack([table.cells, np.full_like(table.cells, NO_CELL, shape=(1, len(data.patients)))]),
-    )
+    nothing = np.full_like(data.table.cells, NO_CELL, shape=(1, len(data.patients)))
+    names = [*_numbered_as_in(data.table.names, columns), ""]
+    table = replace(data.table, names=names, cells=np.vstack([data.table.cells, nothing]))
     groups = _groups(table, settings, columns, findings)
     nowhere = len(table.names) - 1
     absent = [name for group in groups for name in _absent(group, nowhere)]
@@ -43,7 +43,7 @@ def load_new_patients(path: str | Path, settings: Settings, columns: Sequence[Co
             f"{table.label} has none of the run's columns, such as {quoted(absent)}. Use the trial's names."
         )
     unseen: dict[str, tuple[str, ...]] = {}
-    measurements = Reader(table, files.missing, findings, unseen).read(groups)
+    measurements = Reader(table, missing, findings, unseen).read(groups)
     measurements = replace(measurements, columns=tuple(columns))
     subgroups = read_subgroups(table, measurements, settings, findings, new_patients=True)
     findings.stop_if_refused()
@@ -51,7 +51,7 @@ def load_new_patients(path: str | Path, settings: Settings, columns: Sequence[Co
         table.cells[((table.find(settings.arm.column) if settings.arm else []) or [nowhere])[0]]
     )
     declared = arm_codes(settings.arm)[0] if settings.arm else []
-    arms = np.where(is_missing(texts, files.missing) & ~np.isin(texts, declared), "", texts)[codes].tolist()
+    arms = np.where(is_missing(texts, missing) & ~np.isin(texts, declared), "", texts)[codes].tolist()
     return NewPatients(
         tuple(data.patients),
         tuple(arms),
@@ -63,29 +63,12 @@ def load_new_patients(path: str | Path, settings: Settings, columns: Sequence[Co
     )
 
 
-def _as_exported(path: Path, settings: Settings) -> Files:
-    """A lone table is taken to identify patients as the trial's first file did."""
-    first = settings.data[0]
-    ids = {old: new for old, new in first.rename.items() if fold(new) == fold(settings.patient)}
-    if first.patient:
-        ids[first.patient] = settings.patient
-    return Files(data=[Source(path=str(path), rename=ids)])
-
-
-def _under_trial_names(table: Table, settings: Settings) -> Table:
-    """With the trial's `rename` and `prefix`, for columns that still have their names from the export."""
-    names, cells = list(table.names), [table.cells]
-    for source in settings.data:
-        if source.rename or source.prefix:
-            renamed = {fold(old): new for old, new in source.rename.items()}
-            final = [
-                source.prefix + renamed.get(key, name) for key, name in zip(table.folded, table.names, strict=True)
-            ]
-            known = set(map(fold, names))
-            fresh = [index for index, name in enumerate(final) if fold(name) not in known]
-            names += [final[index] for index in fresh]
-            cells.append(table.cells[fresh])
-    return Table(table.sheets, names, np.concatenate(cells))
+def _numbered_as_in(names: list[str], columns: Sequence[Column]) -> list[str]:
+    """A repeated name is numbered where the run's glob numbered it, and is otherwise ambiguous."""
+    known = {column.name for column in columns}
+    return [
+        numbered if numbered in known else name for name, numbered in zip(names, numbered_apart(names), strict=True)
+    ]
 
 
 def _groups(table: Table, settings: Settings, columns: Sequence[Column], findings: Findings) -> list[Group]:

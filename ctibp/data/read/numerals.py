@@ -66,7 +66,8 @@ def decimal_mark(cells: pa.Array, columns: np.ndarray, delimiter: str, expected:
     point, comma = fits(_pattern(".")), fits(_pattern(","))
     shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
     if expected:
-        return expected if shown != [{".": ",", ",": "."}[expected]] else UNKNOWN
+        contradicted = expected not in shown and (shown or delimiter == expected)
+        return UNKNOWN if contradicted else expected
     if shown == [","]:
         return ","
     # 712 beside 1.814 in a column without other decimals: those points may group thousands.

@@ -10,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from ctibp.data.limits import check_size
-from ctibp.data.read.codes import is_missing, match_codes, unused_codes
+from ctibp.data.read.endpoint_rows import Selection, collapsed, select, served_by
 from ctibp.data.read.long import pivoted
 from ctibp.data.read.needs import Needs, final_names
 from ctibp.data.read.sheet import UNNAMED, Sheet
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.where import first_failed
 from ctibp.errors import InputError
-from ctibp.settings.files import ROW_NUMBER, Condition, Source
-from ctibp.text import fold, listing, quoted, suggestion
+from ctibp.settings.files import ROW_NUMBER, Source
+from ctibp.settings.questions import EndpointSettings
+from ctibp.text import fold, listing, quoted
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Part:
     table: Table  # without the column of ids
     patients: list[str]
     filtered: dict[str, str]  # patients of whom `where` left no row, and why
+    selections: tuple[Selection, ...]  # the rows of endpoints that have a `where`
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Reading:
     missing: Sequence[str] = ()
     needs: Needs = field(default_factory=Needs)
     patients: frozenset[str] | None = None  # the first file's ids, folded; None for the first file itself
+    endpoints: Sequence[EndpointSettings] = ()
+    repeats: bool = False  # whether a patient may have several rows, though no endpoint selects among them
+    partial: bool = False  # whether columns may be absent, as new patients' may
     expected_mark: str = ""  # for new patients, the decimal mark of the trial's file
 
     def counts(self, ids: Sequence[str]) -> np.ndarray:
@@ -59,22 +65,28 @@ def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) 
     table = Table.of(sheet)
     key = _key_column(table, source, reading.patient)
     table, ids = _identified_rows(table, key, source, reading.needs, findings)
+    served = served_by(final_names(source, table.names), reading.endpoints)
     ordering = _ordering_columns(table, source)
-    if ordering and not source.decimal:
+    if (ordering or served) and not source.decimal:
         numeric = _numeric_columns(final_names(source, table.names), reading.needs)
         table = table.with_mark(table.cells[[*ordering, *(set(numeric) - {key})]], reading.expected_mark)
-    failed = _apply_where(table, source, reading.missing, findings)
+    failed = first_failed(table, source.where, reading.missing, findings)
     kept = np.flatnonzero(failed < 0)
     if not kept.size:
         raise InputError(f"{table.label}: no row passes `where`. Loosen it.")
-    table, patients = _by_patient(table.of_rows(kept), key, ids[kept].tolist(), source, reading, findings)
+    table, own_ids = table.of_rows(kept), ids[kept].tolist()
+    named = replace(table, names=final_names(source, table.names))
+    selections = tuple(select(named, key, own_ids, endpoint, reading.missing) for endpoint in served)
+    if (served or reading.repeats) and not source.long and not source.transpose:
+        table, own_ids = collapsed(table, own_ids, [reading.needs.reads(source, name) for name in table.names])
+    table, patients = _by_patient(table, key, own_ids, source, reading, findings)
     check_size(table.label, patients=len(patients))
-    table = _renamed(table, source, sheet.names[key], findings)
+    table = _renamed(table, source, sheet.names[key], reading, findings)
     if not source.decimal:
         numeric = _numeric_columns(table.names, reading.needs)
         table = table.with_mark(_cells_of(table, np.array(numeric, int)), reading.expected_mark)
     filtered = {} if source.transpose else _filtered(ids, failed, list(source.where), set(patients))
-    return Part(table, patients, filtered)
+    return Part(table, patients, filtered, selections)
 
 
 def _by_patient(
@@ -175,41 +187,6 @@ def _hold_data(table: Table, rows: np.ndarray, source: Source, needs: Needs) -> 
     return filled[[needs.reads(source, name) for name in table.names]].sum(axis=0) > 0
 
 
-def _apply_where(table: Table, source: Source, missing: Sequence[str], findings: Findings) -> np.ndarray:
-    """For each row, the index of the first condition that it fails; -1 if it passes all."""
-    failed = np.full(table.cells.shape[1], -1)
-    # Ranges come last, so that text in rows that other conditions drop is no fault.
-    ordered = sorted(enumerate(source.where.items()), key=lambda item: not (item[1][1].is_ or item[1][1].not_))
-    for order, (name, condition) in ordered:
-        with findings.gathering():
-            cells = table.column(name, "where")
-            passes = _listed(table, cells, name, condition)
-            if condition.min is not None or condition.max is not None:
-                values, _ = table.checked_numbers(np.where(passes & (failed < 0), cells, NO_CELL), missing, findings)
-                passes &= values >= (-np.inf if condition.min is None else condition.min)
-                passes &= values <= (np.inf if condition.max is None else condition.max)
-            failed[~passes & (failed < 0)] = order
-    return failed
-
-
-def _listed(table: Table, cells: np.ndarray, name: str, condition: Condition) -> np.ndarray:
-    passes = np.ones(len(cells), bool)
-    for declared, wanted in ((condition.is_, True), (condition.not_, False)):
-        if not declared:
-            continue
-        codes, texts = table.labels(cells)
-        matches = match_codes(texts, declared)
-        if "" in declared:
-            matches[is_missing(texts, ()) & (matches < 0)] = declared.index("")
-        if unused := unused_codes(declared, matches):
-            raise InputError(
-                f"{table.label}, column '{name}': no row holds {quoted(unused)}, which `where` names. "
-                f"{suggestion(unused[0], texts[1:])}"
-            )
-        passes &= (matches[codes] >= 0) == wanted
-    return passes
-
-
 def _filtered(ids: np.ndarray, failed: np.ndarray, names: list[str], kept: set[str]) -> dict[str, str]:
     last: dict[str, int] = {}
     for patient, order in zip(ids[failed >= 0], failed[failed >= 0].tolist(), strict=True):
@@ -245,12 +222,12 @@ def _transposed(
     return Table(table.sheets, names, _cells_of(table, columns[named]).T), [patients[order] for order in named]
 
 
-def _renamed(table: Table, source: Source, key: str, findings: Findings) -> Table:
+def _renamed(table: Table, source: Source, key: str, reading: Reading, findings: Findings) -> Table:
     if not source.rename and not source.prefix:
         return table
     names = list(table.names)
     for old, new in source.rename.items():
-        if fold(old) != fold(key):
+        if fold(old) != fold(key) and (table.find(old) or not reading.partial):
             with findings.gathering():
                 names[table.index(old, "rename")] = new
     return replace(table, names=[name if name.startswith(UNNAMED) else source.prefix + name for name in names])

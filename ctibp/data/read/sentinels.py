@@ -32,12 +32,14 @@ def refuse_sentinels(
     codes = np.setdiff1d(_SORTED_CODES, [as_number(text) or 0 for text in not_missing])
     ends = np.round([np.fmin.reduce(values, axis=1, initial=np.inf), np.fmax.reduce(values, axis=1, initial=0)], 4)
     for column in np.flatnonzero(np.isin(ends, codes).any(axis=0)):
-        if (found := _far_codes(values[column], codes, in_block)).any():
-            remedy = "List it under `missing:`, or under the column's `not_missing:` if it is a true value."
+        if (found := far_codes(values[column], codes, in_block)).any():
+            remedy = (
+                "List it under `missing:`, or under its column's or endpoint's `not_missing:` if it is a true value."
+            )
             table.refuse(cells[column], found, f"looks like a code for a missing value. {remedy}", findings)
 
 
-def _far_codes(values: np.ndarray, codes: np.ndarray, in_block: bool) -> np.ndarray:
+def far_codes(values: np.ndarray, codes: np.ndarray = _SORTED_CODES, in_block: bool = False) -> np.ndarray:
     coded = np.isin(values.round(4), codes)
     others = values[~coded & ~np.isnan(values)]
     if len(others) < _LEAST_OTHERS or not (spread := np.ptp(others)):
@@ -53,11 +55,11 @@ def _far_codes(values: np.ndarray, codes: np.ndarray, in_block: bool) -> np.ndar
     return far & ((repeats >= 2) | ~short & (alone_below_zero | (gaps > 5)))
 
 
-def among_values(values: np.ndarray, coded: np.ndarray) -> np.ndarray:
-    """Which of the `coded` values lie within the range of the others."""
+def among_values(values: np.ndarray, coded: np.ndarray, margin: float = 0) -> np.ndarray:
+    """Which of the `coded` values lie within the range of the others, or above it by a share of it."""
     others = values[~coded]
     low, high = np.fmin.reduce(others, initial=np.inf), np.fmax.reduce(others, initial=-np.inf)
-    return coded & (values > low) & (values < high)
+    return coded & (values > low) & (values < high + margin * max(high - low, 0))
 
 
 def refuse_spreadsheet_errors(table: Table, cells: np.ndarray, missing: Sequence[str], findings: Findings) -> None:

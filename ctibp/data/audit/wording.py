@@ -1,0 +1,64 @@
+"""What a column's name and levels say of when it was measured. Patterns are for `words`."""
+
+import re
+from collections.abc import Sequence
+
+from ctibp.text import fold
+
+
+def _any_word(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{pattern})\b")
+
+
+_BEFORE = _any_word(
+    r"baseline|base|bl|prior\w*|prev(ious\w*)?|pre|hist(ory)?|hx|screening|entry|induction|family|(first|1st) ?line"
+    r"|diagnosis|predicted|planned|expected|risk|score|signature|pathway"
+)
+_LATER = _any_word(
+    r"(best|overall|objective|confirmed|tumou?r|clinical) ?resp\w*|response|respon(ded|ders?)"
+    r"|c?bor|orr|dcr|cbr|dcb|benefit"
+    r"|cross(ed)? ?over|xover|switched|(n|num|total) ?cycles|cycles|subsequent|discontinu\w+|off ?(trt|treatment|study)"
+    r"|on ?(trt|treatment)|(cum|cumulative|total) ?dose|dose (reduc|intens|interrupt|delay)\w*|trtdur\w*|eo[st]\w{0,4}"
+    r"|(trt|treatment) duration|adverse|(te|s|ir)?aes?|toxicity|p?chg|nadir|shrinkage|trough"
+    r"|os|pfs|efs|rfs|dfs|ttp|dor|died|dead|death|deceased|alive|vital status|dth\w+|progressed|relapsed|censored|cnsr"
+)
+_VISIT = _any_word(r"(w|wk|week|month|cycle) ?0*([2-9]|[1-9]\d+)|(wk|week|month) ?0*1|day ?0*([2-9]|[1-9]\d+)")
+_UNALTERABLE = _any_word(r"age\w{0,4}|sex|gender|male|female|race|ethnic\w*|meno\w*|region|country|site|cent(re|er)")
+
+RESPONDED = re.compile(
+    r"[psn]?cr[iu]?|u?pr|vgpr|i[cp]r|(very good |stringent |unconfirmed )?(complete|partial) (response|remission)"
+    r"( [cp]r)?|cr ?pr|pr cr|responders?|response|d?cb"
+)
+PROGRESSED = re.compile(
+    r"(i[cu])?pd|progressive( disease)?( pd)?|(clinical )?progression|non ?responders?|no response|nr|ncb|ndb"
+)
+_STABLE = re.compile(r"i?sd|stable( disease)?( sd)?|mr|(minor|minimal) response|non ?cr non ?pd|sd pd|pd sd|icb")
+
+
+def words(text: str) -> str:
+    """`best_response`, `BestResponse` and `best.response` alike."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))))
+
+
+def said_to_precede(name: str) -> bool:
+    return bool(_BEFORE.search(words(name)))
+
+
+def named_like_an_outcome(name: str) -> bool:
+    return bool(_LATER.search(words(name)) or _VISIT.search(words(name))) and not said_to_precede(name)
+
+
+def is_unalterable(name: str) -> bool:
+    """Whether no treatment could change it."""
+    return bool(_UNALTERABLE.search(words(name))) and not named_like_an_outcome(name)
+
+
+def response_code(level: str) -> str:
+    """Without a numbering, as in `1 = CR`."""
+    return re.sub(r"^\d+ ", "", words(level))
+
+
+def are_response_codes(levels: Sequence[str]) -> bool:
+    patterns = (RESPONDED, PROGRESSED, _STABLE)
+    known = sum(any(pattern.fullmatch(code) for pattern in patterns) for code in map(response_code, levels))
+    return known >= max(2, len(levels) / 2)

@@ -1,0 +1,78 @@
+"""One item of a draft's `data:`."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ctibp.data.draft.conventions import named_like
+from ctibp.data.read.sheet import Sheet
+from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.where import first_failed
+from ctibp.settings.files import Source
+from ctibp.settings.questions import EndpointSettings
+from ctibp.settings.section import UNDECIDED
+
+SEARCHED = 300  # leading columns, among which ids and roles are looked for
+
+
+@dataclass
+class Entry:
+    sheet: Sheet
+    options: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+    usable: bool = True
+    undecided: str = ""  # a `where` column whose value only the user can choose
+    repeats: bool = False  # whether its options leave a patient several rows
+    later: str = ""  # why its own columns are no baseline ones, if they are not
+    endpoints: list[EndpointSettings] = field(default_factory=list)  # of its rows; their codes are placeholders
+
+    @property
+    def table(self) -> Table:
+        return Table.of(self.sheet)
+
+    @property
+    def source(self) -> Source:
+        return Source(**self.options)
+
+    @property
+    def kept(self) -> Table:
+        """The rows that meet its `where`."""
+        return self.table.of_rows((first_failed(self.table, self.source.where, (), Findings()) < 0).nonzero()[0])
+
+    @property
+    def written_options(self) -> dict[str, Any]:
+        options = {key: value for key, value in self.options.items() if value}
+        return options | ({"where": options.get("where", {}) | {self.undecided: UNDECIDED}} if self.undecided else {})
+
+    def named(self, patterns: Sequence[str]) -> list[str]:
+        return named_like(self.sheet.names[:SEARCHED], patterns)
+
+    def first_named(self, patterns: Sequence[str]) -> str | None:
+        return next(iter(self.named(patterns)), None)
+
+    def values(self, name: str) -> Counter[str]:
+        return tally(self.table, name)
+
+    def keep(self, name: str, condition: Any, note: str = "") -> None:
+        self.options["where"] = self.options.get("where", {}) | {name: condition}
+        self.notes += [note] * bool(note)
+
+    def prefix_for(self, names: list[str]) -> str:
+        """The file's name, unless the columns already start alike."""
+        if len(names) > 1 and len(os.path.commonprefix(names)) > 2:  # noqa: RUF071
+            return ""
+        stem = self.options.get("sheet") or Path(self.options["path"]).name.partition(".")[0]
+        return re.sub(r"\W+", "_", stem.lower()) + "_"
+
+
+def texts_in(table: Table, name: str) -> list[str]:
+    return table.texts(table.cells[table.find(name)[0]])
+
+
+def tally(table: Table, name: str) -> Counter[str]:
+    """How often a column holds each text."""
+    return Counter(filter(None, texts_in(table, name)))
