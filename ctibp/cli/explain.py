@@ -75,22 +75,27 @@ def _summary(explanation: "Explanation") -> Iterator[str]:
 
 
 def _tools(explanation: "Explanation", feature: "Explained") -> Iterator[str]:
-    from ctibp.report.words import percent, with_level
+    from ctibp.describe.explain.types import signed
+    from ctibp.report.explain import cannot_tell, missed_sentences
+    from ctibp.report.words import percent
 
     if feature.note:
         yield feature.note
     for number, panel in explanation.rows("panels", feature.feature).groupby("panel"):
-        names = ", ".join(with_level(row) for row in panel.to_dict("records"))
+        names = ", ".join(map(signed, panel["column"], panel["direction"]))
         yield f"Panel {number} (AUC {panel['agreement'].iloc[0]:.2f}): {names}"
     if len(score := explanation.rows("score", feature.feature)):
         yield f"Points score (AUC {score['agreement'].iloc[0]:.2f})"
         yield from (f"  +{row.points}  {row.condition}" for row in score.itertuples())
         totals = explanation.rows("score_table", feature.feature).itertuples()
         yield "  Total to probability: " + ", ".join(f"{row.total}: {percent(row.probability)}" for row in totals)
+        yield f"  {cannot_tell(score)}"
     if len(rules := explanation.rows("rules", feature.feature)):
         yield f"Rule list, of which the first that holds decides (AUC {rules['agreement'].iloc[0]:.2f})"
         for row in rules.itertuples():
             yield f"  {percent(row.probability):>4}  {row.condition} ({row.support:,} patients)"
+        yield f"  {cannot_tell(rules)}"
+    yield from missed_sentences(explanation.rows("missed", feature.feature))
 
 
 def _patient(table: "pd.DataFrame") -> Iterator[str]:

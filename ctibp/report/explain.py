@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ctibp.describe.explain.types import Explanation
+from ctibp.describe.explain.types import Explanation, signed
 from ctibp.outcomes.measures import MEASURES, Measure
 from ctibp.report import words
 from ctibp.report.page import Cell, Table, write_page
@@ -44,7 +44,9 @@ def write_explanation(explanation: Explanation, effects: Sequence[Effects], fold
         compared = [
             (summary, _effects(rows, summary)) for summary, rows in own if len(rows) and "control" in summary["arms"]
         ]
-        sections.append((feature, tables | {"agreement": _agreement(own[0][1])}, compared))
+        remarks = {name: cannot_tell(explanation.rows(name, feature.feature)) for name in ("score", "rules")}
+        missed = missed_sentences(explanation.rows("missed", feature.feature))
+        sections.append((feature, tables | {"agreement": _agreement(own[0][1])}, compared, remarks, missed))
     patient = explanation.tables["patient"].groupby("feature", sort=False) if "patient" in explanation.tables else ()
     write_page(
         PAGE,
@@ -55,6 +57,19 @@ def write_explanation(explanation: Explanation, effects: Sequence[Effects], fold
         patient=[(name, rows["probability"].iloc[-1], _terms(rows)) for name, rows in patient],
         nothing_flagged=NOTHING_FLAGGED,
     )
+
+
+def cannot_tell(rows: pd.DataFrame) -> str:
+    """From the rows of a score or a rule list."""
+    return f"Cannot tell if a result that it needs is lacking ({words.plural(rows['cannot_tell'].max(), 'patient')})"
+
+
+def missed_sentences(missed: pd.DataFrame) -> list[str]:
+    sentences = []
+    for (condition, members, left_out), rows in missed.groupby(["condition", "members", "missed"], sort=False):
+        who = "all" if left_out == members else f"{left_out:,} of the"
+        sentences.append(f"Missed by {', '.join(rows['group'])}: {who} {members:,} members in whom {condition}.")
+    return sentences
 
 
 def _agreement(effects: pd.DataFrame) -> Table:
@@ -74,9 +89,9 @@ def _panels(panels: pd.DataFrame) -> Table:
     rows = [
         [
             f"Panel {row['panel']}" if first else "",
-            words.with_level(row),
-            row["stand_ins"].replace("; ", ", ") or "none",
-            words.fixed(row["weight"]),
+            signed(row["column"], row["direction"]),
+            row["signed_stand_ins"] or "none",
+            Cell(f"{row['weight']:+z.2f}", row["level"] and f"for {row['level']}"),
             words.fixed(row["agreement"]) if first else "",
             words.percent(row["recurrence"]) if first else "",
         ]

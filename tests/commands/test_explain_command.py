@@ -38,7 +38,8 @@ def test_the_flagged_feature_gets_tables_and_a_page(out):
     assert list(panels)[:6] == ["feature", "panel", "column", "level", "weight", "agreement"]
     assert set(panels.feature) == {"F1"}
     assert HOSTILE in set(panels.column)
-    assert HOSTILE in printed
+    assert f"{HOSTILE} ({panels.direction[panels.column == HOSTILE].iloc[0]})" in printed
+    assert printed.count("Cannot tell") == page.count("Cannot tell") == 2
     assert "<b>nk" not in page
     assert "&lt;b&gt;nk" in page
     assert f"<td>{panels.agreement[0]:.2f}</td>" in page

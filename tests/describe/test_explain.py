@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from ctibp.data.cohort import Cohort
-from ctibp.data.types import ABOVE, Column
+from ctibp.data.types import ABOVE, BELOW, Column
 from ctibp.describe.explain.agreement import Validated, auc, learn
 from ctibp.describe.explain.conditions import Condition
 from ctibp.describe.explain.explain import NOTHING_PREDICTS, TOO_SMALL, explain
@@ -60,7 +60,7 @@ def by_hand(trial, condition):
     cut = levels.index(value) if levels else float(value)
     assert levels or len(value.replace(".", "").strip("0")) <= 3
     tests = {f"above {value}": values > cut, f"{value} or below": values <= cut, f"{value} or above": values >= cut}
-    return (tests | {value: values == cut, f"not {value}": np.abs(values - cut) > 0})[claim]
+    return np.where(np.isnan(values), np.nan, (tests | {value: values == cut, f"not {value}": values != cut})[claim])
 
 
 @pytest.mark.parametrize("design", ["separate", "shared"])
@@ -112,11 +112,12 @@ def test_the_printed_score_gives_the_printed_table(clinic):
     totals = sum(row.points * by_hand(trial, row.condition) for row in score.itertuples())
     assert list(table.patients) == [(totals == total).sum() for total in table.index]
     assert table.probability.is_monotonic_increasing
-    assert table.probability @ table.patients == pytest.approx(member.sum(), abs=0.01)
+    measured = ~np.isnan(totals)
+    assert table.probability @ table.patients == pytest.approx(member[measured].sum(), abs=0.01)
+    assert set(score.cannot_tell) == {15}
     effect = explanation.tables["effects"].set_index("group").loc[SCORE]
-    measured = ~np.isnan(trial.measurements.values[:, 0])
     assert effect.unmeasured == 15
-    assert effect.patients_inside == (measured & (table.probability[totals].to_numpy() > 0.5)).sum()
+    assert effect.patients_inside == (table.probability[totals[measured]] > 0.5).sum()
     assert effect.hazard_ratio_inside < effect.shrunken_inside < effect.shrunken_outside
     assert effect.note == "exploratory"
 
@@ -127,10 +128,12 @@ def test_the_printed_rules_fall_and_give_their_support(clinic):
     assert (np.diff(rules.probability) < 0).all()
     for row in rules.itertuples():
         parts = [] if row.condition == "otherwise" else row.condition.split(" and ")
-        decided = np.all([left, *(by_hand(trial, part) for part in parts)], axis=0)
+        truths = np.array([np.ones(300), *(by_hand(trial, part) for part in parts)])
+        decided = left & (truths == 1).all(axis=0)
         assert (row.support, row.members) == (decided.sum(), member[decided].sum())
-        left &= ~decided
-    assert not left.any()
+        left &= (truths == 0).any(axis=0)
+    assert rules.support.sum() + rules.cannot_tell[0] == 300
+    assert rules.cannot_tell[0] > 0
     assert {RULE_LIST, "rule 1", "rules 1 to 2"} <= set(explanation.tables["effects"].group)
 
 
@@ -173,11 +176,47 @@ def test_a_treatment_feature_is_learned_from_the_treated_alone():
     assert explanation.tables["rules"].support.sum() == 200
 
 
-def test_a_value_beyond_its_limit_is_above_it():
-    cells = make_trial(*np.ones((3, 3)), {"afp": [200, 200, np.nan]}).measurements
-    cells.bounds[0] = ABOVE
-    assert list(Condition(0, RANKED, 200, high=True).holds(cells)) == [True, False, False]
-    assert list(Condition(0, RANKED, 200, high=False).holds(cells)) == [False, True, False]
+def test_a_limit_settles_a_condition_only_from_its_own_side():
+    cells = make_trial(*np.ones((3, 6)), {"afp": [10, 10, np.nan, 50, 10, 5]}).measurements
+    cells.bounds[:, 0] = ABOVE, 0, 0, BELOW, BELOW, ABOVE
+    above = np.array([1, 0, np.nan, np.nan, 0, np.nan])
+    np.testing.assert_array_equal(Condition(0, RANKED, 10, high=True).truth(cells), above)
+    np.testing.assert_array_equal(Condition(0, RANKED, 10, high=False).truth(cells), 1 - above)
+
+
+def test_an_untested_patient_is_neither_otherwise_nor_zero_points():
+    member = np.arange(200) % 2 == 0
+    kras = np.where(np.arange(200) < 40, np.nan, member)
+    tables = explained({Column("kras", "categorical", ("wild", "mutant")): kras}, member)[1].tables
+    assert tables["rules"][["support", "members", "cannot_tell"]].values.tolist() == [[80, 80, 40], [80, 0, 40]]
+    assert tables["score_table"][["patients", "members"]].values.tolist() == [[80, 0], [80, 80]]
+    assert tables["missed"].empty
+
+
+def test_each_marker_and_stand_in_has_its_direction(clinic):
+    panels = clinic[3].tables["panels"]
+    truth = {"nk": "higher", "albumin": "lower", "crp": "higher", "ecog": "higher", "site": "lung"}
+    assert dict(zip(panels.column, panels.direction, strict=True)) == truth
+    stood_in = panels[panels.stand_ins != ""]
+    assert len(stood_in)
+    for row in stood_in.itertuples():
+        assert [f"{name} ({truth[name]})" for name in row.stand_ins.split("; ")] == row.signed_stand_ins.split("; ")
+
+
+def test_a_rule_that_misses_the_carriers_of_a_rare_mutation_says_so():
+    place = np.arange(400)
+    genes = {"kras": place < 150, "nras": (place >= 150) & (place < 154), "other": place % 50 == 7}
+    columns = {Column(name, "categorical", ("wild", "mutant")): carriers for name, carriers in genes.items()}
+    missed = explained(columns, place < 154, size=1)[1].tables["missed"].set_index("group")
+    assert missed.loc[RULE_LIST].tolist() == ["F1", "nras is mutant", 4, 4, 4]
+    assert set(missed.condition) == {"nras is mutant"}
+    assert "panel 1" in missed.index
+
+
+def test_members_missed_at_random_are_no_recognisable_part():
+    rng = np.random.default_rng(8)
+    columns = {f"m{k}": rng.random(400) < 0.02 for k in range(200)} | {"kras": np.arange(400) < 150}
+    assert explained(columns, columns["kras"] | (rng.random(400) < 0.15))[1].tables["missed"].empty
 
 
 def test_auc_matches_scikit_learn():

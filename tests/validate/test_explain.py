@@ -69,9 +69,12 @@ def explained_trial(seed):
     markers = Markers(cells)
     found = Validated(markers, seen, membership, 3, seed)
     is_true = np.isin(np.array(cells.names)[markers.column], simulated.carriers["predictive"])
-    oracle = LogisticRegression().fit(markers.scores[seen][:, is_true], truth[seen])
-    chances = {name: tool.probability(markers) for name, tool in found.tools.by_name().items()}
-    chances["oracle"] = oracle.decision_function(markers.scores[:, is_true])
+    oracle = LogisticRegression().fit(markers.values[seen][:, is_true], truth[seen])
+    share = membership[seen].mean()  # for those whom a rule cannot tell
+    chances = {
+        name: np.nan_to_num(tool.probability(markers), nan=share) for name, tool in found.tools.by_name().items()
+    }
+    chances["oracle"] = oracle.decision_function(markers.values[:, is_true])
     return {
         "panels": len(found.tools.panels),
         "true": np.concatenate([is_true[panel.markers] for panel in found.tools.panels]),

@@ -1,37 +1,18 @@
 """Learns the panels and rules, and cross-validates the whole of that learning, selection included."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ctibp.describe.explain.conditions import propose_conditions
 from ctibp.describe.explain.panels import Panel, find_panels
-from ctibp.describe.explain.points import Score, find_score
-from ctibp.describe.explain.rule_list import RuleList, find_rule_list
+from ctibp.describe.explain.points import find_score
+from ctibp.describe.explain.rule_list import find_rule_list
+from ctibp.describe.explain.tools import Tools
 from ctibp.describe.explain.training import prepare
-from ctibp.describe.explain.types import AGREEMENT, RULE_LIST, SCORE
+from ctibp.describe.explain.types import AGREEMENT
 from ctibp.features.markers import Markers
 
 FOLDS = 5
 MOST_PATIENTS = 3000  # five conditions are settled long before this; the rest would only cost time
-
-Tool = Panel | Score | RuleList
-
-
-@dataclass(frozen=True)
-class Tools:
-    panels: list[Panel]
-    score: Score | None
-    rule_list: RuleList | None
-
-    def by_name(self) -> dict[str, Tool]:
-        named = {f"panel {number}": panel for number, panel in enumerate(self.panels, 1)}
-        rules = {SCORE: self.score, RULE_LIST: self.rule_list}
-        return {name: tool for name, tool in (named | rules).items() if tool}
-
-    def counterpart(self, name: str) -> Tool | None:
-        """A panel is matched by its rank, never by its markers, which all patients helped to choose."""
-        return self.by_name().get(name, self.panels[-1] if self.panels and name.startswith("panel") else None)
 
 
 def learn(markers: Markers, rows: np.ndarray, membership: np.ndarray, size: int) -> Tools:
@@ -56,18 +37,25 @@ class Validated:
         self.folds = [(held, learn(markers, np.setdiff1d(rows, held), membership, size)) for held in held_out]
 
     def agreement(self, name: str) -> dict[str, float]:
-        """Means over the folds. One that found no such tool selects nobody, and scores as chance does."""
+        """Means over the folds, among the patients who can be told. A fold without such a tool scores as chance."""
         found = []
         for held, tools in self.folds:
             tool, members = tools.counterpart(name), self.members[held]
             chance = tool.probability(self.markers)[held] if tool else np.zeros(len(held))
-            found.append([auc(chance, members), np.mean(chance[members] > 0.5), np.mean(chance[~members] <= 0.5)])
+            told = ~np.isnan(chance)
+            found.append(_agreement(chance[told], members[told]))
         return dict(zip(AGREEMENT, np.mean(found, axis=0).tolist(), strict=True))
 
     def recurrence(self, panel: Panel) -> float:
         """The share of folds that found this very panel."""
         wanted = set(panel.markers)
         return float(np.mean([any(set(p.markers) == wanted for p in tools.panels) for _, tools in self.folds]))
+
+
+def _agreement(chance: np.ndarray, members: np.ndarray) -> tuple[float, float, float]:
+    if members.all() or not members.any():
+        return 0.5, 0.0, 1.0
+    return auc(chance, members), np.mean(chance[members] > 0.5), np.mean(chance[~members] <= 0.5)
 
 
 def auc(chance: np.ndarray, members: np.ndarray) -> float:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctibp.data.types import ABOVE, Measurements
+from ctibp.data.types import Measurements
 from ctibp.describe.explain.panels import Panel
 from ctibp.describe.explain.training import Training
-from ctibp.features.groups import RANKED
+from ctibp.features.groups import RANKED, is_inside
 from ctibp.features.markers import side_names
 from ctibp.stats.rounding import as_text, round_between
 
@@ -23,11 +23,10 @@ class Condition:
     cut: float
     high: bool  # above the cut, or having the level; otherwise the opposite
 
-    def holds(self, cells: Measurements) -> np.ndarray:
-        """A missing value meets no condition."""
-        values, beyond = cells.values[:, self.column], cells.bounds[:, self.column] == ABOVE
-        above = (values > self.cut) | (beyond & (values == self.cut))
-        return ((above if self.level == RANKED else values == self.level) == self.high) & ~np.isnan(values)
+    def truth(self, cells: Measurements) -> np.ndarray:
+        """1 or 0, or NaN where it cannot be told."""
+        inside = is_inside(cells.values[:, self.column], cells.bounds[:, self.column], self.level, self.cut)
+        return inside if self.high else 1 - inside
 
     def words(self, cells: Measurements) -> str:
         column = cells.columns[self.column]
@@ -49,15 +48,25 @@ def propose_conditions(training: Training, panels: Sequence[Panel]) -> list[Cond
         signs.setdefault(marker, correlation > 0)
         order.append(marker)
     markers = list(dict.fromkeys(order))[:MOST_MARKERS]
-    return [condition for marker in markers for condition in _about(training, marker, bool(signs[marker]))]
+    return [condition for marker in markers for condition in conditions_about(training, marker, bool(signs[marker]))]
 
 
 def truth_table(conditions: Sequence[Condition], cells: Measurements) -> np.ndarray:
     """(conditions, patients)."""
-    return np.array([c.holds(cells) for c in conditions], dtype=bool).reshape(-1, len(cells.values))
+    return np.array([c.truth(cells) for c in conditions]).reshape(-1, len(cells.values))
 
 
-def _about(training: Training, marker: int, high: bool) -> list[Condition]:
+def all_hold(truths: np.ndarray) -> np.ndarray:
+    """Along the first axis. One condition that fails settles it, even if another cannot be told."""
+    return np.where((truths == 0).any(axis=0), 0.0, truths.prod(axis=0))
+
+
+def look_up(chances: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """NaN where the place cannot be told."""
+    return np.where(np.isnan(places), np.nan, chances[np.nan_to_num(places).astype(int)])
+
+
+def conditions_about(training: Training, marker: int, high: bool) -> list[Condition]:
     markers = training.markers
     column, level = int(markers.column[marker]), int(markers.level[marker])
     values = markers.measurements.values[training.rows, column]

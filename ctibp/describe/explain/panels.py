@@ -24,10 +24,11 @@ RIDGE = 0.25  # a normal prior with SD 2 on log-odds per SD
 class Panel:
     markers: np.ndarray
     weights: np.ndarray  # the constant, then log-odds for each marker's standardised score
-    stand_ins: tuple[np.ndarray, ...]  # markers, for each member
+    stand_ins: tuple[dict[int, bool], ...] = ()  # for each member, markers and whether each is higher in members
 
     def probability(self, markers: Markers) -> np.ndarray:
-        return expit(self.weights[0] + markers.values[:, self.markers] @ self.weights[1:])
+        """NaN for a patient who lacks a marker."""
+        return expit(self.weights[0] + markers.scores(self.markers) @ self.weights[1:])
 
 
 def find_panels(training: Training, size: int) -> list[Panel]:
@@ -54,7 +55,11 @@ def _panel(training: Training, search: "_Search", members: np.ndarray) -> Panel:
     markers = training.pool[members]
     scores = training.markers.values[np.ix_(training.rows, markers)]
     weights = fit_logistic(np.column_stack([np.ones(len(scores)), scores]), training.membership, 1.0, RIDGE)
-    return Panel(markers, weights, tuple(training.pool[others] for others in search.stand_ins(members)))
+    stand_ins = (
+        {int(training.pool[other]): search.raises(other, rest) for other in others}
+        for others, rest in zip(search.stand_ins(members), _leave_one_out(members), strict=True)
+    )
+    return Panel(markers, weights, tuple(stand_ins))
 
 
 class _Search:
@@ -103,6 +108,11 @@ class _Search:
         without, _ = self.extend(_leave_one_out(members))
         size = len(members)
         return bool((self.log_posterior(size - 1, without) < self.log_posterior(size, explained)).all())
+
+    def raises(self, marker: int, beside: np.ndarray) -> bool:
+        """Whether its weight is positive in a panel with these others."""
+        members = np.append(beside, marker)
+        return bool(np.linalg.solve(self.gram[np.ix_(members, members)], self.correlation[members])[-1] > 0)
 
     def stand_ins(self, members: np.ndarray) -> list[np.ndarray]:
         """For each member, the markers that would do nearly its job in this panel, best first."""

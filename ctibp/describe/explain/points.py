@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, xlogy
 
-from ctibp.describe.explain.conditions import Condition, truth_table
+from ctibp.describe.explain.conditions import Condition, look_up, truth_table
 from ctibp.describe.explain.training import Training, fit_logistic
 from ctibp.features.markers import Markers
 
@@ -25,10 +25,11 @@ class Score:
     chances: np.ndarray  # the probability of membership at each total, from 0
 
     def totals(self, markers: Markers) -> np.ndarray:
+        """NaN for a patient of whom one condition cannot be told."""
         return self.points @ truth_table(self.conditions, markers.measurements)
 
     def probability(self, markers: Markers) -> np.ndarray:
-        return self.chances[self.totals(markers)]
+        return look_up(self.chances, self.totals(markers))
 
     def possible_totals(self) -> list[int]:
         totals = {0}
@@ -41,38 +42,43 @@ def find_score(training: Training, conditions: Sequence[Condition]) -> Score | N
     """Add conditions while they pay, then try to replace each in turn."""
     if not conditions:
         return None
-    holds = truth_table(conditions, training.markers.measurements)[:, training.rows].astype(float)
+    truths = truth_table(conditions, training.markers.measurements)[:, training.rows]
     membership, chosen = training.membership, dict[int, int]()
     best = _log_likelihood(np.zeros(1), np.array([membership.sum()]), np.array([len(membership)])).item()
     for _ in range(MOST_CONDITIONS):
-        likelihood, extended = _best_addition(holds, membership, chosen)
+        likelihood, extended = _best_addition(truths, membership, chosen)
         if likelihood < best + np.log(len(membership)):
             break
         best, chosen = likelihood, extended
     for _ in range(len(chosen)):
-        chosen = _best_addition(holds, membership, dict(list(chosen.items())[1:]))[1]
+        chosen = _best_addition(truths, membership, dict(list(chosen.items())[1:]))[1]
     if not chosen:
         return None
     order = sorted(chosen, key=lambda place: (-chosen[place], place))
     points = np.array([chosen[place] for place in order])
     points //= np.gcd.reduce(points)
-    design = np.column_stack([np.ones(len(membership)), points @ holds[order]])
-    constant, slope = fit_logistic(design, membership, 1.0, RIDGE)
+    design = np.column_stack([np.ones(len(membership)), points @ truths[order]])
+    told = ~np.isnan(design[:, 1])
+    constant, slope = fit_logistic(design[told], membership[told], 1.0, RIDGE)
     chances = expit(constant + slope * np.arange(points.sum() + 1))
     return Score(tuple(conditions[place] for place in order), points, chances)
 
 
-def _best_addition(holds: np.ndarray, membership: np.ndarray, chosen: dict[int, int]) -> tuple[float, dict[int, int]]:
+def _best_addition(truths: np.ndarray, membership: np.ndarray, chosen: dict[int, int]) -> tuple[float, dict[int, int]]:
     """Try every condition at every number of points. Patients are grouped by their total so far."""
-    totals, group = np.unique(np.array(list(chosen.values())) @ holds[list(chosen)], return_inverse=True)
-    in_group = np.eye(len(totals))[group]
+    so_far = np.array(list(chosen.values())) @ truths[list(chosen)]
+    totals = np.unique(so_far[~np.isnan(so_far)])
+    in_group = (so_far[:, None] == totals).astype(float)
     patients, members = (
-        np.hstack([counted.sum(axis=0) - holds @ counted, holds @ counted])
+        np.hstack([(truths == 0) @ counted, (truths == 1) @ counted])
         for counted in (in_group, in_group * membership[:, None])
     )
     points = POINTS if chosen else POINTS[:1]
     new_totals = np.array([np.append(totals, totals + each) for each in points])
     likelihood = _log_likelihood(new_totals[:, None], members, patients)
+    # Those without a total keep the overall share, so a column that many lack gains little.
+    share = membership.mean()
+    likelihood += np.isnan(truths + so_far) @ (xlogy(membership, share) + xlogy(1 - membership, 1 - share))
     likelihood[:, list(chosen)] = -np.inf
     value, place = np.unravel_index(likelihood.argmax(), likelihood.shape)
     return likelihood.max(), chosen | {int(place): int(points[value])}

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ctibp.describe.explain.conditions import Condition, truth_table
+from ctibp.describe.explain.conditions import Condition, all_hold, look_up, truth_table
 from ctibp.describe.explain.training import Training
 from ctibp.features.markers import Markers
 
@@ -22,10 +22,11 @@ class RuleList:
     chances: np.ndarray  # falling: for each rule, and last for the patients who meet none
 
     def deciding_rule(self, markers: Markers) -> np.ndarray:
-        return _first(np.array([truth_table(rule, markers.measurements).all(axis=0) for rule in self.rules]))
+        """NaN for a patient who comes to a rule that cannot be told."""
+        return _first(np.array([all_hold(truth_table(rule, markers.measurements)) for rule in self.rules]))
 
     def probability(self, markers: Markers) -> np.ndarray:
-        return self.chances[self.deciding_rule(markers)]
+        return look_up(self.chances, self.deciding_rule(markers))
 
 
 def find_rule_list(training: Training, conditions: Sequence[Condition]) -> RuleList | None:
@@ -48,14 +49,18 @@ def find_rule_list(training: Training, conditions: Sequence[Condition]) -> RuleL
 
 
 class _Search:
-    """Every condition, and every pair about two columns, as a candidate rule."""
+    """Every condition, and every pair about two columns, as a candidate rule.
+
+    A patient who cannot be told is in no cell, and so keeps the overall share.
+    """
 
     def __init__(self, training: Training, conditions: Sequence[Condition]) -> None:
         places = range(len(conditions))
         different = ((a, b) for a, b in combinations(places, 2) if conditions[a].column != conditions[b].column)
         self.pairs = np.array([*zip(places, places, strict=True), *different])
-        holds = truth_table(conditions, training.markers.measurements)[:, training.rows]
-        self.holds = (holds[self.pairs[:, 0]] & holds[self.pairs[:, 1]]).astype(np.float32)
+        truths = truth_table(conditions, training.markers.measurements)[:, training.rows].astype(np.float32)
+        self.truths = all_hold(truths[self.pairs.T])
+        self.holds, self.fails = ((self.truths == value).astype(np.float32) for value in (1, 0))
         self.share = training.membership.mean()
         self.excess = training.membership - self.share
         self.cost = RULE_COST + CONDITION_COST * (self.pairs[:, 0] != self.pairs[:, 1])
@@ -68,7 +73,9 @@ class _Search:
         return float(self._explained(*self.sums(chosen))[0] - self.cost[chosen].sum())
 
     def best_insertion(self, chosen: list[int], place: int) -> tuple[float, list[int]]:
-        explained = self._explained(*(self._after_insertion(each, place) for each in self._by_cell(chosen)))
+        arriving = self._by_cell(chosen[:place])[:, -1]
+        sums = (self._after_insertion(*each, place) for each in zip(self._by_cell(chosen), arriving, strict=True))
+        explained = self._explained(*sums)
         merit = explained - self.cost - self.cost[chosen].sum()
         return float(merit.max()), [*chosen[:place], int(merit.argmax()), *chosen[place:]]
 
@@ -79,20 +86,21 @@ class _Search:
         return np.where(allowed, (lift * excess).sum(axis=0) / (self.excess @ self.excess), -np.inf)
 
     def _by_cell(self, chosen: list[int]) -> np.ndarray:
-        in_cell = np.eye(len(chosen) + 1)[:, _first(self.holds[chosen] > 0)]
+        in_cell = np.arange(len(chosen) + 1)[:, None] == _first(self.truths[chosen])
         return np.array([in_cell * self.excess, in_cell], dtype=np.float32)
 
-    def _after_insertion(self, counted: np.ndarray, place: int) -> np.ndarray:
-        """(cells + 1, candidates) sums: a new rule takes its patients from the cells below it."""
-        taken, totals = counted[place:] @ self.holds.T, counted.sum(axis=1, keepdims=True)
-        above = np.broadcast_to(totals[:place], (place, len(self.holds)))
-        return np.vstack([above, taken.sum(axis=0), totals[place:] - taken])
+    def _after_insertion(self, counted: np.ndarray, arriving: np.ndarray, place: int) -> np.ndarray:
+        """(cells + 1, candidates) sums: a new rule passes on to the cells below it only those who fail it."""
+        above = np.broadcast_to(counted[:place].sum(axis=1, keepdims=True), (place, len(self.holds)))
+        return np.vstack([above, self.holds @ arriving, counted[place:] @ self.fails.T])
 
 
 def _lift(excess: np.ndarray, patients: np.ndarray) -> np.ndarray:
     return excess / (patients + PRIOR_PATIENTS)
 
 
-def _first(holds: np.ndarray) -> np.ndarray:
-    """For each patient, the first row that holds; the number of rows if none does."""
-    return np.vstack([holds, np.ones(holds.shape[1], dtype=bool)]).argmax(axis=0)
+def _first(truths: np.ndarray) -> np.ndarray:
+    """For each patient, the first row that holds; the number of rows if all fail; NaN if it cannot be told."""
+    truths = np.vstack([truths, np.ones(truths.shape[1])])
+    first = (truths != 0).argmax(axis=0)
+    return first * truths[first, np.arange(len(first))]

@@ -21,13 +21,13 @@ class Training:
     correlation: np.ndarray  # (pool,) with the membership
 
 
-def prepare(markers: Markers, rows: np.ndarray, membership: np.ndarray) -> Training:
+def prepare(markers: Markers, rows: np.ndarray, membership: np.ndarray, most: int = POOL) -> Training:
     """Only the memberships of `rows` are passed in, so no choice can see a held-out patient's."""
     centred = membership - membership.mean()
     covariance = np.empty(len(markers.column))
     for chunk in markers.chunks():
         covariance[chunk] = centred @ markers.values[rows, chunk]
-    pool = np.argsort(-np.abs(covariance), kind="stable")[:POOL]
+    pool = np.argsort(-np.abs(covariance), kind="stable")[:most]
     scores = markers.values[np.ix_(rows, pool)]
     scores -= scores.mean(axis=0)
     length = np.linalg.norm(scores, axis=0)

@@ -13,12 +13,29 @@ AGREEMENT = ("agreement", "sensitivity", "specificity")
 
 # The columns of each table, which docs/explain.md describes.
 TABLES = {
-    "panels": ("feature", "panel", "column", "level", "weight", "agreement", "recurrence", "stand_ins"),
-    "score": ("feature", "column", "condition", "points", "agreement"),
+    "panels": (
+        "feature",
+        "panel",
+        "column",
+        "level",
+        "weight",
+        "agreement",
+        "recurrence",
+        "stand_ins",
+        "direction",
+        "signed_stand_ins",
+    ),
+    "score": ("feature", "column", "condition", "points", "agreement", "cannot_tell"),
     "score_table": ("feature", "total", "probability", "patients", "members"),
-    "rules": ("feature", "rule", "condition", "probability", "support", "members", "agreement"),
+    "rules": ("feature", "rule", "condition", "probability", "support", "members", "agreement", "cannot_tell"),
+    "missed": ("feature", "group", "condition", "patients", "members", "missed"),
     "patient": ("patient", "feature", "column", "value", "contribution", "probability"),
 }
+
+
+def signed(column: str, direction: str) -> str:
+    """A panel's marker with what points to membership: "albumin (lower)", "kras (mutant)"."""
+    return f"{column} ({direction})"
 
 
 class Target(NamedTuple):
