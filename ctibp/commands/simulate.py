@@ -12,6 +12,7 @@ from ctibp.data.limits import check_size
 from ctibp.data.types import Column
 from ctibp.report.tables import write_csv
 from ctibp.simulation.designs import design_of
+from ctibp.simulation.labels import labelled
 from ctibp.simulation.scenarios import STRATUM, Simulated, simulate
 from ctibp.store.folder import publish
 
@@ -64,6 +65,7 @@ def _pipeline(simulated: Simulated, scenario: str, seed: int) -> str:
     columns = {f'"{c.block}"' if c.block else c.name: c for c in simulated.trial.measurements.columns}
     lines = [
         f"# SIMULATED data, with no real patient: the {scenario} scenario of `ctibp simulate`, seed {seed}.",
+        "title: A simulated trial",
         f"data: {DATA}",
         "patient: patient",
         f"arm: {{column: arm, control: {control}, treated: {treated}}}",
@@ -76,8 +78,14 @@ def _pipeline(simulated: Simulated, scenario: str, seed: int) -> str:
 
 
 def _declaration(column: Column) -> str:
-    if column.levels:
-        return f"{{type: {column.type}, levels: [{', '.join(column.levels)}]}}"
-    if column.measured_at:
-        return f"{{type: {column.type}, measured_at: {column.measured_at}}}"
-    return column.type
+    column = column if column.block else labelled(column)
+    relabelled = [f"{a}: {b}" for a, b in zip(column.levels, column.level_titles, strict=True) if a != b]
+    keys = {
+        "levels": column.levels and f"[{', '.join(column.levels)}]",
+        "measured_at": column.measured_at,
+        "label": column.label,
+        "unit": column.unit.replace("%", '"%"'),
+        "level_labels": relabelled and f"{{{', '.join(relabelled)}}}",
+    }
+    given = "".join(f", {key}: {value}" for key, value in keys.items() if value)
+    return f"{{type: {column.type}{given}}}" if given else column.type

@@ -32,6 +32,15 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Titles:
+    """For display alone: what the pipeline file calls the trial and, by their names, its arms and endpoints."""
+
+    trial: str = ""
+    arms: dict[str, str] = field(default_factory=dict)
+    endpoints: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Cohort:
     patients: tuple[str, ...]  # sorted
     arms: np.ndarray  # (patients,) indexes into `arm_names`
@@ -41,6 +50,7 @@ class Cohort:
     endpoints: tuple[Endpoint, ...]
     # Declared in advance, by name: (patients,) 1 inside, 0 outside, NaN if it cannot be told.
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    titles: Titles = field(default_factory=Titles)
 
     @classmethod
     def of(cls, trial: Trial) -> "Cohort":

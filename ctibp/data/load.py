@@ -14,6 +14,7 @@ from ctibp.data.read.columns import Reader
 from ctibp.data.read.declared import Group, resolve
 from ctibp.data.read.endpoints import read_endpoint
 from ctibp.data.read.join import Joined, read_files
+from ctibp.data.read.labels import titles_of
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Findings
 from ctibp.data.types import Audit, Column, Exclusion, Measurements
@@ -40,6 +41,7 @@ def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
         strata=read_strata(table, settings, findings),
         measurements=measurements,
         endpoints=tuple(endpoint for endpoint, _ in read),
+        titles=titles_of(settings),
         subgroups=read_subgroups(table, measurements, settings, findings),
     )
     if sound:

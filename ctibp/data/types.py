@@ -20,6 +20,18 @@ class Column:
     levels: tuple[str, ...] = ()  # of an ordinal column, in order, or of a categorical one
     measured_at: float | None = None  # on treatment, in the endpoint's unit; None at baseline
     block: str = ""  # the glob that declared it; empty if it was declared by name
+    # For display alone.
+    label: str = field(default="", compare=False)
+    unit: str = field(default="", compare=False)
+    level_labels: tuple[str, ...] = field(default=(), compare=False)  # one for each level, or none
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def level_titles(self) -> tuple[str, ...]:
+        return self.level_labels or self.levels
 
 
 def columns_to_json(columns: Sequence[Column]) -> dict[str, list[Any]]:

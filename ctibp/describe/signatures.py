@@ -13,6 +13,7 @@ from scipy.special import gammaincc
 
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column, Measurements
+from ctibp.describe.labels import side_in_words
 from ctibp.describe.leave_out import LeftOut
 from ctibp.features.markers import Markers, wide_blocks
 from ctibp.features.types import Fit
@@ -64,10 +65,10 @@ def label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = 3)
 
 def _in_words(column: Column, level: str, more: bool) -> str:
     if len(column.levels) == 2:
-        return f"{column.name} {column.levels[int(more)]}"
+        return f"{column.title} {column.level_titles[int(more)]}"
     if column.type == "categorical":
-        return f"{column.name} {'' if more else 'not '}{level}"
-    return f"{'high' if more else 'low'} {column.name}"
+        return f"{column.title} {'' if more else 'not '}{side_in_words(column, level)}"
+    return f"{column.title} {'high' if more else 'low'}"
 
 
 class _Profiler:

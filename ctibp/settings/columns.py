@@ -8,7 +8,7 @@ from pydantic import (
     model_validator,
 )
 
-from ctibp.settings.section import Codes, Names, Section, Time, refuse_overlap
+from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
 from ctibp.text import fold, shorten, suggestion
 
 TYPES = ("real", "positive", "count", "ordinal", "categorical", "ignore")
@@ -24,6 +24,9 @@ class ColumnSettings(Section):
     missing: Codes = []
     not_missing: Codes = []  # true values that look like codes for a missing one
     known_baseline: bool = False
+    label: Code = ""
+    unit: Code = ""
+    level_labels: dict[Name, Name] = {}
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -51,4 +54,12 @@ class ColumnSettings(Section):
             raise ValueError("only ordinal and categorical columns have `levels`; remove them")
         if self.levels and len(set(self.levels)) < len(self.levels):
             raise ValueError("a level is listed twice; list each once")
+        return self
+
+    @model_validator(mode="after")
+    def _labels_its_levels(self) -> Self:
+        if self.level_labels and self.type in ("real", "positive", "count"):
+            raise ValueError("only ordinal and categorical columns have `level_labels`; remove them")
+        if len(set(self.level_labels.values())) < len(self.level_labels):
+            raise ValueError("two levels have the same label; give each its own under `level_labels`")
         return self

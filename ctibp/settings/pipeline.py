@@ -10,7 +10,7 @@ from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.files import Condition, Files
 from ctibp.settings.model import ModelSettings
 from ctibp.settings.questions import MOST_QUESTIONS, Arm, EndpointSettings
-from ctibp.settings.section import Name, Names, Time, as_list
+from ctibp.settings.section import Code, Name, Names, Time, as_list
 from ctibp.text import fold, quoted
 
 MOST_SUBGROUPS = 50
@@ -18,6 +18,7 @@ FEATURE_NAME = re.compile(r"[FT][1-9]\d*", re.IGNORECASE)  # names of this form 
 
 
 class Settings(Files):
+    title: Code = ""  # the trial's name, on every page
     patient: Name
     arm: Arm | None = None
     endpoint: EndpointSettings | None = None

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ctibp.settings.files import Condition
 from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
-from ctibp.text import fold
+from ctibp.text import fold, shorten, suggestion
 
 MOST_QUESTIONS = 200
 
@@ -30,11 +30,27 @@ class Arm(Section):
     control: Names = Field(min_length=1)
     treated: Names = Field(min_length=1)
     compare: Annotated[Literal["pooled", "each"], FOLDED] = "pooled"
+    labels: dict[Name, Name] = {}
 
     @model_validator(mode="after")
     def _apart(self) -> Self:
         refuse_overlap(control=self.control, treated=self.treated)
         return self
+
+    @model_validator(mode="after")
+    def _labels_tell_arms_apart(self) -> Self:
+        listed = [*self.control, *self.treated]
+        for code in self.labels:
+            if code not in listed:
+                raise ValueError(f"`labels` has '{shorten(code)}', which is no listed arm. {suggestion(code, listed)}")
+        if len(set(self.titles)) < len(self.pools):
+            raise ValueError("two arms have the same label; give each its own under `labels`")
+        return self
+
+    @property
+    def titles(self) -> tuple[str, ...]:
+        """Each of `pools` as readers see it."""
+        return tuple(" or ".join(dict.fromkeys(self.labels.get(code, code) for code in pool)) for pool in self.pools)
 
     @property
     def pools(self) -> list[list[str]]:
@@ -44,6 +60,7 @@ class Arm(Section):
 
 class EndpointSettings(Section):
     name: Name
+    label: Code = ""
     unit: Code = ""
     where: dict[Name, Condition] = {}  # the endpoint's rows, in a file that may have several for a patient
     missing: Codes = []

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,10 +76,12 @@ class StoredRun:
 
     @cached_property
     def cohort(self) -> "Cohort":
+        from ctibp.data.read.labels import titles_of
         from ctibp.store.cohort import FOLDER, read_cohort
 
         with self._reading(f"{FOLDER}/"):
-            return read_cohort(self.folder / FOLDER, self.summary["format_version"])
+            cohort = read_cohort(self.folder / FOLDER, self.summary["format_version"])
+        return replace(cohort, titles=titles_of(self.settings))
 
     @cached_property
     def trial(self) -> "Trial":

@@ -72,7 +72,7 @@ def test_values_are_in_the_column_s_own_units():
     assert (table.level["site"], table.members["site"]) == ("skin", pytest.approx((site[member] == 2).mean()))
     assert (table.level["ecog"], table.others["ecog"]) == ("1 or above", pytest.approx((ecog[~member] > 0).mean()))
     declared = {column.name: column for column in columns if isinstance(column, Column)}
-    assert label(table.loc[["afp", "site", "ecog"]].reset_index(), declared) == "low afp, site skin, high ecog"
+    assert label(table.loc[["afp", "site", "ecog"]].reset_index(), declared) == "afp low, site skin, ecog high"
 
 
 def test_values_are_the_reported_members_even_when_the_column_decides_who_they_are():
@@ -127,4 +127,4 @@ def test_features_with_the_same_leading_markers_are_told_apart_by_size():
         {"feature": ["F1", "F2"], "column": "age", "level": "", "effect": 1.0, "significant": True}
     )
     labels = feature_table(Cohort.of(trial), features, signatures)["label"].tolist()
-    assert labels == ["high age; 10% of patients", "high age; 40% of patients"]
+    assert labels == ["age high; 10% of patients", "age high; 40% of patients"]

@@ -9,6 +9,7 @@ import numpy as np
 from ctibp.data.limits import MOST_LEVELS, check_size
 from ctibp.data.read.codes import UNMATCHED, is_missing, meaning
 from ctibp.data.read.declared import Group
+from ctibp.data.read.labels import level_labels, refuse_stray_labels, told_apart
 from ctibp.data.read.needs import NUMERIC
 from ctibp.data.read.negatives import evident_negatives
 from ctibp.data.read.numerals import as_number, as_text
@@ -40,7 +41,7 @@ class Reader:
                 into = slice(len(columns), len(columns) + len(group.names[chunk]))
                 own, values.T[into], bounds.T[into] = self._read_chunk(group, chunk)
                 columns += own
-        return Measurements(tuple(columns), values, bounds)
+        return Measurements(told_apart(columns), values, bounds)
 
     def _read_chunk(self, group: Group, chunk: slice) -> tuple[list[Column], np.ndarray, np.ndarray | int]:
         spec, names = group.settings, group.names[chunk]
@@ -58,8 +59,12 @@ class Reader:
             values = self._declared_levels(cells, spec, names)
         else:
             values, levels = self._found_levels(cells, group, names)
-        named = zip(names, levels, strict=True)
-        return [Column(name, kind, own, spec.measured_at, group.glob) for name, own in named], values, bounds
+        columns = [
+            Column(name, kind, own, spec.measured_at, group.glob, spec.label, spec.unit, level_labels(spec, own))
+            for name, own in zip(names, levels, strict=True)
+        ]
+        refuse_stray_labels(group, columns[0], self.findings)
+        return columns, values, bounds
 
     def _missing(self, spec: ColumnSettings) -> list[str]:
         return [*self.missing, *spec.missing]

@@ -1,0 +1,88 @@
+"""The trial in its readers' words. Tables keep the raw names; pages, figures and the terminal ask here."""
+
+import re
+from functools import cached_property
+
+from ctibp.data.cohort import Cohort, Question
+from ctibp.data.types import Column
+from ctibp.features.groups import Split
+
+
+class Labels:
+    """Whatever has no label, or is not of this cohort, keeps its name."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self._cohort = cohort
+        self.trial = cohort.titles.trial
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        return {column.name: column for column in self._cohort.measurements.columns}
+
+    def _declared(self, name: str) -> Column:
+        return self._columns.get(name) or Column(name, "real")
+
+    def column(self, name: str) -> str:
+        return self._declared(name).title
+
+    def unit(self, name: str) -> str:
+        return self._declared(name).unit
+
+    def with_unit(self, name: str) -> str:
+        """As a heading: "Age (years)"."""
+        return f"{self.column(name)} ({self.unit(name)})" if self.unit(name) else self.column(name)
+
+    def side(self, name: str, side: str) -> str:
+        """A level, or one side of a cut-off, as a table has it: "present", "above 70 years"."""
+        return side_in_words(self._declared(name), side)
+
+    def condition(self, name: str, side: str) -> str:
+        """ "Age: above 70 years"; without a side, the column alone."""
+        return f"{self.column(name)}: {self.side(name, side)}" if side else self.column(name)
+
+    def group(self, split: Split) -> str:
+        return self.column(split.name) if split.kind == "column" else split.name
+
+    def sides(self, split: Split) -> tuple[str, str]:
+        """The inside and the outside, each in words that stand alone."""
+        if split.kind != "column":
+            return split.titles
+        return self.condition(split.name, split.sides[0]), self.condition(split.name, split.sides[1])
+
+    def arm(self, name: str, treated: bool) -> str:
+        """A code such as "1" or "no" does not read as an arm by itself."""
+        title = self._cohort.titles.arms.get(name, name)
+        if title == name.replace(" + ", " or ") and _is_code(name):
+            return f"{'treatment' if treated else 'control'} ({title})"
+        return title
+
+    def arms(self, question: Question) -> tuple[str, str]:
+        """The control and the treated arm."""
+        names = self._cohort.arm_names
+        return self.arm(names[0], False), self.arm(names[question.arm], True)
+
+    def endpoint(self, name: str) -> str:
+        return self._cohort.titles.endpoints.get(name, name)
+
+    def question(self, question: Question) -> str:
+        endpoint = self.endpoint(question.endpoint.name)
+        return f"{endpoint}: {self.arms(question)[1]}" if len(self._cohort.arm_names) > 2 else endpoint
+
+
+def side_in_words(column: Column, side: str) -> str:
+    if column.levels:
+        return _with_level_labels(column, side)
+    last_number = r"\d(?=\D*$)"
+    return re.sub(last_number, lambda digit: f"{digit[0]} {column.unit}", side) if column.unit else side
+
+
+def _with_level_labels(column: Column, side: str) -> str:
+    if not column.level_labels:
+        return side
+    labels = dict(zip(column.levels, column.level_labels, strict=True))
+    any_level = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    return re.sub(rf"(?:^|(?<= to )|(?<= or ))({any_level})(?=$| or | to )", lambda level: labels[level[1]], side)
+
+
+def _is_code(name: str) -> bool:
+    return all(len(code) <= 3 or not any(map(str.isalpha, code)) for code in name.split(" + "))
