@@ -23,6 +23,7 @@ class Split:
     sides: tuple[str, str]  # in words, the inside first: ("Mutant", "Wild"), ("above 70", "70 or below")
     level: int = RANKED  # of a column: the level that is inside
     cut: float | None = None  # or the value above which patients are
+    upper: float | None = None  # unless they are above this one too
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Split":
@@ -53,16 +54,20 @@ class Split:
             return Group(**self.to_json(), membership=memberships[self.name])
         index = measurements.names.index(self.name)
         cells = measurements.values[:, index], measurements.bounds[:, index]
-        return Group(**self.to_json(), membership=is_inside(*cells, self.level, self.cut))
+        inside = is_inside(*cells, self.level, self.cut)
+        if self.upper is not None:
+            inside -= is_inside(*cells, RANKED, self.upper)
+        return Group(**self.to_json(), membership=inside)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Group(Split):
     membership: np.ndarray  # (patients,) the probability of being inside; NaN if it cannot be told
+    score: np.ndarray | None = None  # (patients,) of a feature: graded, and higher for members
 
     @classmethod
     def of_feature(cls, feature: Feature) -> "Group":
-        return cls(feature.name, feature.kind, MEMBERS, membership=feature.membership)
+        return cls(feature.name, feature.kind, MEMBERS, membership=feature.membership, score=feature.score)
 
     @classmethod
     def of_subgroup(cls, name: str, membership: np.ndarray) -> "Group":
@@ -78,7 +83,7 @@ class Group(Split):
         return np.nan_to_num(self.membership), np.nan_to_num(1 - self.membership)
 
     def of_patients(self, rows: np.ndarray) -> Self:
-        return replace(self, membership=self.membership[rows])
+        return replace(self, membership=self.membership[rows], score=None if self.score is None else self.score[rows])
 
 
 def is_inside(values: np.ndarray, bounds: np.ndarray, level: Any, cut: Any) -> np.ndarray:

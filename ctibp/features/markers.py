@@ -29,7 +29,7 @@ class Markers:
         self.groups: tuple[Group, ...] = ()
         self.column, self.level = _lay_out(measurements.columns)  # a group has neither: -1 and RANKED
         self.family = _families(measurements.columns)[self.column]  # 0 for groups
-        self.cut = _cuts(measurements)  # (columns,) a round value at which the patients split most evenly
+        self.cut = round_cuts(measurements.values)  # (columns,) a round value at which the patients split most evenly
         scores = np.empty((len(measurements.values), len(self.column)), order="F")
         for chunk in chunks(*scores.T.shape):
             scores[:, chunk] = self._column_scores(chunk)
@@ -169,12 +169,12 @@ def _families(columns: Sequence[Column]) -> np.ndarray:
     return np.array([blocks.setdefault(column.block, len(blocks) + 1) for column in columns], dtype=int)
 
 
-def _cuts(measurements: Measurements) -> np.ndarray:
-    values = measurements.values
+def round_cuts(values: np.ndarray, below: float = 0.5) -> np.ndarray:
+    """For each column, a round value that as nearly as possible this share of the patients do not exceed."""
     gaps = np.full((2, values.shape[1]), np.nan)
     for chunk in chunks(*values.T.shape) if len(values) > 1 else ():
         ordered = np.sort(values[:, chunk].T, axis=1)
-        uneven = np.abs(np.arange(1, len(values)) - np.isfinite(ordered).sum(axis=1, keepdims=True) / 2)
+        uneven = np.abs(np.arange(1, len(values)) - np.isfinite(ordered).sum(axis=1, keepdims=True) * below)
         place = np.where(ordered[:, 1:] > ordered[:, :-1], uneven, np.inf).argmin(axis=1)
         low, high = np.take_along_axis(ordered, place[:, None] + [0, 1], axis=1).T
         gaps[:, chunk] = np.where(high > low, [low, high], np.nan)
