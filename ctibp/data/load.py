@@ -25,7 +25,10 @@ from ctibp.text import fold, quoted, shorten
 def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
     """The cohort and its audit, or an InputError with every problem found."""
     findings = Findings()
-    data = read_files(settings, findings)
+    return cohort_in(read_files(settings, findings), settings, findings)
+
+
+def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Cohort, Audit]:
     arms = read_arms(data.table, settings, findings)
     # With a fault in the arm, who is in the trial is unknown: check every row that might be.
     rows = np.flatnonzero((arms >= 0) | (arms < 0).all())

@@ -55,6 +55,20 @@ class Markers:
         markers._standardise(np.asfortranarray(np.where(self.present[rows], self.values[rows], np.nan)), self.spread)
         return markers
 
+    def applied(self, measurements: Measurements) -> "Markers":
+        """The columns' markers of other patients, who have the same columns, on the scale of these patients.
+
+        A value between two of theirs gets a score between theirs, and one beyond them all gets the last.
+        """
+        markers, known, new = copy.copy(self), self._raw(self.measurements), self._raw(measurements)
+        markers.measurements, markers.present, markers.values = measurements, ~np.isnan(new), np.zeros(new.shape)
+        for marker in np.flatnonzero(self.varies):
+            seen, rows = self.present[:, marker], markers.present[:, marker]
+            knots, first = np.unique(known[seen, marker], return_index=True)
+            markers.values[rows, marker] = np.interp(new[rows, marker], knots, self.values[seen, marker][first])
+        markers.counts = markers.present.sum(axis=0)
+        return markers
+
     @property
     def owners(self) -> int:
         return len(self.groups) + len(self.measurements.columns)
@@ -105,11 +119,15 @@ class Markers:
         return Split(self.measurements.columns[column].name, "column", sides, level, cut).applied(self.measurements, {})
 
     def _column_scores(self, chunk: slice) -> np.ndarray:
-        columns, level = self.column[chunk], self.level[chunk]
-        cells, bounds = self.measurements.values[:, columns], self.measurements.bounds[:, columns]
-        scores = np.where(np.isnan(cells), np.nan, cells == level)
-        scores[:, level == RANKED] = normal_scores(_beyond_limits(cells, bounds)[:, level == RANKED])
+        scores, ranked = self._raw(self.measurements, chunk), self.level[chunk] == RANKED
+        scores[:, ranked] = normal_scores(scores[:, ranked])
         return scores
+
+    def _raw(self, measurements: Measurements, chunk: slice = slice(None)) -> np.ndarray:
+        """An ordered column's values, and 1 or 0 for a level."""
+        columns, level = self.column[chunk], self.level[chunk]
+        cells = _beyond_limits(measurements.values[:, columns], measurements.bounds[:, columns])
+        return np.where((level == RANKED) | np.isnan(cells), cells, cells == level)
 
     def _standardise(self, scores: np.ndarray, earlier_spread: np.ndarray) -> None:
         """Takes over `scores`, and sets all that follows from them."""
@@ -152,6 +170,16 @@ def side_names(column: Column, level: int, cut: float) -> tuple[str, str]:
         below, above = column.levels[: int(cut) + 1], column.levels[int(cut) + 1 :]
         return above[0] + " or above" * (len(above) > 1), below[-1] + " or below" * (len(below) > 1)
     return f"above {as_text(cut)}", as_text(cut) + " or below" * bool(cut or column.type == "real")
+
+
+def split_named(column: Column, inside: str) -> Split:
+    """The split of which a table shows this side. It undoes `side_names`, so stored results need nothing more."""
+    if column.type == "categorical":
+        level = column.levels.index(inside)
+        return Split(column.name, "column", side_names(column, level, 0.0), level)
+    cuts = np.arange(len(column.levels) - 1.0).tolist() if column.levels else [float(inside.removeprefix("above "))]
+    cut = next(cut for cut in cuts if not column.levels or side_names(column, RANKED, cut)[0] == inside)
+    return Split(column.name, "column", side_names(column, RANKED, cut), RANKED, cut)
 
 
 def _lay_out(columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,9 @@ from scipy import stats
 
 from ctibp.data.types import ABOVE, BELOW, Column, Measurements
 from ctibp.features.groups import RANKED, Split
-from ctibp.features.markers import Markers
+from ctibp.features.markers import Markers, split_named
 from ctibp.stats.ranks import normal_scores
+from tests.evaluate.trials import make_trial
 
 
 def test_normal_scores_agree_with_scipy_on_ties_and_missing_cells():
@@ -53,3 +54,36 @@ def test_some_patients_markers_are_standardised_again_but_split_as_everyone_s():
     some = Markers(ages(range(100))).of_patients(np.arange(100) >= 40)
     assert (some.values.mean(), some.values.std()) == pytest.approx((0, 1))
     assert (some.group(0).sides[0], some.group(0).membership.sum()) == ("above 49", 50)
+
+
+def mixed_cells():
+    rng = np.random.default_rng(3)
+    columns = {
+        "crp": rng.lognormal(size=90).round(1),
+        Column("ecog", "ordinal", ("0", "1", "2", "3")): rng.integers(4, size=90),
+        Column("site", "categorical", ("lung", "bone", "skin")): rng.integers(3, size=90),
+        Column("ras", "categorical", ("wild", "mutant")): rng.integers(2, size=90),
+    }
+    cells = make_trial(*np.ones((3, 90)), columns).measurements
+    cells.values[:4], cells.bounds[4:9, 0] = np.nan, -1
+    return cells
+
+
+def test_other_patients_get_the_scores_of_the_first_whoever_comes_with_them():
+    cells = mixed_cells()
+    markers, some = Markers(cells), ~(cells.values[:, 0] > 0.8)
+    applied = markers.applied(cells.of_patients(some))
+    np.testing.assert_allclose(applied.scores(slice(None)), markers.scores(slice(None))[some])
+    beyond = cells.of_patients(some)
+    beyond.values[-1, 0] = 1e6
+    assert markers.applied(beyond).values[-1, 0] == markers.values[:, 0].max()
+
+
+def test_a_split_comes_back_from_its_name():
+    cells = mixed_cells()
+    markers = Markers(cells)
+    for marker, column in enumerate(markers.column):
+        shown = markers.group(marker)
+        frozen = split_named(cells.columns[column], shown.sides[0]).applied(cells, {})
+        assert frozen.sides == shown.sides
+        np.testing.assert_array_equal(frozen.membership, shown.membership)
