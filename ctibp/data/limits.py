@@ -8,9 +8,10 @@ MOST = {
     "patients": 2_000_000,
     "columns": 1_000_000,
     "cells": 200_000_000,
+    "cells of a sheet": 12_000_000,  # empty ones too; each takes some 150 bytes while a workbook is read
     "bytes of long texts": 100_000_000,  # in a workbook or a Parquet file, which store a repeated text once
 }
-LONG_TEXT = 100  # bytes
+LONG_TEXT = 50  # bytes
 MOST_LEVELS = 200
 LEAST_EVENTS = 10
 LEAST_PER_ARM = 5

@@ -120,6 +120,7 @@ def test_codes_that_only_resemble_a_response_pass():
 def test_an_imbalance_is_refused_unless_strata_or_the_patients_ages_explain_it():
     rash = np.random.default_rng(2).random(N) < np.where(TREATED, 0.55, 0.1)
     assert faults({"rash": rash}) == {"rash": "differs between the arms more than randomization allows"}
+    assert faults({"injection site reaction": rash})
     assert not faults({"rash": rash}, strata=rash * 1)
     assert not faults({"rash": rash, "age": NOISE + TREATED})
     third = np.arange(N) % 3
@@ -142,7 +143,8 @@ def test_ties_to_follow_up_that_no_baseline_marker_has():
 
 
 def test_a_telling_name_counts_only_if_the_data_bear_it_out():
-    columns = {"best_response": MARKER, "response_score": MARKER, "ldh": MARKER, "n_cycles": NOISE}
+    columns = {"best_response": MARKER, "response_score": MARKER, "n_cycles": NOISE}
+    columns |= dict.fromkeys(["EOS", "interferon_response", "adverse karyotype", "programmed death 1"], MARKER)
     assert list(faults(columns, [TimeToEvent("PFS", "", TIME, EVENT)])) == ["best_response"]
 
 

@@ -169,3 +169,18 @@ def test_a_pipeline_file_is_not_in_the_encoding_that_it_mentions(tmp_path):
 
 def test_a_file_listed_twice_is_two_inputs_as_it_is_when_a_run_is_skipped(tmp_path):
     assert [item.path for item in load(tmp_path, data=["trial.csv"] * 2)[1].inputs] == ["trial.csv"] * 2
+
+
+def test_a_baseline_column_cannot_take_its_value_from_a_later_day(tmp_path):
+    files = {"trial.csv": FRAME, "b.csv": "id,PARAMCD,AVAL,ADY\n001,ALB,48,-2\n001,ALB,40,8\n"}
+    data = ["trial.csv", {"path": "b.csv", "long": {"name": "PARAMCD", "value": "AVAL", "last_by": "ADY"}}]
+    assert "row 3: 'ALB' is declared as baseline" in refusal(tmp_path, files, data=data, columns={"ALB": "real"})
+    columns = {"age": "real", "ALB": {"type": "real", "measured_at": 1}}
+    assert column(load(tmp_path, files, data=data, columns=columns)[0], "ALB")[0] == 40
+
+
+def test_a_stray_cell_far_down_a_workbook_is_refused_before_it_is_loaded(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="a")
+        book.sheets["a"]["ALL90000"] = 1
+    assert "12,000,000 cells of a sheet" in refusal(tmp_path, data="a.xlsx")

@@ -30,7 +30,7 @@ _MOST_SUSPECTS = 300  # columns that are examined one by one
 _CHANCE = 1e-3  # of refusing any column of a trial, by one test
 # Fitting a hazard ratio to each level shortens the waits, so that a far smaller share of trials reaches this.
 _NOMINAL_CHANCE_OF_A_WAIT = 0.02
-_TIE = 3.3  # standard errors, that bear out a name
+_TIE, _TIE_IN_A_BLOCK = 3.3, 5.0  # standard errors, that bear out a name; EFS and AES are also genes
 _SCREEN = 3.0  # standard errors, that make a suspect of a column among many
 
 
@@ -138,7 +138,8 @@ class _Audit:
         values, levels = self._values(index), _nominal(self.measurements.columns[index])
         views = np.column_stack([values == level for level in range(levels)] or [mid_ranks(values)])
         views = np.where(np.isnan(values)[:, None], np.nan, views)
-        return any(_standardised(views, score).max() > _TIE for score in self._scores)
+        needed = _TIE_IN_A_BLOCK if self.measurements.columns[index].block else _TIE
+        return any(_standardised(views, score).max() > needed for score in self._scores)
 
     def _suspects(self, *scores: np.ndarray) -> list[int]:
         """Every column of a narrow table. Of a wide one, those named singly and those that follow a score most."""

@@ -14,16 +14,20 @@ _BEFORE = _any_word(
     r"baseline|base|bl|prior\w*|prev(ious\w*)?|pre|hist(ory)?|hx|screening|entry|induction|family|(first|1st) ?line"
     r"|diagnosis|predicted|planned|expected|risk|score|signature|pathway"
 )
+# Not "adverse" (cytogenetics), "relapsed", "nadir", "eos" (eosinophils) or "interferon response", all baseline.
 _LATER = _any_word(
-    r"(best|overall|objective|confirmed|tumou?r|clinical) ?resp\w*|response|respon(ded|ders?)"
-    r"|c?bor|orr|dcr|cbr|dcb|benefit"
-    r"|cross(ed)? ?over|xover|switched|(n|num|total) ?cycles|cycles|subsequent|discontinu\w+|off ?(trt|treatment|study)"
-    r"|on ?(trt|treatment)|(cum|cumulative|total) ?dose|dose (reduc|intens|interrupt|delay)\w*|trtdur\w*|eo[st]\w{0,4}"
-    r"|(trt|treatment) duration|adverse|(te|s|ir)?aes?|toxicity|p?chg|nadir|shrinkage|trough"
-    r"|os|pfs|efs|rfs|dfs|ttp|dor|died|dead|death|deceased|alive|vital status|dth\w+|progressed|relapsed|censored|cnsr"
+    r"(best|overall|objective|confirmed|tumou?r|clinical|treatment|recist) ?resp\w*|^response|respon(ded|ders?)"
+    r"|c?bor|orr|dcr|cbr|dcb|(^|clinical )benefit|cross(ed)? ?over|xover|switched|(n|num|total)?cycles|subsequent"
+    r"|discontinu\w+|off ?(trt|treatment|study)|on ?(trt|treatment)|(cum|cumulative|total) ?dose|trough"
+    r"|dose (reduc|intens|interrupt|delay)\w*|trtdur\w*|eo[st](stt|dy)|(trt|treatment) duration|p?chg|shrinkage"
+    r"|adverse events?|(te|s|ir)?aes?|toxicity|os|pfs|efs|rfs|dfs|ttp|dor|progressed|censored|cnsr"
+    r"|died|dead|(?<!cell )(?<!programmed )death|deceased|alive|vital status|dth(fl|dy|caus)"
 )
-_VISIT = _any_word(r"(w|wk|week|month|cycle) ?0*([2-9]|[1-9]\d+)|(wk|week|month) ?0*1|day ?0*([2-9]|[1-9]\d+)")
-_UNALTERABLE = _any_word(r"age\w{0,4}|sex|gender|male|female|race|ethnic\w*|meno\w*|region|country|site|cent(re|er)")
+_VISIT = _any_word(r"(wk|week|month) ?0*[1-9]\d*|(day|cycle) ?0*([2-9]|[1-9]\d+)")
+_UNALTERABLE = re.compile(
+    r"(\w+ )?(age|sex|gender|male|female|race|ethnic(ity)?|meno\w*|region|country)"
+    r"( ?(years?|yrs?|gr\w*|cat\w*|at \w+|status|bl|\d+))?"
+)
 
 RESPONDED = re.compile(
     r"[psn]?cr[iu]?|u?pr|vgpr|i[cp]r|(very good |stringent |unconfirmed )?(complete|partial) (response|remission)"
@@ -50,7 +54,7 @@ def named_like_an_outcome(name: str) -> bool:
 
 def is_unalterable(name: str) -> bool:
     """Whether no treatment could change it."""
-    return bool(_UNALTERABLE.search(words(name))) and not named_like_an_outcome(name)
+    return bool(_UNALTERABLE.fullmatch(words(name)))
 
 
 def response_code(level: str) -> str:

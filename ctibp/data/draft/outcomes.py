@@ -60,7 +60,7 @@ class Outcome:
         if stated := self_evident(codes, CENSORED):
             event = matches == codes.index(stated[1])
         else:
-            event = matches == 0 if re.search("cnsr|censored", fold(self.status)) or len(codes) == 1 else matches > 0
+            event = matches == 0 if fold(self.status) in ("cnsr", "censored") or len(codes) == 1 else matches > 0
         return TimeToEvent(self.name, "", time, event & ~np.isnan(time))
 
 

@@ -106,7 +106,7 @@ def _skew(values: np.ndarray) -> float:
 def _single(table: Table, index: int) -> Proposal:
     proposal = Proposal(table.names[index], [index], {"type": "categorical"})
     if faults := table.faults_in(table.cells[index]):
-        proposal.doubt = faults[0]
+        proposal.doubt = re.sub(r"^.*?, rows? [^:]*: ", "", faults[0])  # without the place
         return proposal
     values, kinds = table.numbers(table.cells[index])
     is_text = kinds == NOT_A_NUMBER

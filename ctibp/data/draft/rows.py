@@ -11,7 +11,7 @@ from ctibp.data.audit.wording import are_response_codes, said_to_precede
 from ctibp.data.draft import conventions
 from ctibp.data.draft.conventions import named_like
 from ctibp.data.draft.entry import SEARCHED, Entry, tally, texts_in
-from ctibp.data.read.long import measurement_names, mixed_names, qualifiers, text_twin
+from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
 from ctibp.data.read.table import Table
 from ctibp.settings.files import ROW_NUMBER, Long
 from ctibp.settings.questions import EndpointSettings

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctibp.data.endpoints import Binary, Continuous, Endpoint, TimeToEvent
-from ctibp.data.read.codes import UNMATCHED
+from ctibp.data.read.codes import UNMATCHED, meaning
 from ctibp.data.read.endpoint_rows import endpoint_table
 from ctibp.data.read.join import Joined
 from ctibp.data.read.sentinels import among_values, refuse_sentinels
@@ -17,7 +17,6 @@ from ctibp.text import counted, fold, quoted
 
 _DAYS = {"s": 1 / 86_400, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
 _TIE = np.sqrt(np.finfo(float).eps)  # as in R's survival::aeqSurv
-_MARKS_CENSORING = re.compile(r"(.*[_ .])?(cnsr|censored)")
 _NO_EVENT = re.compile(r"(\d ?: ?)?(censored|alive|living)")
 
 
@@ -109,11 +108,11 @@ class _Reader:
         """The coding is the user's to declare, but not against what the file itself says."""
         cells, name = self._cells("status"), self.endpoint.status or ""
         events = set(map(fold, self.table.texts(cells[status == 1])))
-        if _MARKS_CENSORING.fullmatch(fold(name)) and events & {"1", "1.0", "true", "y", "yes"}:
+        adam = fold(name) == "cnsr" or (fold(name).endswith("cnsr") and fold(self.endpoint.time or "").endswith("aval"))
+        if adam and 0 in map(meaning, self.endpoint.censored or ()):
             self.findings.refuse(
-                f"{self.table.label}, column '{name}': its name says that {quoted(sorted(events))} is censored, as in "
-                f"ADaM, where 0 is the event. Swap `event` and `censored` of {self.endpoint.name}, or `rename` "
-                "the column if its name misleads."
+                f"{self.table.label}, column '{name}': in ADaM, 0 is the event and other codes are censored. Swap "
+                f"`event` and `censored` of {self.endpoint.name}, or `rename` the column if it does not follow ADaM."
             )
         elif events and all(map(_NO_EVENT.fullmatch, events)):
             self.findings.refuse(

@@ -8,7 +8,8 @@ import numpy as np
 
 from ctibp.data.limits import check_size
 from ctibp.data.read.formats import read_sheet
-from ctibp.data.read.long import differing, may_qualify
+from ctibp.data.read.long import differing
+from ctibp.data.read.long_names import may_qualify
 from ctibp.data.read.needs import Needs
 from ctibp.data.read.numerals import NOT_A_NUMBER
 from ctibp.data.read.reshape import Part, Reading, key_names, reshape

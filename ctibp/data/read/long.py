@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from ctibp.data.limits import check_shape
-from ctibp.data.read.codes import is_missing, meaning
+from ctibp.data.read.codes import meaning
+from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
 from ctibp.data.read.numerals import NOT_A_NUMBER
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import ABOVE, BELOW
@@ -16,77 +17,85 @@ from ctibp.settings.files import Long
 from ctibp.text import fold, quoted, shorten
 
 _MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")  # one format's date is another's timestamp
-# Columns that tell apart two measurements of one name, as CDISC and others call them.
-_QUALIFIER = re.compile(
-    r"..spec|specimen([ _]?type)?|spectype|sample[ _]?type|matrix|tissue|fluid|lbcat|param"
-    r"|..eval(id)?|a?eval(id)?|parqual|reader|evaluator|assessor|rater|basetype|baseline[ _]?type"
-)
-_UNIT = re.compile(r"avalu|..stresu|..orresu|(.*[ _.])?units?|uom|valueuom")
-
-
-def may_qualify(name: str) -> bool:
-    """Whether a long file's column may be consulted though no setting names it."""
-    key = fold(name)
-    return bool(_QUALIFIER.fullmatch(key) or _UNIT.fullmatch(key) or re.fullmatch("avalc|..stresc", key))
-
-
-def qualifiers(names: Sequence[str], long: Long) -> list[str]:
-    """The columns of the value's unit, specimen, reader and baseline type."""
-    value, stated = fold(long.value[0]), set(map(fold, [*long.name, *long.value, *long.pool]))
-    units = [name for name in names if _UNIT.fullmatch(fold(name))]
-    if len(units) > 1 or not value.endswith("orres"):  # original units do not describe a standardised result
-        original = value.endswith("orres")
-        units = [name for name in units if bool(re.search("orres|orig", fold(name))) == original]
-    units = [name for name in units if not re.search("age|dose|time|visit", fold(name))]
-    units = [name for name in units if fold(name) == value + "u"] or units
-    others = [name for name in names if _QUALIFIER.fullmatch(fold(name))]
-    return [name for name in dict.fromkeys(units + others) if fold(name) not in stated]
-
-
-def text_twin(table: Table, value: str) -> str | None:
-    """AVALC for AVAL, and LBSTRESC for LBSTRESN."""
-    twin = re.sub(r"^aval$", "avalc", re.sub(r"stresn$", "stresc", fold(value)))
-    return table.names[found[0]] if twin != fold(value) and (found := table.find(twin)) else None
-
-
-def measurement_names(table: Table, long: Long) -> tuple[np.ndarray, list[str]]:
-    """Each row's index among the names, each in its commonest spelling; -1 for a row without one."""
-    codes, texts = table.labels(table.column(long.name[0], "long.name"))
-    for column in long.name[1:]:
-        more, endings = table.labels(table.column(column, "long.name"))
-        pairs, codes = np.unique(codes * len(endings) + more, return_inverse=True)
-        parts = [(texts[pair // len(endings)], endings[pair % len(endings)]) for pair in pairs.tolist()]
-        texts = [f"{name}_{ending}" if name and ending else name for name, ending in parts]
-    counts = np.bincount(codes)
-    spelled = {fold(texts[code]): texts[code] for code in np.argsort(counts, kind="stable") if texts[code]}
-    index = {key: order for order, key in enumerate(spelled)}
-    return np.array([index.get(fold(text), -1) for text in texts])[codes], list(spelled.values())
-
-
-def mixed_names(table: Table, qualifier: str, columns: np.ndarray) -> dict[int, np.ndarray]:
-    """For each name whose rows differ in the qualifier, a cell of each kind. `columns` is -1 for rows to pass over."""
-    cells = table.cells[table.find(qualifier)[0]]
-    codes, texts = table.labels(cells)
-    kinds = np.unique([fold(text).replace(" ", "").replace("μ", "u") for text in texts], return_inverse=True)[1][codes]
-    rows = np.flatnonzero((columns >= 0) & ~is_missing(texts, ())[codes])
-    rows = rows[np.unique(columns[rows] * len(texts) + kinds[rows], return_index=True)[1]]
-    names, starts, counts = np.unique(columns[rows], return_index=True, return_counts=True)
-    mixed = zip(names[counts > 1].tolist(), starts[counts > 1], counts[counts > 1], strict=True)
-    return {name: cells[rows[start : start + count]] for name, start, count in mixed}
+_STUDY_DAY = re.compile(r"ady|..dy|study[_ .]?day")  # the first dose is on day 1
+_LATEST_BASELINE_DAY = 14  # for a patient with no earlier value
 
 
 @dataclass
-class _Grid:
-    cells: np.ndarray  # (names, patients)
+class _Pivot:
+    table: Table
+    long: Long
+    names: list[str]
+    # One item for each row of the table.
+    columns: np.ndarray  # its name's index, or -1
+    patients: np.ndarray
+    cells: np.ndarray  # of its value
+    known: np.ndarray
+    when: np.ndarray
+    grid: np.ndarray  # (names, patients) cells
     faults: list[Callable[[], str]] = field(default_factory=list)
 
-    def spoil(self, name: int, patients: np.ndarray | slice, message: Callable[[], str]) -> None:
+    @cached_property
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The named rows in order, and for each the row that counts for its name and patient."""
+        slots = self.columns * self.grid.shape[1] + self.patients
+        order = np.lexsort((self.when, self.known, slots))
+        order = order[self.columns[order] >= 0]
+        return order, order[np.searchsorted(slots[order], slots[order], side="right") - 1]
+
+    def fill(self) -> None:
+        _, last = self.rows
+        self.grid[self.columns[last], self.patients[last]] = self.cells[last]
+
+    def spoil_clashes(self, ids: list[str]) -> None:
+        order, last = self.rows
+        rivals = (order != last) & self.known[order] & ~(self.when[order] < self.when[last])
+        rivals[rivals] = differing(self.table, self.cells[order[rivals]], self.cells[last[rivals]])
+        for name, pairs in _by_name(self.columns[last[rivals]], np.column_stack([order[rivals], last[rivals]])):
+            message = partial(_clash, self.table, self.cells[pairs[0]], ids[pairs[0, 0]], self.names[name], len(pairs))
+            self._spoil(name, self.patients[pairs[:, 0]], message)
+
+    def spoil_lost_limits(self) -> None:
+        (order, last), (value, *others) = self.rows, self.long.value
+        if not others and (twin := text_twin(self.table, value)):
+            written = self.table.cells[self.table.find(twin)[0]]
+            limits = np.isin(self.table.numbers(written[order])[1], (BELOW, ABOVE))
+            lost = order[limits & ~self.known[order] & ~(self.known[last] & (self.when[order] < self.when[last]))]
+            for name, rows in _by_name(self.columns[lost], lost):
+                self._spoil(name, self.patients[rows], partial(_lost_limits, self.table, written[rows], value, twin))
+
+    def spoil_late_baselines(self, at_baseline: Callable[[str], bool]) -> None:
+        (order, last), day = self.rows, self.long.last_by or ""
+        if _STUDY_DAY.fullmatch(fold(day)):
+            displaced = self.known[order] & (self.when[order] <= 1) & (self.when[last] > 1)
+            late = last[self.known[last] & (displaced | (self.when[last] > _LATEST_BASELINE_DAY))]
+            days = self.table.column(day, "long.last_by")
+            for name, rows in _by_name(self.columns[late], late):
+                if at_baseline(self.names[name]):
+                    self._spoil(
+                        name, self.patients[rows], partial(_late, self.table, days[rows], self.names[name], day)
+                    )
+
+    def spoil_mixtures(self) -> None:
+        for qualifier in reversed(qualifiers(self.table.names, self.long)):
+            for name, kinds in mixed_names(self.table, qualifier, np.where(self.known, self.columns, -1)).items():
+                self._spoil(
+                    name, slice(None), partial(_mixture, self.table, kinds, self.names[name], qualifier, self.long)
+                )
+
+    def _spoil(self, name: int, patients: np.ndarray | slice, message: Callable[[], str]) -> None:
         self.faults.append(message)
-        self.cells[name, patients] = NO_CELL - len(self.faults)
+        self.grid[name, patients] = NO_CELL - len(self.faults)
 
 
 def pivoted(
-    table: Table, ids: list[str], counts: np.ndarray, long: Long, missing: Sequence[str], findings: Findings
+    table: Table,
+    ids: list[str],
+    counts: np.ndarray,
+    long: Long,
+    missing: Sequence[str],
+    findings: Findings,
+    at_baseline: Callable[[str], bool],
 ) -> tuple[Table, list[str]]:
     """A column for each name. Of several values, the last that is not missing counts.
 
@@ -100,27 +109,15 @@ def pivoted(
     known &= counts
     complaint = "names no measurement. Fill it in, or remove the row."
     table.refuse(table.column(long.name[0], "long.name"), known & (columns < 0), complaint, findings)
-    when = _order_of(table, long.last_by, known, missing, findings) if long.last_by else np.zeros(len(ids))
-    slots = columns * len(numbered) + patients
-    order = np.lexsort((when, known, slots))
-    order = order[columns[order] >= 0]
-    last = order[np.searchsorted(slots[order], slots[order], side="right") - 1]
-    grid = _Grid(np.full((len(names), len(numbered)), NO_CELL, np.int32))
-    grid.cells[columns[last], patients[last]] = cells[last]
-    rivals = (order != last) & known[order] & ~(when[order] < when[last])
-    rivals[rivals] = differing(table, cells[order[rivals]], cells[last[rivals]])
-    for name, pairs in _by_name(columns[last[rivals]], np.column_stack([order[rivals], last[rivals]])):
-        message = partial(_clash, table, cells[pairs[0]], ids[pairs[0, 0]], names[name], len(pairs))
-        grid.spoil(name, patients[pairs[:, 0]], message)
-    if twin := len(long.value) == 1 and text_twin(table, long.value[0]):
-        written = table.cells[table.find(twin)[0]]
-        lost = last[(order == last) & ~known[last] & np.isin(table.numbers(written[last])[1], (BELOW, ABOVE))]
-        for name, rows in _by_name(columns[lost], lost):
-            grid.spoil(name, patients[rows], partial(_lost_limits, table, written[rows], long.value[0], twin))
-    for qualifier in reversed(qualifiers(table.names, long)):
-        for name, kinds in mixed_names(table, qualifier, np.where(known, columns, -1)).items():
-            grid.spoil(name, slice(None), partial(_mixture, table, kinds, names[name], qualifier, long))
-    return Table(table.sheets, names, grid.cells, tuple(grid.faults)), list(numbered)
+    when = _order_of(table, long.last_by, counts, missing, findings) if long.last_by else np.zeros(len(ids))
+    grid = np.full((len(names), len(numbered)), NO_CELL, np.int32)
+    pivot = _Pivot(table, long, names, columns, patients, cells, known, when, grid)
+    pivot.fill()
+    pivot.spoil_clashes(ids)
+    pivot.spoil_lost_limits()
+    pivot.spoil_late_baselines(at_baseline)
+    pivot.spoil_mixtures()
+    return Table(table.sheets, names, grid, tuple(pivot.faults)), list(numbered)
 
 
 def _values(table: Table, long: Long, missing: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -151,6 +148,13 @@ def _lost_limits(table: Table, cells: np.ndarray, value: str, twin: str) -> str:
     return (
         f"{table.place(cells)}: {quoted(dict.fromkeys(table.texts(cells)), 3)} is a result beyond a limit, "
         f"which {value} leaves empty. Give `long` the `value: [{value}, {twin}]`."
+    )
+
+
+def _late(table: Table, cells: np.ndarray, name: str, day: str) -> str:
+    return (
+        f"{table.place(cells)}: '{shorten(name)}' is declared as baseline, but its last value follows day 1. "
+        f"Give the file `where: {{{day}: {{max: 1}}}}`, or the column `measured_at` or `known_baseline: true`."
     )
 
 

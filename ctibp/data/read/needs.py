@@ -40,6 +40,7 @@ class Needs:
 
     read: Choice = field(default_factory=lambda: Choice({"*": True}))
     numeric: Choice = field(default_factory=lambda: Choice({"*": True}))
+    baseline: Choice = field(default_factory=lambda: Choice({}))  # and not vouched for
 
     @classmethod
     def of(cls, settings: Settings) -> "Needs":
@@ -49,8 +50,11 @@ class Needs:
         mentioned = dict.fromkeys(_texts(content), True)
         read = mentioned | {name: True for name, spec in declared.items() if spec.type != "ignore"}
         numeric = {name: spec.type in NUMERIC for name, spec in declared.items()}
+        baseline = {name: not (spec.measured_at or spec.known_baseline) for name, spec in declared.items()}
+        baseline |= {part: baseline[name] for name, spec in declared.items() for part in spec.any_of or ()}
+        baseline |= dict.fromkeys(settings.reserved, False)
         ignored = {name: False for name, spec in declared.items() if name not in read and not is_glob(name)}
-        return cls(Choice(read | ignored), Choice(numeric | _roles(settings)))
+        return cls(Choice(read | ignored), Choice(numeric | _roles(settings)), Choice(baseline))
 
     def reads(self, source: Source, name: str) -> bool:
         """Whether a file's own column is needed."""

@@ -97,7 +97,11 @@ def _by_patient(
         patients = _without_point_zero([table.names[index] for index in others])
         return _transposed(table, others, ids, patients, reading)
     if source.long:
-        return pivoted(table, ids, reading.counts(ids), source.long, reading.missing, findings)
+
+        def at_baseline(name: str) -> bool:
+            return final_names(source, [name])[0] in reading.needs.baseline
+
+        return pivoted(table, ids, reading.counts(ids), source.long, reading.missing, findings, at_baseline)
     table, ids = _one_row_each(table, key, ids, reading, findings)
     return replace(table, names=[table.names[index] for index in others], cells=_cells_of(table, others)), ids
 

@@ -21,6 +21,8 @@ from ctibp.text import fold, quoted, suggestion
 
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[ />]")
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
+_REFERENCE = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"')
+_MARKUP = len("<t></t></si>")
 _BLOCK = 1 << 22  # bytes
 
 
@@ -80,25 +82,39 @@ def filled_sheets(data: bytes, label: str) -> list[str]:
 
 
 def _check_unpacked_size(data: bytes, label: str) -> None:
-    """An .xlsx stores a text once, but calamine copies it into each cell that refers to it."""
+    """calamine holds every cell up to the last one filled, and copies a shared text into each that refers to it."""
     if not data.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
         check_size(label, bytes=sum(part.file_size for part in parts))
-        for shared in (part for part in parts if part.filename.lower().endswith("sharedstrings.xml")):
-            check_size(label, **{"bytes of long texts": shared.file_size // 4})
-            sizes = np.array([len(text) for text in _SHARED_TEXT.split(archive.read(shared))[1:]] + [0])
-            sizes[sizes <= LONG_TEXT] = 0
-            total = 0
-            for indexes in _references(archive) if sizes.any() else ():
-                total += int(sizes.take(indexes, mode="clip").sum())
-                check_size(label, **{"bytes of long texts": total})
+        sizes = _long_text_sizes(archive, label)
+        for part in (part for part in parts if re.search(r"worksheets/[^/]*xml$", part.filename.lower())):
+            with archive.open(part) as content:
+                _check_sheet_size(iter(partial(content.read, _BLOCK), b""), sizes, label)
 
 
-def _references(archive: zipfile.ZipFile) -> Iterator[np.ndarray]:
-    """Cells' indexes among the shared texts, a block at a time."""
-    for name in archive.namelist():
-        with archive.open(name) as part:
-            while name.lower().endswith(".xml") and (block := part.read(_BLOCK)):
-                yield np.array(list(map(int, _SHARED_CELL.findall(block))), int)
+def _long_text_sizes(archive: zipfile.ZipFile, label: str) -> np.ndarray:
+    """Of each shared text, and 0 for a short one; with a last 0 for any other."""
+    sizes = []
+    for part in (part for part in archive.infolist() if part.filename.lower().endswith("sharedstrings.xml")):
+        check_size(label, **{"bytes of long texts": part.file_size // 4})  # many short ones may take as much
+        sizes = [len(text) - _MARKUP for text in _SHARED_TEXT.split(archive.read(part))[1:]]
+    return np.array([size * (size > LONG_TEXT) for size in [*sizes, 0]])
+
+
+def _check_sheet_size(blocks: Iterator[bytes], sizes: np.ndarray, label: str) -> None:
+    filled = texts = height = width = 0
+    for block in blocks:
+        filled += block.count(b"</c>")
+        if sizes.any():
+            texts += int(sizes.take(np.array(list(map(int, _SHARED_CELL.findall(block))), int), mode="clip").sum())
+        for letters, row in filter(None, map(_last_filled_cell, block.split(b"</row>"))):
+            column = sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+            height, width = max(height, int(row)), max(width, column)
+        check_size(label, **{"bytes of long texts": texts, "cells of a sheet": max(filled, height * width)})
+
+
+def _last_filled_cell(row: bytes) -> tuple[bytes, ...]:
+    found = _REFERENCE.match(row, max(row.rfind(b"<c ", 0, max(row.rfind(b"</c>"), 0)), 0))
+    return found.groups() if found else ()
