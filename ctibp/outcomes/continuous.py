@@ -84,13 +84,18 @@ class ContinuousOutcome(Outcome):
         slope = (x * y).sum(axis=0) / squares
         left = 1 - x * x / squares - weights / np.maximum(sizes, 1).take(groups.index, axis=0)
         variance = (x * x * (y - x * slope) ** 2 / np.maximum(left, 1e-9)).sum(axis=0) / squares**2
-        freedom = sizes.sum(axis=0) - (sizes > 0).sum(axis=0) - 1
+        freedom = np.minimum(sizes.sum(axis=0) - (sizes > 0).sum(axis=0) - 1, _freedom(x, left))
         # A patient who is alone on one side fixes the slope, and leaves no residual to judge it by.
         known = (freedom > 0) & (variance > 0) & ~((left < 1e-6) & (x * x > 1e-12)).any(axis=0)
         slope, error, freedom = np.where(known, [slope, np.sqrt(variance), freedom], np.nan)
-        distinct, index = np.unique(freedom, return_inverse=True)
-        stretch = stdtrit(distinct, 0.975)[index] / Z
+        stretch = stdtrit(freedom, 0.975) / Z
         return Estimate(slope, error * stretch), 2 * stdtr(freedom, -np.abs(divide(slope, error)))
+
+
+def _freedom(x: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """Of an HC2 error, which rests on the smaller side. For two groups it is Bell and McCaffrey's (2002)."""
+    squares = x * x
+    return divide(squares.sum(axis=0) ** 2, (squares * squares / np.maximum(left, 1e-9)).sum(axis=0))
 
 
 class LinearArms(Arms):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from ctibp.data.endpoints import Binary, Continuous
 from ctibp.evaluate.subgroups.effects import overall_effect
@@ -30,10 +31,10 @@ def outcome(model=None, strata=None):
 
 
 def assert_as_in_r(found, name):
-    """A linear model's error is stretched to Student's t, which is under 1% with so many patients."""
+    """A linear model's error is stretched to Student's t, which adds about 1% with so many patients."""
     estimate, error = np.ravel(found)
     assert estimate == pytest.approx(FROM_R["first"][name], rel=1e-5)
-    assert error == pytest.approx(FROM_R["second"][name], rel=0.005 if name.startswith("linear") else 1e-4)
+    assert error == pytest.approx(FROM_R["second"][name], rel=0.012 if name.startswith("linear") else 1e-4)
 
 
 @pytest.mark.parametrize("model", ENDPOINTS)
@@ -85,3 +86,15 @@ def test_hazard_ratios_by_arm_and_by_period_and_milestone_rates():
     assert periods.split == 640
     assert [periods.early_hazard_ratio, periods.late_hazard_ratio] == pytest.approx(list(FROM_R.loc["early_and_late"]))
     assert_as_in_r([at.difference, (at.difference_upper - at.difference) / Z], "milestone_difference")
+
+
+@pytest.mark.parametrize("controls", [2, 3, 8])
+def test_a_mean_difference_s_interval_holds_with_few_patients_in_an_arm(controls):
+    size, trials = 30, 400
+    place, values = np.arange(size * trials), np.random.default_rng(1).normal(size=size * trials)
+    trial = replace(make_trial(values, values, place % size >= controls), endpoint=Continuous("Size", "", values))
+    effect, error = outcome_of(trial).drug_effects(place[:, None] // size == np.arange(trials))
+    assert (np.abs(effect) < Z * error).mean() > 0.925
+    sides, sizes = np.split(values[:size], [controls]), np.array([controls, size - controls])
+    freedom = (1 / sizes).sum() ** 2 / (1 / (sizes**2 * (sizes - 1))).sum()  # Imbens and Kolesár (2016)
+    assert Z * error[0] == pytest.approx(stats.t.ppf(0.975, freedom) * np.hypot(*map(stats.sem, sides)))
