@@ -24,7 +24,7 @@ class BinaryOutcome(Outcome):
 
     def __init__(self, trial: Trial, endpoint: Binary) -> None:
         super().__init__(trial)
-        self.success, self._pooled = endpoint.values, pool_small(self.strata, SMALLEST_STRATUM)
+        self.success, self._strata = endpoint.values, Groups(self.strata)
 
     def working_models(self) -> tuple[Arms, ...]:
         return (LogisticArms(self.success, self.treated),)
@@ -39,7 +39,7 @@ class BinaryOutcome(Outcome):
         return _slopes(Groups(self.treated[rows]), np.nan_to_num(scores[rows]), successes, present)
 
     def regression(self, rows: np.ndarray, design: np.ndarray) -> Maximum:
-        strata, success = Groups(self._pooled[rows]), self.success[rows, None]
+        strata, success = Groups(pool_small(self.strata[rows], SMALLEST_STRATUM)), self.success[rows, None]
 
         def derivatives(coefficients: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
             chance = _chances(strata, design @ coefficients.T, success, np.ones_like(success))
@@ -72,10 +72,15 @@ class BinaryOutcome(Outcome):
 
     def _group_ratios(self, group: np.ndarray, included: np.ndarray) -> Estimate:
         """Patients are first counted by stratum and side, since a side has only two values."""
-        labels = 2 * self._pooled + group
-        cells, (strata, sides) = Groups(labels), np.divmod(np.unique(labels), 2)
-        trials, successes = cells.sums(1.0 * included), cells.sums(included * self.success[:, None])
+        trials, successes = (self._by_side(group, counted) for counted in (included, included * self.success[:, None]))
+        small = trials.sum(axis=0) < SMALLEST_STRATUM
+        trials, successes = (np.vstack([_pooled(side, small) for side in counts]) for counts in (trials, successes))
+        sides, strata = np.divmod(np.arange(len(trials)), len(small) + 1)
         return _slopes(Groups(strata), np.broadcast_to(sides[:, None] - 0.5, trials.shape), successes, trials)
+
+    def _by_side(self, group: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        """(2, strata, models) sums outside the group and inside it."""
+        return np.array([self._strata.sums(1.0 * counted * side[:, None]) for side in (~group, group)])
 
     def _mantel_haenszel(self, rows: np.ndarray, group: np.ndarray) -> float:
         """Without a continuity correction."""
@@ -111,6 +116,11 @@ class Logistic(InterceptModel):
 
     def variation(self) -> np.ndarray:
         return self.arms.totals(self.weights)
+
+
+def _pooled(counts: np.ndarray, small: np.ndarray) -> np.ndarray:
+    """(strata + 1, models) with the strata that are small among a model's own patients as one, the last."""
+    return np.vstack([counts * ~small, (counts * small).sum(axis=0)])
 
 
 def _slopes(groups: Groups, x: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> Estimate:

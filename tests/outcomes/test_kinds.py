@@ -98,3 +98,13 @@ def test_a_mean_difference_s_interval_holds_with_few_patients_in_an_arm(controls
     sides, sizes = np.split(values[:size], [controls]), np.array([controls, size - controls])
     freedom = (1 / sizes).sum() ** 2 / (1 / (sizes**2 * (sizes - 1))).sum()  # Imbens and Kolesár (2016)
     assert Z * error[0] == pytest.approx(stats.t.ppf(0.975, freedom) * np.hypot(*map(stats.sem, sides)))
+
+
+def test_strata_do_not_inflate_the_odds_ratio_of_a_small_subgroup():
+    rng, place = np.random.default_rng(1), np.arange(12_000)
+    treated = rng.random(len(place)) < 0.5
+    success = 1.0 * (rng.random(len(place)) < np.where(treated, 2 / 3, 1 / 3))
+    trial = replace(make_trial(success, success, treated, strata=place % 20), endpoint=Binary("Response", "", success))
+    four_in_each_stratum = place[:, None] // 80 == np.arange(150)
+    odds_ratios = np.exp(outcome_of(trial).drug_effects(four_in_each_stratum).estimate)
+    assert np.median(odds_ratios) == pytest.approx(4, rel=0.15)
