@@ -15,6 +15,7 @@ from ctibp.text import counted, fold, shorten, suggestion
 
 EVERYONE = "All patients"
 SINGLE_ARM = ("", EVERYONE)  # the arms' names where there is no control
+FOLDERS = "questions/"
 LONGEST_FOLDER = 60
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -81,13 +82,17 @@ class Cohort:
         """The one of this name or folder; without a name, the first that can be analysed."""
         if name is None:
             return next(question for question in self.questions if not question.obstacle)
-        for question in self.questions:
-            if fold(name).rstrip("/") in (fold(question.name), question.folder, question.folder.rpartition("/")[2]):
-                if question.obstacle:
-                    raise InputError(f"--question: {question.name} cannot be analysed: {question.obstacle}")
-                return question
-        known = [question.name for question in self.questions]
-        raise InputError(f"--question: there is no question '{shorten(name)}'. {suggestion(name, known)}")
+        # Names prevail, since "CD4 %" may have taken the folder that "CD4" would have had.
+        spellings = {_stem(self.questions[0].name): self.questions[0]}
+        spellings |= {each.folder.removeprefix(FOLDERS): each for each in self.questions}
+        spellings |= {each.folder: each for each in self.questions}
+        by_name = {fold(each.name): each for each in self.questions}
+        if not (question := by_name.get(fold(name)) or spellings.get(fold(name).rstrip("/"))):
+            known = [each.name for each in self.questions]
+            raise InputError(f"--question: there is no question '{shorten(name)}'. {suggestion(name, known)}")
+        if question.obstacle:
+            raise InputError(f"--question: {question.name} cannot be analysed: {question.obstacle}")
+        return question
 
     def trial(self, question: Question) -> Trial:
         rows = question.rows
@@ -120,14 +125,18 @@ class Cohort:
         return endpoint.of_patients(rows).shortage()
 
 
-def _unused_folder(name: str, taken: set[str]) -> str:
+def _stem(name: str) -> str:
     """A name that needs no quoting in a shell or a Makefile, on any system."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     stem = re.sub(r"[^a-z0-9]+", "-", letters)[:LONGEST_FOLDER].strip("-")
     if not stem or _WINDOWS_DEVICE.fullmatch(stem):
-        stem = f"question-{stem}".strip("-")
-    folder, number = f"questions/{stem}", 1
+        return f"question-{stem}".strip("-")
+    return stem
+
+
+def _unused_folder(name: str, taken: set[str]) -> str:
+    folder, number = FOLDERS + _stem(name), 1
     while folder in taken:
         number += 1
-        folder = f"questions/{stem}-{number}"
+        folder = f"{FOLDERS}{_stem(name)}-{number}"
     return folder

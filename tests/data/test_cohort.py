@@ -85,3 +85,11 @@ def test_subgroups_tell_inside_from_outside_from_unknown(tmp_path, conditions, e
 def test_mistakes_are_named_before_any_fit(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         check(load_settings(write_trial(tmp_path, **settings)))
+
+
+def test_a_question_s_name_is_not_taken_for_another_s_folder(tmp_path):
+    names = ["Week 20", "CD4 %", "CD4"]
+    endpoints = [{"name": name, "column": "cd4", "better": "higher"} for name in names]
+    cohort = cohort_of(tmp_path, tiny_table().assign(cd4=np.arange(90) % 17), endpoint=None, endpoints=endpoints)
+    asked = ["week-20", "questions/cd4/", "CD4", "cd4-2"]
+    assert [cohort.question(each).name for each in asked] == [*names, "CD4"]
