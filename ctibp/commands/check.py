@@ -8,7 +8,7 @@ import numpy as np
 from ctibp.data.cohort import Cohort
 from ctibp.data.load import load_cohort
 from ctibp.data.types import Audit, Exclusion
-from ctibp.evaluate.subgroups.choice import check_requested
+from ctibp.evaluate.subgroups.choice import check_requested, check_titles
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.settings.pipeline import Settings
 
@@ -35,6 +35,7 @@ class Checked:
 
 def check_requests(cohort: Cohort, settings: Settings) -> None:
     """Refuses a horizon past follow-up, and subpopulations that cannot be formed."""
+    check_titles(cohort)
     check_requested(cohort, settings.subpopulations or ())
     without_columns = replace(cohort, measurements=cohort.measurements.select([]))
     for question in cohort.questions:

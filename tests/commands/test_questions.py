@@ -185,3 +185,10 @@ def test_a_single_arm_has_prognostic_flags_and_on_treatment_features_but_nothing
     assert "nothing can be called predictive" in Page(found.folder).text
     assert "Panel 1" in invoke("explain", found.folder, "--feature", "F1")
     assert "Prognostic" in invoke("calibrate", pipeline, "--out", tmp_path / "calibrated", "--replicates", 3, "-j1")
+
+
+def test_a_group_named_as_a_column_of_the_table_keeps_its_own(tmp_path):
+    subgroups = {"size_lower": {"age": {"min": 61}}}
+    pipeline = write_trial(tmp_path, subgroups=subgroups, subpopulations=["size_lower"])
+    table = ctibp.run(pipeline, tmp_path / "out", report=False, jobs=1).table("subpopulations")
+    assert list(table.size_lower_[:2]) == [0, 1] and table.size_lower[0] > 1

@@ -93,3 +93,10 @@ def test_a_question_s_name_is_not_taken_for_another_s_folder(tmp_path):
     cohort = cohort_of(tmp_path, tiny_table().assign(cd4=np.arange(90) % 17), endpoint=None, endpoints=endpoints)
     asked = ["week-20", "questions/cd4/", "CD4", "cd4-2"]
     assert [cohort.question(each).name for each in asked] == [*names, "CD4"]
+
+
+@pytest.mark.parametrize(("name", "shown"), [("All patients", "everyone"), ("Not Old", "those outside 'Old'")])
+def test_a_subgroup_cannot_take_the_title_of_other_patients(tmp_path, name, shown):
+    subgroups = {"Old": {"age": {"min": 70}}, name: {"age": {"max": 50}}}
+    with pytest.raises(InputError, match=f"already show {shown} as '{name}'"):
+        check(load_settings(write_trial(tmp_path, subgroups=subgroups)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from ctibp.data.cohort import Cohort
+from ctibp.data.cohort import EVERYONE, Cohort
 from ctibp.errors import InputError
 from ctibp.features.groups import Group
 from ctibp.features.markers import Markers
@@ -21,6 +21,18 @@ def check_requested(cohort: Cohort, names: Sequence[str]) -> None:
     for name in names:
         if not FEATURE_NAME.fullmatch(name) and _place(name, list(cohort.subgroups)) is None:
             _two_level_column(name, cohort)
+
+
+def check_titles(cohort: Cohort) -> None:
+    """Curves and rows are known by their titles, so no two sets of patients may share one."""
+    subgroups = (Group.of_subgroup(*each) for each in cohort.subgroups.items())
+    taken = {EVERYONE: "everyone"} | {group.titles[1]: f"those outside '{shorten(group.name)}'" for group in subgroups}
+    for name in cohort.subgroups:
+        if name in taken:
+            raise InputError(
+                f"subgroups: the results already show {taken[name]} as '{shorten(name)}'. "
+                "Leave that subgroup out, or give it another name."
+            )
 
 
 def requested_groups(names: Sequence[str], cohort: Cohort, groups: Sequence[Group], markers: Markers) -> list[Group]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ctibp.data.cohort import Cohort
 from ctibp.features.groups import Group, Split
+from ctibp.outcomes.measures import MEASURES
 from ctibp.outcomes.outcome import Outcome
 from ctibp.outcomes.types import Panel
 from ctibp.stats.bootstrap import percentiles, resample_counts
@@ -16,7 +17,8 @@ from ctibp.stats.estimates import divide, named, wald
 from ctibp.text import unused_name
 
 NOT_MEASURED = "not measured"
-OWN_COLUMNS = ("subpopulation", "arm", "size", "events", "mean_time", "median_time", "rate", "mean", "note")
+_ESTIMATES = ("size", "events", *(key for measure in MEASURES.values() for key in measure.summaries))
+OWN_COLUMNS = ("subpopulation", "arm", "note", *(key for name in _ESTIMATES for key in named(name, 0, 0, 0)))
 
 
 class _Pattern(NamedTuple):
