@@ -1,16 +1,23 @@
 """`ctibp check`: the audit's figures, without a fit."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctibp.data.cohort import Cohort
+from ctibp.data.cohort import Cohort, Question
+from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.load import load_cohort
 from ctibp.data.types import Audit, Exclusion
+from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.choice import check_requested, check_titles
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.settings.pipeline import Settings
+
+SHORTER_HORIZON = "%s is not followed up to the horizon of %g, so its means end earlier. Its own results say when."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,13 +41,31 @@ class Checked:
 
 
 def check_requests(cohort: Cohort, settings: Settings) -> None:
-    """Refuses a horizon past follow-up, and subpopulations that cannot be formed."""
+    """Refuses what cannot be shown or formed, and a horizon that no question's follow-up reaches."""
     check_titles(cohort)
     check_requested(cohort, settings.subpopulations or ())
+    timed = [each for each in cohort.questions if not each.obstacle and isinstance(each.endpoint, TimeToEvent)]
+    asked = [(each, settings.horizon_of(each.endpoint.name), _why_unreached(cohort, each, settings)) for each in timed]
+    reached = {horizon for _, horizon, why in asked if not why}
+    for question, horizon, why in asked:
+        if horizon not in reached:
+            raise InputError(why)
+        if why:
+            log.warning(SHORTER_HORIZON, question.name, horizon)
+
+
+def horizon_for(cohort: Cohort, question: Question, settings: Settings) -> float | None:
+    """The one that was asked for; None, for the default, if this question's follow-up ends sooner."""
+    return None if _why_unreached(cohort, question, settings) else settings.horizon_of(question.endpoint.name)
+
+
+def _why_unreached(cohort: Cohort, question: Question, settings: Settings) -> str:
     without_columns = replace(cohort, measurements=cohort.measurements.select([]))
-    for question in cohort.questions:
-        if not question.obstacle and (horizon := settings.horizon_of(question.endpoint.name)):
-            outcome_of(without_columns.trial(question), horizon)
+    try:
+        outcome_of(without_columns.trial(question), settings.horizon_of(question.endpoint.name))
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def check(settings: Settings) -> Checked:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ctibp import __version__
-from ctibp.commands.check import check_requests
+from ctibp.commands.check import check_requests, horizon_for
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import Audit
 from ctibp.evaluate.analyse import analyse
@@ -85,7 +85,7 @@ def _answer(results: Results, settings: Settings, executor: Executor) -> Results
         fdr=settings.fdr,
         seed=settings.model.seed,
         subpopulations=settings.subpopulations,
-        horizon=settings.horizon_of(question.endpoint.name),
+        horizon=horizon_for(results.cohort, question, settings),
         executor=executor,
     )
     log.info("Analysed.")
@@ -95,7 +95,7 @@ def _answer(results: Results, settings: Settings, executor: Executor) -> Results
 def _with_joint_fit(results: Results, settings: Settings, executor: Executor, progress: Progress) -> Results:
     if not settings.model.joint or not results.analysis:
         return results
-    outcome = outcome_of(results.trial, settings.horizon_of(results.question.endpoint.name))
+    outcome = outcome_of(results.trial, horizon_for(results.cohort, results.question, settings))
     measurements = with_endpoint(outcome)
     fitted = fit_joint(measurements, outcome.treated, model_options(settings), executor, progress)
     joint = describe_joint(outcome, fitted, measurements, fdr=settings.fdr, seed=settings.model.seed)

@@ -192,3 +192,12 @@ def test_a_group_named_as_a_column_of_the_table_keeps_its_own(tmp_path):
     pipeline = write_trial(tmp_path, subgroups=subgroups, subpopulations=["size_lower"])
     table = ctibp.run(pipeline, tmp_path / "out", report=False, jobs=1).table("subpopulations")
     assert list(table.size_lower_[:2]) == [0, 1] and table.size_lower[0] > 1
+
+
+def test_a_horizon_past_one_question_s_follow_up_costs_nobody_their_results(tmp_path, caplog):
+    short = (TABLE.group == "High") & (TABLE.pfs > 8)
+    table = TABLE.assign(pfs=TABLE.pfs.mask(short, 8), progressed=TABLE.progressed.mask(short, 0))
+    pipeline = write_trial(tmp_path, table, arm=PIPELINE["arm"] | {"compare": "each"}, horizon=12)
+    found = ctibp.run(pipeline, tmp_path / "out", report=False, jobs=1)
+    assert [answer.summary["horizon"] for answer in found.answers()] == [12, 8]
+    assert "PFS: High is not followed up to the horizon of 12" in caplog.text
