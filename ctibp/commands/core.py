@@ -93,7 +93,10 @@ def _answer(results: Results, settings: Settings, executor: Executor) -> Results
 
 
 def _with_joint_fit(results: Results, settings: Settings, executor: Executor, progress: Progress) -> Results:
-    if not settings.model.joint or not results.analysis:
+    if not settings.model.joint:
+        return results
+    if not results.analysis:
+        log.warning("There is no joint fit, since it takes the first question. List another endpoint first.")
         return results
     outcome = outcome_of(results.trial, horizon_for(results.cohort, results.question, settings))
     measurements = with_endpoint(outcome)

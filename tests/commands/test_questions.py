@@ -201,3 +201,9 @@ def test_a_horizon_past_one_question_s_follow_up_costs_nobody_their_results(tmp_
     found = ctibp.run(pipeline, tmp_path / "out", report=False, jobs=1)
     assert [answer.summary["horizon"] for answer in found.answers()] == [12, 8]
     assert "PFS: High is not followed up to the horizon of 12" in caplog.text
+
+
+def test_a_joint_fit_is_not_left_out_silently(tmp_path, caplog):
+    settings = SETTINGS | {"endpoints": ENDPOINTS[:1:-1], "model": QUICK | {"joint": True}}
+    found = ctibp.run(write_trial(tmp_path, TABLE, **settings), tmp_path / "out", report=False, jobs=1)
+    assert found.summary["joint"] is None and "There is no joint fit" in caplog.text
