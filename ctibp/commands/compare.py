@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ctibp.data.cohort import Cohort
+from ctibp.data.cohort import Cohort, Question
 from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
 from ctibp.data.read.numerals import as_number, as_text
 from ctibp.data.types import Column, Measurements
@@ -21,7 +22,7 @@ from ctibp.text import listing
 FEWEST_SHARED = 10  # patients, to match features on
 FLAGS = ("prognostic", "predictive")
 
-Named = TypeVar("Named")
+Named = TypeVar("Named", bound=Question | Endpoint)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +68,15 @@ def compare(old_folder: Path, new_folder: Path, out: Path | None = None) -> Comp
     shared = sorted(set(runs[0].cohort.patients) & set(runs[1].cohort.patients))
     old, new = (_cut(run, shared) for run in runs)
     matches = [*_match_features(old, new, "global"), *_match_features(old, new, "treatment")]
-    questions = _paired([run.answers() for run in runs], lambda answer: answer.question.name)
+    questions = [
+        (runs[0].answer(was), runs[1].answer(now))
+        for was, now in _paired(old.cohort.questions, new.cohort.questions, lambda each: each.endpoint.kind)
+        if not was.obstacle and not now.obstacle
+    ]
     changes = [
         *_settings(*runs),
         *_questions(runs, questions),
-        *_added_and_removed("patient", old.cohort.patients, new.cohort.patients),
+        *_patients(runs),
         *_arms(old, new),
         *_outcomes(old, new),
         *_measurements(old, new),
@@ -117,13 +122,23 @@ def _added_and_removed(subject: str, old: Sequence[str], new: Sequence[str]) -> 
     yield from (Change(subject, "removed", name) for name in sorted(set(old) - set(new)))
 
 
-def _paired(both: Sequence[Sequence[Named]], name: Callable[[Named], str]) -> list[tuple[Named, Named]]:
-    """By name; but one on each side is the same one, whatever it is called."""
-    old, new = both
+def _patients(runs: Sequence[StoredRun]) -> Iterator[Change]:
+    """Format 1 kept only those who had the endpoint, so against it the others count on neither side."""
+    everyone = all(run.summary["format_version"] > 1 for run in runs)
+
+    def counted(cohort: Cohort) -> list[str]:
+        return list(compress(cohort.patients, everyone | np.any([each.known for each in cohort.endpoints], axis=0)))
+
+    return _added_and_removed("patient", *(counted(run.cohort) for run in runs))
+
+
+def _paired(old: Sequence[Named], new: Sequence[Named], kind: Callable[[Named], str]) -> list[tuple[Named, Named]]:
+    """By name, and within a kind of endpoint; but one on each side is the same one, whatever it is called."""
+    by_name = {each.name: each for each in old}
+    pairs = [(by_name[each.name], each) for each in new if each.name in by_name]
     if len(old) == len(new) == 1:
-        return [(old[0], new[0])]
-    by_name = {name(each): each for each in old}
-    return [(by_name[name(each)], each) for each in new if name(each) in by_name]
+        pairs = [(old[0], new[0])]
+    return [(was, now) for was, now in pairs if kind(was) == kind(now)]
 
 
 def _questions(runs: Sequence[StoredRun], paired: list[tuple[Answer, Answer]]) -> Iterator[Change]:
@@ -147,7 +162,7 @@ def _arms(old: _Cut, new: _Cut) -> Iterator[Change]:
 
 
 def _outcomes(old: _Cut, new: _Cut) -> Iterator[Change]:
-    for was, now in _paired([old.cohort.endpoints, new.cohort.endpoints], lambda endpoint: endpoint.name):
+    for was, now in _paired(old.cohort.endpoints, new.cohort.endpoints, lambda each: each.kind):
         name, was, now = (
             now.name * (len(new.cohort.endpoints) > 1),
             was.of_patients(old.rows),

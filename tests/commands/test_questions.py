@@ -8,6 +8,7 @@ import pytest
 from lifelines import KaplanMeierFitter
 
 import ctibp
+from ctibp.commands.compare import compare
 from ctibp.report.tables import read_csv
 from tests.commands.support import PIPELINE, QUICK, contents, tiny_table, write_trial
 from tests.commands.test_reuse import invoke
@@ -207,3 +208,15 @@ def test_a_joint_fit_is_not_left_out_silently(tmp_path, caplog):
     settings = SETTINGS | {"endpoints": ENDPOINTS[:1:-1], "model": QUICK | {"joint": True}}
     found = ctibp.run(write_trial(tmp_path, TABLE, **settings), tmp_path / "out", report=False, jobs=1)
     assert found.summary["joint"] is None and "There is no joint fit" in caplog.text
+
+
+def test_compare_never_takes_one_endpoint_for_another(tmp_path):
+    def run_of(name, *endpoints):
+        pipeline = write_trial(tmp_path / name, TABLE, **SETTINGS | {"endpoints": list(endpoints)})
+        return ctibp.run(pipeline, tmp_path / name / "out", report=False, jobs=1).folder
+
+    pfs, _, cd4, too_few = ENDPOINTS
+    other = pfs | {"name": "Other"}
+    for old, new in ((run_of("a", pfs), run_of("b", cd4)), (run_of("c", pfs, too_few), run_of("d", other, too_few))):
+        found = compare(old, new)
+        assert not found.questions and {each.subject for each in found.changes} == {"setting", "question"}

@@ -189,3 +189,12 @@ def test_a_reader_never_mixes_two_runs(work):
     ctibp.run(write_trial(work, tiny_table(100)), work / "out", report=False)
     with pytest.raises(BusyError):
         reader.table("patients")
+
+
+def test_patients_whom_format_1_left_out_for_lacking_the_endpoint_are_not_new(tmp_path):
+    table = pd.read_csv(STORED / "trial.csv", dtype=str)
+    extra = table[:2].assign(id=["lacks it", "has it"], pfs=["", "3"])
+    ctibp.run(write_trial(tmp_path, pd.concat([table, extra])), tmp_path / "out", report=False)
+    assert [each.name for each in compare(STORED / "out", tmp_path / "out").changes if each.change == "added"] == [
+        "has it"
+    ]
