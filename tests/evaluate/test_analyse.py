@@ -219,7 +219,7 @@ def test_subpopulations_take_what_was_found_or_the_named_ones(planted):
     carriers = {"F1": ["noise"], "F2": ["b1", "b2"], "F3": ["constant"], "F4": ["a1", "a2"], "F5": ["b3"]}
     assert run(trial, carriers).summary["subpopulation_features"] == ["F4"]
     assert run(trial, {"F1": ["noise"], "F2": ["b1"]}).summary["subpopulation_groups"][0]["name"] in CARRIERS["F1"]
-    assert list(run(trial, subpopulations=["f2", "F1"]).patients.subpopulation)[0].startswith("Placebo F1")
+    assert run(trial, subpopulations=["f2", "F1"]).patients.subpopulation[0].startswith("Placebo F1")
     with pytest.raises(InputError, match=r"names 'F9', but this fit found 'F1'"):
         run(trial, subpopulations=["F9"])
 

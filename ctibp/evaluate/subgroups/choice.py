@@ -52,8 +52,8 @@ def requested_groups(names: Sequence[str], cohort: Cohort, groups: Sequence[Grou
             chosen.append(markers.group(int(np.argmax(markers.column == column))))
     chosen = list({(group.kind, group.name): group for group in chosen}.values())
     # Features keep their own order, so that a subpopulation's name does not depend on how they were listed.
-    features = (group for group in groups if group.is_feature and any(group is each for each in chosen))
-    return [next(features) if group.is_feature else group for group in chosen]
+    in_order = (group for group in groups if group.is_feature and any(group is each for each in chosen))
+    return [next(in_order) if group.is_feature else group for group in chosen]
 
 
 def first_findings(tiers: Iterable[Sequence[Group]], on_treatment: Sequence[Group]) -> list[Group]:
