@@ -74,7 +74,7 @@ def test_gbsg2_gives_the_published_numbers():
     assert (summary["patients"], summary["events"]) == (686, 299)
     assert np.round(with_interval(summary["overall"], "hazard_ratio"), 3).tolist() == [0.695, 0.544, 0.888]
     assert [arm["median_time"] for arm in summary["arms"].values()] == [1528, 2018]
-    assert any("progrec" in label and "estrec" in label for label in analysis.features.label)
+    assert any("Progesterone" in label and "Estrogen" in label for label in analysis.features.label)
     # Several features share age and the menopause. Each must show what its members plainly have.
     values = pd.DataFrame(trial.measurements.values, columns=trial.measurements.names)
     for row in described(trial, fitted).signatures.itertuples():
