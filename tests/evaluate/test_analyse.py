@@ -205,6 +205,19 @@ def test_surviving_long_enough_to_be_exposed_is_no_benefit():
     assert analysis.features.landmark_p[0] > 0.05
 
 
+def test_surviving_long_enough_to_be_measured_is_no_benefit():
+    rng = np.random.default_rng(2)
+    treated, (time, event) = np.arange(3000) % 2 > 0, outcomes(rng, np.zeros(3000))
+    exposed = np.where(treated & (time <= 4), np.nan, treated & (rng.random(3000) < 0.5))
+    dose = {Column("dose", "real", measured_at=4.0): rng.normal(6 * exposed), "age": rng.normal(size=3000)}
+    trial = make_trial(time, event, treated, dose)
+    fitted = exact_fit(trial, {"T1": ["dose"]})
+    fitted = replace(fitted, features=(replace(fitted.features[0], membership=exposed),))
+    table = analyse_trial(trial, fitted).subpopulations.set_index("subpopulation")
+    assert list(table.mean_time[["Drug T1-", "Drug T1+"]]) == pytest.approx([table.mean_time["Placebo"]] * 2, abs=0.7)
+    assert table["size"].sum() == 3000
+
+
 def test_numbers_at_risk_count_times_at_or_after_each_tick():
     time = np.repeat(np.arange(13.0), 2)
     panel = run(make_trial(time, time % 4 < 3, np.arange(26) % 2, {"age": np.arange(26) % 5}), {}).overall

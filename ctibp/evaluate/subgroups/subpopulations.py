@@ -91,14 +91,14 @@ def subpopulation_panels(outcome: Outcome, chosen: Sequence[Group]) -> tuple[Pan
 
 def _patterns(groups: dict[str, Group], rows: np.ndarray) -> Iterator[_Pattern]:
     """Every pattern, and then the patients of these rows who cannot be given one."""
-    measured = np.all([rows, *(~np.isnan(group.membership) for group in groups.values())], axis=0)
     for pattern in product((False, True), repeat=len(groups)):
-        baseline, on_treatment = measured.astype(float), np.ones(len(rows))
+        baseline, on_treatment = rows.astype(float), np.ones(len(rows))
         for group, inside in zip(groups.values(), pattern, strict=True):
             part = on_treatment if group.kind == "treatment" else baseline
             part *= group.weights[not inside]
         name = " ".join(group.tag(inside) for group, inside in zip(groups.values(), pattern, strict=True))
         yield _Pattern(name, dict(zip(groups, map(int, pattern), strict=True)), baseline, baseline * on_treatment)
+    measured = np.all([rows, *(~np.isnan(group.membership) for group in groups.values())], axis=0)
     if (unmeasured := (rows & ~measured).astype(float)).any():
         yield _Pattern(NOT_MEASURED, dict.fromkeys(groups, np.nan), unmeasured, unmeasured)
 
@@ -106,7 +106,7 @@ def _patterns(groups: dict[str, Group], rows: np.ndarray) -> Iterator[_Pattern]:
 def _fair_weights(outcome: Outcome, pattern: _Pattern) -> np.ndarray:
     """Share out those who left before the landmark as the later patients divide, whatever was measured.
 
-    Otherwise a pattern that takes time to show would look protective for having had that time.
+    Otherwise a pattern that takes time to show, or to be measured, would look protective for having had that time.
     """
     later = outcome.after_landmark
     basis = later if pattern.baseline[later].sum() >= 0.5 else outcome.treated
