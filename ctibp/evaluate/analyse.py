@@ -47,7 +47,8 @@ def analyse(
     found = Findings(study, subgroup_table(outcome, asked(study.subgroups), fdr), features, columns, fdr)
 
     groups = [*study.subgroups, *study.features]
-    chosen = found.default_groups()
+    treated = question.rows & study.cohort.treated  # one arm may lack the columns of another's treatment feature
+    chosen = [group for group in found.default_groups() if np.isfinite(group.membership[treated]).any()]
     if subpopulations:
         chosen = requested_groups(subpopulations, study.cohort, groups, study.markers)
     drawn = found.drawn_columns(chosen)

@@ -220,3 +220,10 @@ def test_compare_never_takes_one_endpoint_for_another(tmp_path):
     for old, new in ((run_of("a", pfs), run_of("b", cd4)), (run_of("c", pfs, too_few), run_of("d", other, too_few))):
         found = compare(old, new)
         assert not found.questions and {each.subject for each in found.changes} == {"setting", "question"}
+
+
+def test_a_treatment_feature_of_another_arm_does_not_define_the_subpopulations(tmp_path):
+    table = TABLE.assign(**{name: TABLE[name].where(TABLE.group == "High") for name in TABLE.filter(like="drug_")})
+    pipeline = write_trial(tmp_path, table, arm=PIPELINE["arm"] | {"compare": "each"})
+    low, high = ctibp.run(pipeline, tmp_path / "out", report=False, jobs=1).answers()
+    assert "T1" not in low.table("subpopulations") and "T1" in high.table("subpopulations")
