@@ -115,14 +115,14 @@ class _Audit:
         if course.tells_a_landmark():
             return f"tells who had an early {endpoint.name} event, as no baseline marker can"
         if course.guarantee_evidence() > wait:
-            return f"has values that patients reach only by living long without a {endpoint.name} event"
+            return f"has values that patients reach only by living long without an event of {endpoint.name}"
         if course.certainty_evidence() > self._needed(_CHANCE, len(self.endpoints)):
-            return f"has a value that patients reach only after a {endpoint.name} event"
+            return f"has a value that patients reach only after an event of {endpoint.name}"
         if bounds_the_time(values, time):
             return f"is never shorter, or never longer, than the {endpoint.name} time, as another outcome would be"
         gaps = Course.of(np.isnan(values).astype(float), time, event, nominal=True)
         if len(gaps.events) > 1 and (gaps.tells_a_landmark() or gaps.guarantee_evidence() > wait):
-            return f"was measured, or not, according to how long patients lived without a {endpoint.name} event"
+            return f"was measured, or not, according to how long patients lived without an event of {endpoint.name}"
         return ""
 
     def by_name(self) -> Iterator[tuple[int, str]]:
