@@ -17,7 +17,19 @@ from ctibp.cli.streams import make_streams_inert
 from ctibp.errors import CtibpError, Stopped
 
 # Each is a module of this package with a click command named `command`.
-COMMANDS = ("run", "init", "check", "simulate", "calibrate", "assign", "impute", "explain", "compare")
+COMMANDS = (
+    "run",
+    "init",
+    "check",
+    "simulate",
+    "calibrate",
+    "assign",
+    "impute",
+    "explain",
+    "plan",
+    "confirm",
+    "compare",
+)
 
 
 class Commands(click.Group):

@@ -36,3 +36,11 @@ out_file = click.option(
     metavar="FILE",
     help="The table to write: CSV, or Parquet if it ends in .parquet.",
 )
+markers = click.option(
+    "--marker",
+    "markers",
+    multiple=True,
+    metavar="NAME",
+    help='A feature, a column, a subgroup, or a panel or rule such as "F2 rule list".  [default: what was flagged]',
+)
+question = click.option("--question", metavar="NAME", help="Only this one of the run's questions.  [default: all]")

@@ -6,18 +6,20 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from ctibp.commands.findings import Freezer
 from ctibp.commands.targets import flagged_targets, named_targets
+from ctibp.describe.explain.assays import Assay
 from ctibp.describe.explain.explain import explain, explain_patient
-from ctibp.describe.explain.types import Explanation
+from ctibp.describe.explain.types import Explained, Explanation
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.selected import selected_effects
+from ctibp.outcomes.confirmatory import Contrast
 from ctibp.report.explain import Effects, write_explanation
-from ctibp.store.folder import publish
+from ctibp.store.explained import JOB, save_assays
+from ctibp.store.folder import hold
 from ctibp.store.stored import Answer, StoredRun, open_run
 from ctibp.text import fold, shorten, suggestion
 from ctibp.work import Progress, no_progress
-
-JOB = "explain"
 
 
 def explain_run(
@@ -31,7 +33,7 @@ def explain_run(
 ) -> Explanation:
     """Write `folder`/explain for the named features, columns or subgroups, or else for the flagged ones."""
     open_run(folder)  # so that no lock is left in a folder that holds no run
-    with publish(folder, JOB, inputs=[folder]) as staging, threadpool_limits(1):
+    with hold(folder, inputs=[folder]) as held, held.stage(JOB, outdates=["plan"]) as staging, threadpool_limits(1):
         run = open_run(folder)
         cohort, answers = run.cohort, run.answers(question)
         targets = named_targets(run, answers, features) if features else flagged_targets(run, answers)
@@ -42,13 +44,21 @@ def explain_run(
             groups = [target.group for target in targets if target.group.is_feature] or run.features
             explanation.tables["patient"] = explain_patient(cohort, run.model, [each.name for each in groups], row)
         write_explanation(explanation, [_effects(answer, explanation) for answer in answers], staging / JOB)
+        save_assays(explanation, staging / JOB)
     return explanation
 
 
 def _effects(answer: Answer, explanation: Explanation) -> Effects:
-    question, columns = answer.question, answer.table("biomarkers")
-    table = selected_effects(answer.outcome, question.rows, explanation.features, answer.run.features, columns)
-    return Effects(question.folder, answer.summary, table)
+    freezer, cells = Freezer(answer, "predictive"), answer.run.cohort.measurements
+
+    def forecast(explained: Explained, tool: str | None) -> Contrast:
+        """The very one that `plan` and `confirm` will use."""
+        if tool is None:
+            return freezer.of_group(explained.target.group).forecast
+        return freezer.of_assay(Assay(explained.feature, tool, explained.tools[tool], cells)).forecast
+
+    table = selected_effects(answer.outcome, answer.question.rows, explanation.features, forecast)
+    return Effects(answer.question.folder, answer.summary, table)
 
 
 def _excluded_columns(names: list[str], asked: Sequence[str]) -> list[str]:

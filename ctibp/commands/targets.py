@@ -7,7 +7,7 @@ import numpy as np
 from ctibp.describe.explain.types import Target
 from ctibp.errors import InputError
 from ctibp.features.groups import Group
-from ctibp.features.markers import Markers
+from ctibp.features.markers import split_named
 from ctibp.store.stored import Answer, StoredRun
 from ctibp.text import fold, quoted, shorten, suggestion
 
@@ -23,13 +23,18 @@ def flagged_targets(run: StoredRun, answers: Sequence[Answer]) -> list[Target]:
         columns += list(
             table[table["predictive_evidence"] == "direct"].nsmallest(MOST_COLUMNS, "predictive_q")["column"]
         )
-    groups = [*run.features, *(_column_group(run, answers, name) for name in dict.fromkeys(columns))]
+    groups = [*run.features, *(column_group(run, answers, name) for name in dict.fromkeys(columns))]
     flagged = [target for target in _targets(groups, answers) if target.flags]
     return sorted(flagged, key=lambda target: "predictive" not in target.flags)
 
 
 def named_targets(
-    run: StoredRun, answers: Sequence[Answer], asked: Sequence[str], option: str = "--feature"
+    run: StoredRun,
+    answers: Sequence[Answer],
+    asked: Sequence[str],
+    option: str = "--feature",
+    other_names: Sequence[str] = (),
+    flag: str = "predictive",
 ) -> list[Target]:
     """A name is a feature's, or else a subgroup's, or else a baseline column's. Commas may part several."""
     groups = [*run.features, *(Group.of_subgroup(*each) for each in run.cohort.subgroups.items())]
@@ -40,22 +45,27 @@ def named_targets(
         features = quoted((group.name for group in run.features), 30) or "none"
         raise InputError(
             f"{option}: this run has no feature, subgroup or baseline column {quoted(unknown)}. "
-            f"Its features are {features}. {suggestion(unknown[0], names)}"
+            f"Its features are {features}. {suggestion(unknown[0], [*other_names, *names])}"
         )
     chosen = dict.fromkeys(places.get(part, places[fold(part)]) for part in parts)
-    return _targets([groups[i] if i < len(groups) else _column_group(run, answers, names[i]) for i in chosen], answers)
+    return _targets(
+        [groups[i] if i < len(groups) else column_group(run, answers, names[i], flag) for i in chosen], answers
+    )
 
 
-def _column_group(run: StoredRun, answers: Sequence[Answer], name: str) -> Group:
-    """Split as the table of biomarkers splits it, for the question in which it is most predictive."""
-    cells = run.cohort.measurements
-    markers = Markers(cells.select([cells.names.index(name)]))
-    if not markers.varies.any():
+def column_group(run: StoredRun, answers: Sequence[Answer], name: str, flag: str = "predictive") -> Group:
+    """Split as the table of biomarkers shows it, for the question in which its evidence is strongest."""
+    cells, tables = run.cohort.measurements, (answer.table("biomarkers") for answer in answers)
+    rows = [row for table in tables for row in table[table["column"] == name].to_dict("records") if row["subgroup"]]
+    if not rows:
         raise InputError(f"'{shorten(name)}' is the same in every patient, so it sets nobody apart. Name another.")
-    rows = [answer.table("biomarkers").set_index("column").loc[name] for answer in answers]
-    side = min(rows, key=lambda row: np.nan_to_num(row["predictive_p"], nan=1))["subgroup"]
-    groups = [markers.group(marker) for marker in np.flatnonzero(markers.varies).tolist()]
-    return next((group for group in groups if group.sides[0] == side), groups[0])
+    row, column = (
+        min(rows, key=lambda row: np.nan_to_num(row[f"{flag}_p"], nan=1)),
+        cells.columns[cells.names.index(name)],
+    )
+    # Of several levels, each test shows its own.
+    side = row["prognostic_contrast"] if flag == "prognostic" and column.type == "categorical" else row["subgroup"]
+    return split_named(column, side).applied(cells, {})
 
 
 def _targets(groups: Sequence[Group], answers: Sequence[Answer]) -> list[Target]:

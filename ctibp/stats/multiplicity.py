@@ -15,3 +15,12 @@ def holm(p: np.ndarray) -> np.ndarray:
     order, adjusted = np.argsort(p)[: np.isfinite(p).sum()], np.full(len(p), np.nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def weighted_holm(p: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each test has its weight's share of the error rate, which goes to the rest once it is passed (Holm, 1979)."""
+    tested, adjusted = np.flatnonzero(weights > 0), np.full(len(p), np.nan)
+    order = tested[np.argsort(p[tested] / weights[tested], kind="stable")]
+    left = np.cumsum(weights[order][::-1])[::-1]
+    adjusted[order] = np.maximum.accumulate(p[order] * left / weights[order])
+    return np.minimum(adjusted, 1)

@@ -19,6 +19,8 @@ OTHER_COMMANDS = {
     "assign": ("assign", "out", "trial.csv", "--out", "assigned.csv"),
     "impute": ("impute", "out", "--out", "imputed.csv"),
     "explain": ("explain", "out", "--feature", "F1"),
+    "plan": ("plan", "out", "--marker", "F1"),
+    "confirm": ("confirm", "out", "second/trial.yaml", "--marker", "F1", "--out", "confirmed"),
     "compare": ("compare", "out", "out"),
     "run, unchanged": ("run", "trial.yaml", "--out", "out"),
 }
@@ -32,6 +34,7 @@ def show(headings, rows):
 
 def time_trial(name, folder, others):
     table = trials.write(name, folder)
+    trials.write_second(table, folder)
     run = sorted(measure(folder, "ctibp", *RUN) for _ in range(3 if table.size < 1e5 else 1))
     seconds, megabytes = run[len(run) // 2]
     cox, log = baseline.seconds(table), (folder / "out" / "ctibp.log").read_text()

@@ -64,3 +64,13 @@ def write(name, folder):
     }
     (folder / "trial.yaml").write_text(yaml.safe_dump(pipeline, sort_keys=False))
     return table
+
+
+def write_second(table, folder):
+    """As many other patients, under second/. Their columns are shuffled apart, which changes no timing."""
+    rng, second = np.random.default_rng(SEED), folder / "second"
+    second.mkdir()
+    cells = pd.DataFrame(rng.permuted(table.iloc[:, 4:].to_numpy(), axis=0), columns=table.columns[4:])
+    others = pd.concat([table.iloc[:, :4].assign(id="B" + table["id"]), cells], axis=1)
+    pyarrow.csv.write_csv(pa.Table.from_pandas(others, preserve_index=False), second / "trial.csv")
+    (second / "trial.yaml").write_text((folder / "trial.yaml").read_text())

@@ -22,6 +22,8 @@ LATER = [
     ("impute", "out", "--out", "made/filled.csv"),
     ("compare", "out", "out", "--out", "made/changes.csv"),
     ("explain", "out"),
+    ("plan", "out"),
+    ("confirm", "out", "second/trial.yaml", "--out", "made", "--marker", "age"),
     ("calibrate", "trial.yaml", "--out", "made", "--replicates", "1", "--jobs", "1"),
 ]
 HOSTILE = "a\x1b]0;title\x07\x1b[8m\x9b2J\u202eb"
@@ -33,6 +35,8 @@ def doubtful(tmp_path_factory):
     folder = tmp_path_factory.mktemp("doubtful")
     write_trial(folder, model=UNCONVERGED)
     (folder / "trial.csv").chmod(0o600)
+    write_trial(folder / "second", tiny_table(seed=2)).chmod(0o600)
+    (folder / "second/trial.csv").chmod(0o600)
     ctibp.run(folder / "trial.yaml", folder / "out", report=False, jobs=1)
     return folder
 

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -14,6 +13,7 @@ from ctibp.describe.explain.types import RULE_LIST, SCORE, Target
 from ctibp.evaluate.subgroups.selected import selected_effects
 from ctibp.features.groups import MEMBERS, RANKED, Group
 from ctibp.features.markers import Markers
+from ctibp.outcomes.confirmatory import Contrast
 from ctibp.outcomes.kinds import outcome_of
 from tests.describe.planted_panels import PATIENTS, all_come_back, plant
 from tests.evaluate.trials import make_trial, outcomes
@@ -33,7 +33,7 @@ def explained(columns, membership, kind="global", **options):
     group = Group("F1", kind, MEMBERS, membership=membership.astype(float))
     explanation = explain(Cohort.of(trial), [Target(group, "", ("predictive",))], 1, **options)
     everyone = np.ones(size, dtype=bool)
-    effects = selected_effects(outcome_of(trial, 10.0), everyone, explanation.features, [group], pd.DataFrame())
+    effects = selected_effects(outcome_of(trial, 10.0), everyone, explanation.features, lambda *_: Contrast.of(0, 1))
     return trial, replace(explanation, tables=explanation.tables | {"effects": effects})
 
 
@@ -118,7 +118,7 @@ def test_the_printed_score_gives_the_printed_table(clinic):
     effect = explanation.tables["effects"].set_index("group").loc[SCORE]
     assert effect.unmeasured == 15
     assert effect.patients_inside == (table.probability[totals[measured]] > 0.5).sum()
-    assert effect.hazard_ratio_inside < effect.shrunken_inside < effect.shrunken_outside
+    assert effect.hazard_ratio_inside < effect.hazard_ratio_outside
     assert effect.note == "exploratory"
 
 

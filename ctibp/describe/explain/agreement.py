@@ -22,16 +22,20 @@ def learn(markers: Markers, rows: np.ndarray, membership: np.ndarray, size: int)
     return Tools(panels, find_score(training, conditions), find_rule_list(training, conditions))
 
 
+def learning_rows(eligible: np.ndarray, members: np.ndarray, seed: int) -> np.ndarray:
+    rows = np.random.default_rng([seed, *b"explain"]).permutation(np.flatnonzero(eligible))
+    rows = rows[np.argsort(members[rows], kind="stable")]
+    # Evenly along that order, so that the sample and every fold keep the share of members.
+    most = max(MOST_PATIENTS, 100 * len(rows) // members[rows].sum())
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+
+
 class Validated:
     """The tools learned from the `eligible` patients, and those learned without each fold of them."""
 
     def __init__(self, markers: Markers, eligible: np.ndarray, membership: np.ndarray, size: int, seed: int) -> None:
         self.markers, self.members = markers, membership > 0.5
-        rows = np.random.default_rng([seed, *b"explain"]).permutation(np.flatnonzero(eligible))
-        rows = rows[np.argsort(self.members[rows], kind="stable")]
-        # Evenly along that order, so that the sample and every fold keep the share of members.
-        most = max(MOST_PATIENTS, 100 * len(rows) // self.members[rows].sum())
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+        rows = learning_rows(eligible, self.members, seed)
         self.tools = learn(markers, np.sort(rows), membership, size)
         held_out = [rows[fold::FOLDS] for fold in range(FOLDS)] if self.tools.by_name() else []
         self.folds = [(held, learn(markers, np.setdiff1d(rows, held), membership, size)) for held in held_out]

@@ -8,6 +8,7 @@ import numpy as np
 from ctibp.data.types import Measurements
 from ctibp.describe.explain.panels import Panel
 from ctibp.describe.explain.training import Training
+from ctibp.describe.labels import side_in_words
 from ctibp.features.groups import RANKED, is_inside
 from ctibp.features.markers import side_names
 from ctibp.stats.rounding import as_text, round_between
@@ -31,8 +32,8 @@ class Condition:
     def words(self, cells: Measurements) -> str:
         column = cells.columns[self.column]
         if self.level != RANKED and not self.high and len(column.levels) > 2:
-            return f"{column.name} is not {column.levels[self.level]}"
-        return f"{column.name} is {side_names(column, self.level, self.cut)[not self.high]}"
+            return f"{column.title} is not {column.level_titles[self.level]}"
+        return f"{column.title} is {side_in_words(column, side_names(column, self.level, self.cut)[not self.high])}"
 
 
 def propose_conditions(training: Training, panels: Sequence[Panel]) -> list[Condition]:

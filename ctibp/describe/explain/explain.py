@@ -7,6 +7,7 @@ import pandas as pd
 
 from ctibp.data.cohort import Cohort
 from ctibp.describe.explain.agreement import FOLDS, Validated
+from ctibp.describe.explain.assays import to_json
 from ctibp.describe.explain.patient import contributions
 from ctibp.describe.explain.tables import selections, tool_rows
 from ctibp.describe.explain.types import TABLES, Explained, Explanation, Target
@@ -47,7 +48,8 @@ def explain(
         for table, row in tool_rows(found, eligible, group.weights[0]):
             rows[table].append({"feature": group.name} | row)
         note = "" if found.tools.by_name() else NO_STAND_IN if group.kind == "column" else NOTHING_PREDICTS
-        explained.append(Explained(target, note, tuple(selections(found))))
+        tools = {name: to_json(tool, markers) for name, tool in found.tools.with_first_rules().items()}
+        explained.append(Explained(target, note, tuple(selections(found)), tools))
     progress(STAGE, len(targets), len(targets))
     tables = {table: pd.DataFrame(found_rows, columns=TABLES[table]) for table, found_rows in rows.items()}
     return Explanation(tuple(explained), tables, tuple(excluded), len(allowed.columns), FOLDS)

@@ -78,18 +78,18 @@ def _members(markers: Markers, panel: Panel) -> Iterator[Row]:
         column, level = columns[markers.column[marker]], markers.level[marker]
         stand_ins: dict[str, str] = {}
         for other, raises in panel.stand_ins[place].items():
-            stand_ins.setdefault(columns[markers.column[other]].name, _direction(markers, other, raises))
+            stand_ins.setdefault(columns[markers.column[other]].name, direction(markers, other, raises))
         yield {
             "column": column.name,
             "level": "" if level == RANKED else column.levels[level],
             "weight": weight if level == RANKED else divide(weight, markers.spread[marker]),
             "stand_ins": "; ".join(stand_ins),
-            "direction": _direction(markers, marker, weight > 0),
+            "direction": direction(markers, marker, weight > 0),
             "signed_stand_ins": "; ".join(map(signed, stand_ins, stand_ins.values())),
         }
 
 
-def _direction(markers: Markers, marker: int, raises: bool) -> str:
+def direction(markers: Markers, marker: int, raises: bool) -> str:
     """What points to membership."""
     level, levels = markers.level[marker], markers.measurements.columns[markers.column[marker]].levels
     if level == RANKED:

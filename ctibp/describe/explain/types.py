@@ -1,6 +1,6 @@
 """What `explain` hands to its report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,7 @@ class Explained:
     target: Target
     note: str  # why there is no panel or rule, if there is none
     selections: tuple[Selection, ...]
+    tools: dict[str, dict] = field(default_factory=dict)  # by the selections' names, as they are stored
 
     @property
     def feature(self) -> str:

@@ -1,0 +1,256 @@
+"""The tables, the page and the terminal's summary of `ctibp confirm`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ctibp.describe.labels import Labels
+from ctibp.evaluate.confirm.findings import Finding
+from ctibp.evaluate.confirm.verdicts import CONFIRMED, CONTRADICTED, INCONCLUSIVE, Attempt
+from ctibp.outcomes.confirmatory import Claim
+from ctibp.report import words
+from ctibp.report.figures.confirm import side_by_side
+from ctibp.report.figures.outcomes import outcomes
+from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.site import Home
+from ctibp.report.tables import write_csv
+from ctibp.report.words import Row
+from ctibp.text import listing
+
+TABLE, PAGE = "confirmation.csv", "confirmation.html"
+MOST_DRAWN, MOST_COLUMNS = 4, 30
+NOTHING_FLAGGED = "The run flagged nothing as {}, so there is nothing to confirm. Name a group with --marker."
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    table: pd.DataFrame
+    attempts: Sequence[Attempt]  # one for each row
+    memberships: pd.DataFrame
+    columns: pd.DataFrame  # the shift check, with what is missing and what needs it
+    labels: tuple[Labels, Labels]  # of the first and the second trial
+    claim: Claim
+    level: float
+
+    @cached_property
+    def rows(self) -> list[tuple[Attempt, Row]]:
+        return list(zip(self.attempts, self.table.to_dict("records"), strict=True))
+
+    @property
+    def headline(self) -> str:
+        if self.table.empty:
+            return NOTHING_FLAGGED.format(self.claim)
+        parts = []
+        for verdict in (CONFIRMED, CONTRADICTED, INCONCLUSIVE):
+            names = [self.name(each.finding) for each, row in self.rows if row["verdict"] == verdict and row["leading"]]
+            parts += [f"{verdict.capitalize()}: {listing(names, 5)}."] * bool(names)
+        if len(rest := self.table[~self.table["leading"]]):
+            related = words.plural(len(rest), "related definition")
+            parts.append(f"Of {related}, {rest['confirmed'].sum() or 'none'} confirmed.")
+        return " ".join(parts)
+
+    @property
+    def warnings(self) -> list[str]:
+        needed = self.columns[self.columns["needed_by"] != ""]
+        kinds = {
+            "The second trial lacks {}, which the findings use.": needed["missing"],
+            "The second trial has levels of {} that the first did not, which count as missing.": (
+                ~needed["missing"] & (needed["note"] != "")
+            ),
+            "The trials differ in {}, which the findings use. Check the units and assays.": needed["moved"],
+        }
+        return [text.format(listing(list(needed["column"][rows]))) for text, rows in kinds.items() if rows.any()]
+
+    def name(self, finding: Finding) -> str:
+        name = self.labels[0].column(finding.name) if finding.kind == "column" else finding.name
+        return f"{name} ({finding.question.name})" if self.table["question"].nunique() > 1 else name
+
+
+class Card(NamedTuple):
+    """A leading finding on the page."""
+
+    name: str
+    row: Row
+    claim: str
+    sentences: list[str]
+    effects: Table
+    drawings: tuple[str, ...]  # the effects, then the outcomes
+
+
+def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], home: Home, folder: Path) -> None:
+    write_csv(confirmation.table, folder / TABLE)
+    write_csv(confirmation.memberships, folder / "confirmation_patients.csv")
+    write_csv(confirmation.columns, folder / "confirmation_columns.csv")
+    frozen = [_frozen(each.finding) for each in confirmation.attempts]
+    record = {"alpha": confirmation.level, "warnings": confirmation.warnings, "findings": frozen} | provenance
+    (folder / "confirmation.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    leading = [(each, row) for each, row in confirmation.rows if row["leading"]]
+    write_page(
+        PAGE,
+        folder / PAGE,
+        home=home,
+        confirmation=confirmation,
+        cards=[_card(confirmation, *each, drawn=place < MOST_DRAWN) for place, each in enumerate(leading)],
+        related=_related(confirmation),
+        columns=_columns(confirmation),
+    )
+
+
+def summary_lines(confirmation: Confirmation) -> Iterator[str]:
+    yield from (confirmation.headline, "")
+    for attempt, row in confirmation.rows:
+        if row["leading"]:
+            yield f"{confirmation.name(attempt.finding)}: {row['verdict']}. {_claim(confirmation, attempt.finding)}"
+            yield from (
+                f"  {line}" for line in (*_effect_lines(attempt.finding, row), *_sentences(confirmation, attempt, row))
+            )
+            yield ""
+    if related := [(each, row) for each, row in confirmation.rows if not row["leading"]]:
+        yield "Related definitions:"
+        for attempt, row in related:
+            yield f"  {confirmation.name(attempt.finding)}: {row['verdict']}; {_test(row, confirmation.level)}"
+    columns = confirmation.columns
+    for title, chosen in (("Missing from the second trial", "missing"), ("Shifted from the first trial", "moved")):
+        yield f"{title}: {listing(list(columns['column'][columns[chosen]])) or 'no column'}."
+
+
+def _frozen(finding: Finding) -> dict[str, Any]:
+    definition = finding.assay.stored if finding.assay else finding.group.to_json()
+    return {"marker": finding.name, "question": finding.question.name, "definition": definition}
+
+
+def _claim(confirmation: Confirmation, finding: Finding) -> str:
+    labels, side = confirmation.labels[0], finding.titles[not finding.better_inside]
+    endpoint, (_, drug) = labels.endpoint(finding.question.endpoint.name), labels.arms(finding.question)
+    what = f"{drug} does more for {endpoint}" if finding.claim == "predictive" else f"{endpoint} is better"
+    return f'The claim: {what} in "{side}" than in the rest.' + f" {finding.name}: {finding.description}." * bool(
+        finding.description
+    )
+
+
+def _test(row: Row, level: float) -> str:
+    if not words.is_number(row["p"]):
+        return row["note"]
+    p, adjusted = (
+        words.equals(name, words.p_value(row[key], level))
+        for name, key in (("one-sided p", "p"), ("adjusted p", "adjusted_p"))
+    )
+    return f"{p}, {adjusted}, power {words.percent(row['power'])}"
+
+
+def _sentences(confirmation: Confirmation, attempt: Attempt, row: Row) -> list[str]:
+    sentences = [f"Not tested: {row['note']}."]
+    if words.is_number(row["p"]):
+        meaning = {
+            CONFIRMED: "The sides differ as was claimed",
+            CONTRADICTED: "A difference as large as the forecast is ruled out",
+            INCONCLUSIVE: "The claim is neither shown nor ruled out",
+        }
+        sentences = [f"{meaning[row['verdict']]} ({_test(row, confirmation.level)})."]
+        sentences += [f"Note: {row['note']}."] * bool(row["note"])
+    if words.is_number(row["benefit_p"]):
+        p = words.equals("p", words.p_value(row["benefit_p"]))
+        sentences.append(f"For a benefit on the better side alone, the one-sided {p}, unadjusted.")
+    if attempt.loss.missing and attempt.loss.information:
+        kept = words.percent(attempt.loss.information)
+        sentences.append(f"Without {listing(attempt.loss.missing)}, about {kept} of the information is left.")
+    if row["unmeasured"] > 0:
+        sentences.append(f"{words.plural(row['unmeasured'], 'patient')} could not be placed on either side.")
+    return sentences
+
+
+def _sides(finding: Finding) -> list[tuple[str, str]]:
+    """Each title with its word in the table. A prognostic effect is one side's against the other."""
+    if finding.claim == "prognostic":
+        return [(f"{finding.titles[0]}, against the rest", "inside")]
+    return list(zip(finding.titles, ("inside", "outside"), strict=True))
+
+
+def _effect_lines(finding: Finding, row: Row) -> Iterator[str]:
+    show = words.format_of(finding.outcome.measure.key)
+    for title, side in _sides(finding):
+        first, second = (words.estimate(row, f"{trial}effect_{side}", show) for trial in ("first_", ""))
+        yield f"{title}: {row['measure']} {second}; first trial {first}, forecast {show(row[f'forecast_{side}'])}"
+
+
+def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -> Card:
+    finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
+    lines: list[list[str | Cell]] = [
+        [title, _effect(row, side, show, "first_"), show(row[f"forecast_{side}"]), _effect(row, side, show)]
+        for title, side in _sides(finding)
+    ]
+    effects = Table(
+        [
+            row["measure"].capitalize(),
+            Cell("First trial", "(95% CI)"),
+            Cell("Forecast", "shrunken"),
+            Cell("Second trial", "(95% CI)"),
+        ],
+        lines,
+    )
+    drawings: tuple[str, ...] = ()
+    if drawn and attempt.outcome and attempt.group:
+        sides = [(title, side) for title, side in zip(finding.titles, attempt.group.masks, strict=True) if side.any()]
+        panels = [attempt.outcome.panel(title, 1.0 * side) for title, side in sides]
+        if panels:
+            drawings = (
+                side_by_side(row, _sides(finding), finding.outcome.measure),
+                outcomes(panels, attempt.outcome.trial.endpoint),
+            )
+    return Card(
+        confirmation.name(finding),
+        row,
+        _claim(confirmation, finding),
+        _sentences(confirmation, attempt, row),
+        effects,
+        drawings,
+    )
+
+
+def _effect(row: Row, side: str, show: words.Format, trial: str = "") -> Cell:
+    name, patients = f"{trial}effect_{side}", row[f"{trial}patients_{side}"]
+    below = words.plural(patients, "patient") if words.is_number(patients) else ""
+    return Cell(show(row[name]), words.interval(row, name, show), below=below)
+
+
+def _related(confirmation: Confirmation) -> Table:
+    lines: list[list[str | Cell]] = []
+    for attempt, row in confirmation.rows:
+        if not row["leading"]:
+            finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
+            lines.append(
+                [
+                    Cell(confirmation.name(finding), below=f"Inside: {finding.description or finding.titles[0]}"),
+                    Cell(row["verdict"], flagged=row["confirmed"], below=row["note"]),
+                    *(_effect(row, side, show, trial) for trial in ("first_", "") for side in ("inside", "outside")),
+                    words.p_value(row["adjusted_p"], confirmation.level),
+                    words.percent(row["power"]),
+                ]
+            )
+    return Table(["", "Verdict", "Inside", "Outside", "Inside", "Outside", "Adjusted p", "Power"], lines, 2)
+
+
+def _columns(confirmation: Confirmation) -> Table:
+    table = confirmation.columns
+    table = table[table["moved"] | (table["note"] != "")].sort_values(
+        "needed_by", key=lambda users: users == "", kind="stable"
+    )
+    lines = [
+        [
+            confirmation.labels[0].column(row["column"]),
+            row["note"] or _moved(row),
+            listing(row["needed_by"].split("; "), 3),
+        ]
+        for row in table.head(MOST_COLUMNS).to_dict("records")
+    ]
+    return Table(["Column", "In the second trial", "Used by"], lines, 3)
+
+
+def _moved(row: Row) -> str:
+    shares = f"{words.percent(row['new_share'])} {row['cut']}, against {words.percent(row['trial_share'])} in the first"
+    return shares + "; far outside its range, so check the unit" * row["far_outside"]
