@@ -59,6 +59,7 @@ def test_strong_markers_and_degenerate_columns_pass():
     sparse = np.where(np.arange(N) < 6, TIME, np.nan)
     assert not leaks(np.column_stack([MARKER, CARRIER, earliest, sparse, np.ones(N), NOISE * np.nan]))
     assert not leaks(np.arange(N) // 2, levels=N // 2)
+    assert not leaks(np.arange(N), levels=N)
 
 
 @pytest.mark.parametrize("patients", [24, 180])

@@ -92,3 +92,8 @@ def test_what_meant_no_in_the_trial_is_all_that_means_no(tmp_path):
     frame = FRAME.assign(kras=np.resize(["Mutant", "Germline", "Germline", "Germline", "Mutant"], 40))
     new = assigned(tmp_path, frame, {"n.csv": "id,kras\nx,G12D\n"}, columns={"ras": {"any_of": "kras", "is": "Mutant"}})
     assert (column(new, "ras"), new.unseen) == ([None], {"ras": ("G12D",)})
+
+
+def test_a_lone_patients_code_for_a_missing_value(tmp_path):
+    with pytest.raises(InputError, match="looks like a code for a missing value"):
+        assigned(tmp_path, FRAME, {"n.csv": "id,age\nx,-999\n"})

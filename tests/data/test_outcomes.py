@@ -28,7 +28,7 @@ def test_a_duration_is_read_in_the_endpoints_unit(tmp_path, unit, days):
     ("times", "missing", "own", "patients"),
     [
         ([99], [99], [], 60),
-        ([99] * 6, [99], [], 54),
+        ([99] * 6 + [430] * 20, [99], [], 54),
         ([999], [999], [], 59),
         ([-9], [-9], [], 59),
         ([99], [], [99], 59),

@@ -74,8 +74,9 @@ def test_stray_quotes_in_a_tab_file_lose_nobody(tmp_path, notes, place):
     assert "trial.csv" in refusal(tmp_path, {"trial.csv": text.replace("\t", ",")})
 
 
-def test_a_note_of_several_lines_is_one_cell(tmp_path):
-    frame = with_cells(FRAME.assign(note=""), "note", "a, b, c\nd")
+@pytest.mark.parametrize("repeats", [1, 1_000_000])
+def test_a_note_of_any_length_is_one_cell(tmp_path, repeats):
+    frame = with_cells(FRAME.assign(note=""), "note", "a, b, c\nd", "very long" * repeats)
     assert_same(load(tmp_path, frame)[0], load(tmp_path, FRAME)[0])
 
 

@@ -62,7 +62,7 @@ class Course:
         """Whether some levels hold just the patients with an event by some time, as progressive disease does."""
         failed, free = np.cumsum(self.events, axis=1), self.at_risk - self.events - self.censorings
         sizes = np.minimum(failed.sum(axis=0), free.sum(axis=0))
-        usable = sizes >= max(_LEAST_PATIENTS, 0.1 * self.at_risk[:, 0].sum())
+        usable = sizes >= max(_LEAST_PATIENTS, 0.1 * self.at_risk[:, 0].sum(), 3 * len(self.events))
         failed, free = failed[:, usable], free[:, usable]
         youden = np.maximum(failed / failed.sum(axis=0) - free / free.sum(axis=0), 0).sum(axis=0)
         flattery = (len(self.events) - 1) / 2 / sizes[usable]  # of choosing the levels and the time

@@ -115,7 +115,7 @@ def _endpoints(layout: Layout, outcomes: list[Outcome]) -> Iterator[str]:
 
 
 def _endpoint(layout: Layout, outcome: Outcome, alone: bool) -> Iterator[str]:
-    unnamed = outcome.name == "Survival" or outcome.name[-1].isdigit()
+    unnamed = outcome.name == "Survival" or (outcome.name[-1].isdigit() and not outcome.doubt)
     yield _line(f"name: {_flow(outcome.name)}", "as the report will call it, such as PFS" * unnamed)
     if outcome.where:
         yield f"where: {_flow(outcome.where)}"

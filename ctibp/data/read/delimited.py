@@ -154,7 +154,8 @@ def _arrow_table(
 ) -> pa.Table:
     names = list(map(str, range(width)))
     # Arrow pays for each column of each block, so the wider the file, the larger its blocks.
-    block = min(max(width * 20_000, 1 << 22), len(body) + 2)
+    # A row must fit in one, so the second attempt takes the file whole.
+    block = len(body) + 2 if on_misfit else min(max(width * 20_000, 1 << 22), len(body) + 2)
     return pyarrow.csv.read_csv(
         body or pa.py_buffer(b"\n"),
         pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=not on_misfit),

@@ -17,6 +17,7 @@ from ctibp.text import counted, fold, quoted
 
 _DAYS = {"s": 1 / 86_400, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
 _TIE = np.sqrt(np.finfo(float).eps)  # as in R's survival::aeqSurv
+_NEIGHBOURS = 10  # distinct values, that say how common a value should be
 _NO_EVENT = re.compile(r"(\d ?: ?)?(censored|alive|living)")
 
 
@@ -90,13 +91,14 @@ class _Reader:
         return self._unknown()
 
     def _restore_true_values(self, cells: np.ndarray, values: np.ndarray) -> None:
-        """`missing: [99]` is meant for other columns if 99 is an outcome like any other, and no commoner."""
+        """`missing: [99]` is meant for other columns if 99 is an outcome like any other, and about as common."""
         written = self.table.numbers(cells, self.endpoint.missing)[0]
         coded = np.isnan(values) & ~np.isnan(written)
-        commonest = np.unique(values[~np.isnan(values)], return_counts=True)[1].max(initial=0)
+        others, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         plausible = among_values(written, coded, margin=0.1)
         for code in np.unique(written[plausible]):
-            if (count := int((written == code).sum())) <= commonest + 1:
+            usual = np.median(counts[np.argsort(np.abs(others - code))[:_NEIGHBOURS]])
+            if (count := int((written == code).sum())) <= usual + 2 * np.sqrt(usual):
                 values[written == code] = code
                 text = f"{code:g} is a value of {self.endpoint.name} in {counted(count, 'patient')}, and was kept"
                 self.findings.remark("reading", "", f"{text}; the endpoint can have a `missing` of its own.")

@@ -43,7 +43,7 @@ def far_codes(values: np.ndarray, codes: np.ndarray = _SORTED_CODES, in_block: b
     coded = np.isin(values.round(4), codes)
     others = values[~coded & ~np.isnan(values)]
     if len(others) < _LEAST_OTHERS or not (spread := np.ptp(others)):
-        return np.zeros(len(values), bool)
+        return coded & (values <= -999)  # as in a few new patients
     gaps = np.where(coded, np.maximum(others.min() - values, values - others.max()), 0) / spread
     short = np.abs(values) < 10
     # The only negative value of a measurement need not be far to be a code; a 9 on a scale has to be very far.

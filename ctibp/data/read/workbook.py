@@ -37,13 +37,17 @@ def _workbook(data: bytes, label: str) -> Iterator[dict[str, Callable[[], Any]]]
         yield {name: partial(book.get_sheet_by_name, name, load_merged_cells=False) for name in names}
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise damaged(label, error) from None
+    except OverflowError:
+        raise InputError(f"{label} has a huge number formatted as a duration. Give it the General format.") from None
 
 
 def read_workbook(data: bytes, label: str, wanted: str | None, keys: Collection[str]) -> Sheet:
     with _workbook(data, label) as pages:
         name = _choose_sheet(pages, label, wanted, keys)
-        page = pages[name]()
-    label = f"{label}, sheet '{name}'"
+        return _sheet(pages[name](), f"{label}, sheet '{name}'", keys)
+
+
+def _sheet(page: Any, label: str, keys: Collection[str]) -> Sheet:
     check_shape(label, page.total_height, page.total_width)
     if not page.height:
         raise InputError(f"{label} is empty. Name another with `sheet:`.")
