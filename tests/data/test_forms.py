@@ -117,7 +117,8 @@ def test_any_table_in_any_form_reads_back(tmp_path_factory, form, numbers, level
     frame = frame.assign(x=random.choice(numbers, 20), site=random.choice([*levels, None], 20))
     folder = tmp_path_factory.mktemp("form")
     files, data = written(frame.sample(frac=1, random_state=seed), form, folder)
-    trial, _ = load(folder, files, data=data, columns={"x": "real", "site": "categorical", "lesions": "count"})
+    x = {"type": "real", "not_missing": list(map(str, numbers))}  # -9999 is a number like any other here
+    trial, _ = load(folder, files, data=data, columns={"x": x, "site": "categorical", "lesions": "count"})
     assert list(trial.patients) == list(frame.id)
     assert column(trial, "site") == list(frame.site)
     # A transport file holds IBM floats, which can differ in the last bit.
