@@ -30,7 +30,7 @@ def command(pipeline: Path, list_inputs: bool, quiet: bool) -> None:
 
     checked = check(settings)
     if not quiet:
-        parts = (_arms, _questions, _subgroups, _exclusions, _columns, _remarks)
+        parts = (_arms, _questions, _subgroups, _exclusions, _columns, _trajectories, _remarks)
         click.echo("\n\n".join(filter(None, (part(checked) for part in parts))))
         click.echo("\nThe data are ready for `ctibp run`.")
 
@@ -107,6 +107,18 @@ def _columns(checked: "Checked") -> str:
     headings = ("Column", "Type", "Measured", "Missing: control", "treated", "Imbalance")
     legend = "Imbalance is treated minus control, in standard deviations; for a glob, its columns' largest."
     return f"{_table(headings, rows, text=3)}\n{legend}"
+
+
+def _trajectories(checked: "Checked") -> str:
+    import numpy as np
+
+    rows = []
+    for visits in checked.cohort.visits:
+        counts = np.diff(visits.followed().starts)
+        rows.append(
+            (visits.name, f"{visits.until:g}", f"{len(counts):,}", f"{np.median(counts):g}", f"{counts.max():,}")
+        )
+    return _table(("Trajectory", "Until", "Patients", "Visits: median", "most"), rows) if rows else ""
 
 
 def _remarks(checked: "Checked") -> str:

@@ -81,11 +81,11 @@ def check(settings: Settings) -> Checked:
     for item in left_out:
         exclusions[item.reason].append(item.patient)
     columns = cohort.measurements.columns
-    members: dict[str, list[int]] = {}
+    members: dict[tuple[str, float | None], list[int]] = {}
     for index, column in enumerate(columns):
-        members.setdefault(column.block or column.name, []).append(index)
+        members.setdefault((column.block or column.name, column.measured_at), []).append(index)
     declared = []
-    for name, indexes in members.items():
+    for (name, _), indexes in members.items():
         first, imbalance = columns[indexes[0]], audit.imbalance[indexes]
         largest = imbalance[np.nan_to_num(np.abs(imbalance)).argmax()]
         missing = audit.missing[:, indexes].mean(axis=1)

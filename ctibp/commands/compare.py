@@ -80,6 +80,7 @@ def compare(old_folder: Path, new_folder: Path, out: Path | None = None) -> Comp
         *_arms(old, new),
         *_outcomes(old, new),
         *_measurements(old, new),
+        *_visits(old, new),
         *_memberships(old, new, matches),
         *_added_and_removed("column", old.cohort.measurements.names, new.cohort.measurements.names),
         *_features(old, new, matches),
@@ -108,6 +109,7 @@ def _settings(old: StoredRun, new: StoredRun) -> Iterator[Change]:
         provenance = run.summary["provenance"]
         settings = run.settings.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"data", "columns"})
         kept = settings | {"endpoints": {each["name"]: each for each in settings.get("endpoints", ())}}
+        kept["trajectories"] = {each["name"]: each | {"path": ""} for each in settings.get("trajectories", ())}
         row = pd.json_normalize(kept | {"version": provenance["version"]}).iloc[0]
         return {str(key): str(value) for key, value in row.items()}
 
@@ -202,6 +204,7 @@ def _what_changed(was: Endpoint, now: Endpoint, row: int) -> str:
 
 def _measurements(old: _Cut, new: _Cut) -> Iterator[Change]:
     names = pd.Index(old.cohort.measurements.names).intersection(new.cohort.measurements.names, sort=False)
+    names = names.difference([name for each in new.cohort.visits for name in each.column_names], sort=False)
     before, after = (
         cut.cohort.measurements.select(pd.Index(cut.cohort.measurements.names).get_indexer(names)).of_patients(cut.rows)
         for cut in (old, new)
@@ -214,6 +217,16 @@ def _measurements(old: _Cut, new: _Cut) -> Iterator[Change]:
     for change, cells in (("values filled in", was_missing & ~is_missing), ("values revised", ~was_missing & differs)):
         for row in np.flatnonzero(cells.any(axis=1)):
             yield Change("patient", change, old.memberships.index[row], new=listing(names[cells[row]]))
+
+
+def _visits(old: _Cut, new: _Cut) -> Iterator[Change]:
+    """A trajectory's own column is a result, so its visits are compared instead."""
+    earlier = {visits.name: visits for visits in old.cohort.visits}
+    for visits in (each for each in new.cohort.visits if each.name in earlier):
+        before, after = earlier[visits.name].of_each(old.rows), visits.of_each(new.rows)
+        for patient, was, now in zip(old.memberships.index, before, after, strict=True):
+            if was != now:
+                yield Change("patient", "new visits" if was < now else "visits revised", patient, new=visits.name)
 
 
 def _declaration(column: Column) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ctibp import __version__
 from ctibp.commands.check import check_requests, horizon_for
+from ctibp.commands.trajectories import audit_of_all_columns, fit_trajectories, with_their_columns, with_trajectories
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import Audit
 from ctibp.evaluate.analyse import analyse
@@ -37,15 +38,18 @@ def fit_study(
     cohort: Cohort, settings: Settings, executor: Executor = SERIAL, progress: Progress = no_progress
 ) -> Study:
     check_requests(cohort, settings)  # now, and not after the fit
+    trajectories = fit_trajectories(cohort, settings.model.seed, executor, progress)
+    cohort = with_their_columns(cohort, trajectories)
     fitted = fit(cohort.measurements, cohort.treated, model_options(settings), executor, progress)
     log.info("Fitted; features: %s.", ", ".join(feature.name for feature in fitted.features) or "none")
-    return make_study(cohort, fitted, settings.fdr)
+    return with_trajectories(make_study(cohort, fitted, settings.fdr), trajectories, settings.fdr)
 
 
 def answers(
     study: Study, audit: Audit, settings: Settings, executor: Executor = SERIAL, progress: Progress = no_progress
 ) -> Iterator[Results]:
     """One question at a time, since each may hold large tables. The first comes last, with the overview of all."""
+    audit = audit_of_all_columns(audit, study.cohort)
     questions, provenance = study.cohort.questions, _provenance(settings, audit)
     rows, first = [], None
     for done, question in enumerate(questions):

@@ -10,6 +10,7 @@ import numpy as np
 from ctibp.data.endpoints import Endpoint
 from ctibp.data.limits import LEAST_PER_ARM
 from ctibp.data.types import Audit, Exclusion, Measurements, Trial
+from ctibp.data.visits import Visits
 from ctibp.errors import InputError
 from ctibp.text import counted, fold, shorten, suggestion
 
@@ -52,6 +53,7 @@ class Cohort:
     # Declared in advance, by name: (patients,) 1 inside, 0 outside, NaN if it cannot be told.
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
     titles: Titles = field(default_factory=Titles)
+    visits: tuple[Visits, ...] = ()  # of each trajectory
 
     @classmethod
     def of(cls, trial: Trial) -> "Cohort":

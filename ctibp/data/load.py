@@ -17,6 +17,7 @@ from ctibp.data.read.join import Joined, read_files
 from ctibp.data.read.labels import titles_of
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Findings
+from ctibp.data.read.visits import with_visits
 from ctibp.data.types import Audit, Column, Exclusion, Measurements
 from ctibp.settings.pipeline import Settings
 from ctibp.text import fold, quoted, shorten
@@ -25,7 +26,7 @@ from ctibp.text import fold, quoted, shorten
 def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
     """The cohort and its audit, or an InputError with every problem found."""
     findings = Findings()
-    return cohort_in(read_files(settings, findings), settings, findings)
+    return with_visits(*cohort_in(read_files(settings, findings), settings, findings), settings)
 
 
 def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Cohort, Audit]:
@@ -49,7 +50,7 @@ def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Coh
     )
     if sound:
         _check_questions(cohort, table.label, findings)
-        _check_timing(cohort, groups, findings)
+        _check_timing(cohort, findings)
         _check_leaks(cohort, groups, table.label, findings)
         _check_subgroups(cohort, settings, findings)
         _check_strata(cohort, findings)
@@ -67,14 +68,14 @@ def _check_questions(cohort: Cohort, label: str, findings: Findings) -> None:
         findings.refuse(*(f"{label}, {question.name}: {question.obstacle}" for question in cohort.questions))
 
 
-def _check_timing(cohort: Cohort, groups: Sequence[Group], findings: Findings) -> None:
+def _check_timing(cohort: Cohort, findings: Findings) -> None:
     timed = [endpoint for endpoint in cohort.endpoints if isinstance(endpoint, TimeToEvent)]
     last = max((np.nanmax(endpoint.time, initial=0) for endpoint in timed), default=0)
-    for group in groups:
-        if last and (group.settings.measured_at or 0) >= last:
+    for column in cohort.measurements.columns:
+        if last and (column.measured_at or 0) >= last:
             findings.refuse(
-                f"`measured_at` of '{group.glob or group.names[0]}' is {group.settings.measured_at:g}, "
-                f"but follow-up ends at {last:g}. Give it in the endpoint's unit."
+                f"`measured_at` of '{column.block or column.name}' is {column.measured_at:g}, but follow-up ends at "
+                f"{last:g}. Give it in the endpoint's unit; for a summary, give an earlier `until`, or its `unit`."
             )
     units = {fold(endpoint.unit): endpoint.unit for endpoint in timed if endpoint.unit}
     if len(units) > 1 and not cohort.measurements.at_baseline.all():

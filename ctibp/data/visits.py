@@ -1,5 +1,6 @@
 """One measurement, repeated over time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -19,6 +20,11 @@ class Visits:
     rows: np.ndarray  # (visits,) the patients' places in the cohort
     times: np.ndarray
     values: np.ndarray
+    label: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
 
     @property
     def column_names(self) -> tuple[str, str]:
@@ -32,6 +38,11 @@ class Visits:
 
     def select(self, kept: np.ndarray) -> Self:
         return replace(self, rows=self.rows[kept], times=self.times[kept], values=self.values[kept])
+
+    def of_each(self, rows: np.ndarray) -> Iterator[set[tuple[float, float]]]:
+        """These patients' times and values."""
+        for first, end in zip(np.searchsorted(self.rows, rows), np.searchsorted(self.rows, rows + 1), strict=True):
+            yield set(zip(self.times[first:end].tolist(), self.values[first:end].tolist(), strict=True))
 
     def followed(self) -> Self:
         """Of the patients with two visits or more. One visit shows a level, and no shape."""

@@ -10,6 +10,7 @@ from ctibp.evaluate.baseline import baseline_table
 from ctibp.evaluate.biomarkers import biomarker_table, column_table
 from ctibp.evaluate.features import feature_results
 from ctibp.evaluate.findings import Findings
+from ctibp.evaluate.on_treatment import on_treatment_facts, on_treatment_table
 from ctibp.evaluate.screen.screen import screen
 from ctibp.evaluate.study import Study
 from ctibp.evaluate.subgroups.along import effects_along
@@ -18,6 +19,7 @@ from ctibp.evaluate.subgroups.declared import subgroup_table
 from ctibp.evaluate.subgroups.effects import ARMS, overall_effect
 from ctibp.evaluate.subgroups.forest import forest_table, shown_patients
 from ctibp.evaluate.subgroups.subpopulations import definition, patient_table, subpopulation_panels, subpopulation_table
+from ctibp.evaluate.trajectories import cluster_panels
 from ctibp.evaluate.types import Analysis, Shown
 from ctibp.features.groups import Group
 from ctibp.outcomes.kinds import outcome_of
@@ -56,9 +58,11 @@ def analyse(
 
     overall, on_treatment = outcome.panel(EVERYONE), (features["kind"] == "treatment").any()
     summary = _trial_facts(outcome, overall) | found.summary() | definition(chosen)
+    later = on_treatment_table(outcome, fdr)
     summary |= {
         "heterogeneity_p": tests.heterogeneity_p,
         "landmark": outcome.landmark_facts() if on_treatment else None,
+        "on_treatment": on_treatment_facts(later),
     }
     return Analysis(
         measure=outcome.measure,
@@ -75,6 +79,8 @@ def analyse(
         subpopulation_panels=subpopulation_panels(outcome, asked(chosen)),
         shown=tuple(_shown(outcome, group) for group in asked([*groups, *drawn])),
         marker_effects=effects_along(outcome, markers, columns),
+        on_treatment=later,
+        cluster_panels={each.name: cluster_panels(outcome, each, question.rows) for each in study.trajectories},
     )
 
 

@@ -16,7 +16,7 @@ from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.work import Executor
 
 DIRECT = "direct"
-ON_TREATMENT = "measured on treatment, so not tested"
+ON_TREATMENT = "measured on treatment, so its results are in on_treatment.csv"
 
 
 def column_table(

@@ -1,11 +1,14 @@
 """What every question shares: the cohort, its features and its markers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import pandas as pd
 
 from ctibp.data.cohort import Cohort
 from ctibp.describe.features import Description, describe
 from ctibp.features.groups import Group
 from ctibp.features.markers import Markers
+from ctibp.features.trajectories.types import Trajectory
 from ctibp.features.types import Fit
 
 
@@ -15,6 +18,8 @@ class Study:
     fit: Fit
     description: Description
     markers: Markers  # those that are explored: the global features and the baseline columns
+    trajectories: tuple[Trajectory, ...] = ()
+    foretelling: dict[str, pd.DataFrame] = field(default_factory=dict)  # by trajectory, its baseline markers
 
     @property
     def features(self) -> list[Group]:

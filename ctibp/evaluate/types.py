@@ -53,6 +53,8 @@ class Analysis:
     subpopulation_panels: tuple[Panel, ...]  # the arms in each pattern that is known at baseline
     shown: tuple[Shown, ...]  # every declared subgroup and feature, then the columns that are findings
     marker_effects: tuple[MarkerEffect, ...]  # at most 6 continuous markers, by predictive p
+    on_treatment: pd.DataFrame  # empty if nothing was measured then
+    cluster_panels: dict[str, tuple[Panel, ...]]  # by trajectory, one for each arm
 
     @property
     def controlled(self) -> bool:
@@ -60,7 +62,8 @@ class Analysis:
 
     @property
     def panels(self) -> list[Panel]:
-        return [self.overall, *self.subpopulation_panels, *(panel for each in self.shown for panel in each.panels)]
+        sets = [self.subpopulation_panels, *(each.panels for each in self.shown), *self.cluster_panels.values()]
+        return [self.overall, *(panel for panels in sets for panel in panels)]
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,15 @@ class Outcome(ABC):
         series = (self.series(self.trial.arm_names[arm], arm, weights * (self.treated == arm)) for arm in arms)
         return Panel(title, tuple(series))
 
+    def followed_past(self, landmarks: np.ndarray) -> np.ndarray:
+        """(patients, landmarks) whose outcome was still open then. Without a time, everyone's is taken to be."""
+        return np.ones((len(self.treated), len(landmarks)), dtype=bool)
+
+    def panel_from(self, title: str, landmark: float, arm: bool, groups: Mapping[str, np.ndarray]) -> Panel:
+        """Groups of one arm's patients that were known by the landmark."""
+        rows = 1.0 * (self.treated == arm)
+        return Panel(title, tuple(self.series(label, arm, rows * group) for label, group in groups.items()))
+
     @property
     def after_landmark(self) -> np.ndarray:
         """The treated patients in whom what was measured on treatment can be related to the outcome."""

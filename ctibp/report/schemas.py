@@ -73,6 +73,7 @@ EFFECTS = estimates(*each(["{effect}_*"], *SIDES)) | numbers(*each(["shrunken_*"
 GAINS = estimates(*each(["{gain}_*"], *SIDES))
 IN_EACH_ARM = estimates(*each(["prognostic_{effect}_*"], *ARMS))
 SERIES = numbers("size", "{events}") | estimates("{typical}") | text("note")
+CLUSTER = text("trajectory") | numbers("cluster")
 DESCRIBED = (
     text("feature", "kind", "label") | numbers("size", "share", "stability") | text("shape") | numbers("markers")
 )
@@ -150,6 +151,30 @@ SCHEMAS = {
         | flags("predictive")
         | estimates("{gain}")
         | text("note")
+    ),
+    "on_treatment": Schema(
+        text("column", "level")
+        | numbers("measured_at", *each(["measured_*"], *ARMS))
+        | text("statistic")
+        | estimates(*ARMS, "difference")
+        | numbers("difference_p", "difference_q")
+        | flags("differs")
+        | text("contrast")
+        | numbers(*each(["landmark_patients_*", "landmark_{events}_*"], *ARMS))
+        | estimates(*each(["landmark_{effect}_*"], *ARMS))
+        | numbers(*each(["landmark_z_*", "landmark_p_*", "landmark_q_*"], *ARMS))
+        | flags(*each(["related_*"], *ARMS))
+        | text("note")
+    ),
+    "trajectories/patients": Schema(
+        text("patient", "trajectory") | numbers("cluster", "probability") | text("shape") | numbers("fitted_change")
+    ),
+    "trajectories/clusters": Schema(
+        CLUSTER | text("shape") | numbers("patients") | text("scale") | estimates("change") | numbers("agreement")
+    ),
+    "trajectories/curves": Schema(CLUSTER | numbers("time") | estimates("change")),
+    "trajectories/markers": Schema(
+        CLUSTER | text("marker", "contrast") | estimates("odds_ratio") | numbers("z", "p", "q") | flags("foretells")
     ),
     "baseline": Schema(
         text("column", "level", "statistic")

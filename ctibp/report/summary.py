@@ -69,6 +69,7 @@ class Summary(_Part):
     subpopulation_features: list[str]
     subpopulation_groups: list[dict[str, Any]]
     landmark: Estimates | None = None
+    on_treatment: dict[str, int | list[str]] | None = None
     flow: _Flow
     joint: dict[str, Any] | None
     provenance: dict[str, Any]

@@ -13,6 +13,7 @@ from ctibp.outcomes.types import Series
 from ctibp.report.schemas import SCHEMAS
 from ctibp.report.summary import summary_json
 from ctibp.report.tables import write_csv
+from ctibp.report.trajectory_tables import trajectory_tables
 from ctibp.report.types import DESCRIPTIVE, Results
 from ctibp.stats.estimates import named
 
@@ -35,6 +36,7 @@ def write_tables(results: Results, folder: Path) -> None:
         (folder / "joint" / "README.txt").write_text(f"{DESCRIPTIVE}\n", encoding="utf-8")
         tables |= {f"joint/{name}": getattr(results.joint, name) for name in OF_THE_JOINT_FIT}
     for name, table in tables.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         write_csv(SCHEMAS[name].conform(table, MEASURES[results.question.endpoint.kind]), folder / f"{name}.csv")
     (folder / "summary.json").write_text(summary_json(results), encoding="utf-8", newline="\n")
 
@@ -51,6 +53,8 @@ def _of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:
     drawn = [(panel, series) for panel in analysis.panels for series in panel.series]
     rows = [_series_row(panel.title, series, analysis.measure) for panel, series in drawn]
     tables = {name: getattr(analysis, name) for name in OF_A_QUESTION} | {"outcomes": pd.DataFrame(rows)}
+    if len(analysis.on_treatment):
+        tables["on_treatment"] = analysis.on_treatment
     at_risk = [
         row | {"time": time, "at_risk": patients}
         for row, (panel, series) in zip(rows, drawn, strict=True)
@@ -70,6 +74,7 @@ def _shared(results: Results, overview: pd.DataFrame) -> dict[str, pd.DataFrame]
     audit, columns = results.audit, _frame(results.cohort.measurements.columns, "name", "type", "measured_at")
     return {
         "questions": overview,
+        **trajectory_tables(results.study),
         "signatures": results.study.description.signatures,
         "audit": _frame(audit.remarks, "topic", "column", "text"),
         "columns": columns.rename(columns={"name": "column"}).assign(

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from ctibp.settings.section import Codes, Name, Names, Section, as_list
+from ctibp.settings.repeated import KEYWORD, Repeated, Summary
+from ctibp.settings.section import Code, Codes, Name, Names, Section, as_list
 
 ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
 
@@ -49,6 +51,7 @@ class Source(Section):
     where: dict[Name, Condition] = {}
     long: Long | None = None
     transpose: Name | None = None
+    summaries: Annotated[list[Summary], BeforeValidator(as_list)] = []
     rename: dict[Name, Name] = {}
     prefix: str = ""
     decimal: Literal[".", ","] | None = None
@@ -70,13 +73,48 @@ class Source(Section):
     def _one_shape(self) -> Self:
         if self.long and self.transpose:
             raise ValueError("a file is `long` or to `transpose`, not both; keep one")
+        if self.summaries and (self.long or self.transpose):
+            raise ValueError("`summaries` cannot go with `long` or `transpose`; list the file a second time for them")
         return self
+
+    @property
+    def series(self) -> Sequence[Repeated]:
+        """What is read from its repeated rows."""
+        return self.summaries
+
+    @property
+    def series_columns(self) -> list[str]:
+        return [name for each in self.series for name in (each.time, each.value) if name]
 
     @property
     def named_columns(self) -> list[str]:
         """Those that its options consult."""
         long = self.long
-        return [*self.where, *((*long.name, *long.value, long.last_by or "") if long else ())]
+        repeated = [*self.series_columns, *(summary.by or "" for summary in self.summaries)]
+        return [*self.where, *repeated, *((*long.name, *long.value, long.last_by or "") if long else ())]
+
+
+class Trajectory(Source, Repeated):
+    name: Name
+    value: Name
+    time: Name
+    label: Code = ""
+    scale: Annotated[Literal["linear", "log"], KEYWORD] | None = None
+
+    @model_validator(mode="after")
+    def _follows_visits(self) -> Self:
+        if self.long or self.transpose or self.summaries or self.prefix or self.rename:
+            raise ValueError(
+                "a trajectory's file has a row for each visit, under its own names. Select rows with `where`, and "
+                "remove `long`, `transpose`, `summaries`, `prefix` and `rename`"
+            )
+        if not self.on_treatment:
+            raise ValueError("`until` must be after `baseline`")
+        return self
+
+    @property
+    def series(self) -> Sequence[Repeated]:
+        return [self]
 
 
 class Files(Section):
@@ -101,5 +139,10 @@ class Files(Section):
         # Path.expanduser raises for a user without a home, and for a name such as ~old.csv.
         return (self._folder / os.path.expanduser(source.path.strip().replace("\\", "/"))).resolve()  # noqa: PTH111
 
+    @property
+    def sources(self) -> list[Source]:
+        """Every entry that names a file, in the order of reading."""
+        return self.data
+
     def input_paths(self) -> list[Path]:
-        return list(dict.fromkeys(self.locate(source) for source in self.data))
+        return list(dict.fromkeys(self.locate(source) for source in self.sources))

@@ -7,13 +7,15 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ctibp.settings.columns import ColumnSettings
-from ctibp.settings.files import Condition, Files
+from ctibp.settings.files import ROW_NUMBER, Condition, Files, Source, Trajectory
 from ctibp.settings.model import ModelSettings
 from ctibp.settings.questions import MOST_QUESTIONS, Arm, EndpointSettings
+from ctibp.settings.repeated import days_in
 from ctibp.settings.section import Code, Name, Names, Time, as_list
 from ctibp.text import fold, quoted
 
 MOST_SUBGROUPS = 50
+MOST_TRAJECTORIES = 50
 FEATURE_NAME = re.compile(r"[FT][1-9]\d*", re.IGNORECASE)  # names of this form are kept for features
 
 
@@ -28,6 +30,7 @@ class Settings(Files):
     strata: Names = []
     columns: dict[Name, ColumnSettings] = Field(min_length=1)
     subgroups: dict[Name, Annotated[dict[Name, Condition], Field(min_length=1)]] = {}
+    trajectories: Annotated[list[Trajectory], BeforeValidator(as_list)] = Field([], max_length=MOST_TRAJECTORIES)
     model: ModelSettings = ModelSettings()
     subpopulations: Names | None = Field(default=None, min_length=1, max_length=6)
     fdr: float = Field(default=0.05, gt=0, lt=1)
@@ -36,6 +39,15 @@ class Settings(Files):
     @property
     def endpoints(self) -> list[EndpointSettings]:
         return [self.endpoint] if self.endpoint else self.several_endpoints or []
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.data, *self.trajectories]
+
+    @property
+    def time_unit(self) -> str:
+        """Of the endpoints that are times, and so of `measured_at`."""
+        return next((each.unit for each in self.endpoints if each.time and each.unit), "")
 
     def horizon_of(self, endpoint: str) -> float | None:
         return next((each.horizon for each in self.endpoints if each.name == endpoint), None) or self.horizon
@@ -66,6 +78,22 @@ class Settings(Files):
         _refuse_repeats("subgroups", list(self.subgroups))
         if taken := [name for name in self.subgroups if FEATURE_NAME.fullmatch(name)]:
             raise ValueError(f"the subgroup {quoted(taken)} would be taken for a feature. Give it another name")
+        return self
+
+    @model_validator(mode="after")
+    def _repeated_rows_fit(self) -> Self:
+        _refuse_repeats("trajectories", [trajectory.name for trajectory in self.trajectories])
+        if self.trajectories and self.patient == ROW_NUMBER:
+            raise ValueError(f"visits cannot be joined on `{ROW_NUMBER}`; name a column of patient ids")
+        timed = {days_in(each.unit) or fold(each.unit) for each in self.endpoints if each.time}
+        later = [each for source in self.sources for each in source.series if each.on_treatment]
+        if timed and any(each.unit for each in later) and not days_in(self.time_unit):
+            raise ValueError(
+                "times with a `unit` are converted to the endpoint's, so give that a `unit` too: hours, days, weeks, "
+                "months or years"
+            )
+        if self.trajectories and len(timed - {""}) > 1:
+            raise ValueError("`trajectories` need one unit of time, but the endpoints have several; export one")
         return self
 
 

@@ -30,6 +30,7 @@ Code = Annotated[str, AfterValidator(_decided)]
 Name = Annotated[Code, Field(min_length=1)]
 Codes = Annotated[list[Code], BeforeValidator(as_list)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
+Number = Annotated[float, BeforeValidator(lambda value: _decided(str(value)))]
 Time = Annotated[float, Field(gt=0), BeforeValidator(lambda value: _decided(str(value)))]
 
 

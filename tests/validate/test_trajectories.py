@@ -3,17 +3,25 @@
 import importlib
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from scipy.stats import binom
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
+from ctibp.compiled.options import OPTIONS
+from ctibp.data.types import Column
+from ctibp.evaluate.on_treatment import on_treatment_table
 from ctibp.features.trajectories import kernels
 from ctibp.features.trajectories.design import lay_out
 from ctibp.features.trajectories.fit import fit_trajectory
+from ctibp.outcomes.kinds import outcome_of
+from tests.evaluate.trials import make_trial, outcomes
 from tests.features.trajectories.courses import continuum, one_shape, three_shapes
 from tests.features.trajectories.geweke import LIMIT, largest, z_scores
 
@@ -29,10 +37,30 @@ FAULTS = {
 }
 
 
-def test_joint_distribution(figure):
-    scores = z_scores(20_000)
-    worst = largest(scores)
-    figure(f"Trajectories: joint distribution, largest of {len(scores)} z", f"{worst:.1f}", f"< {LIMIT}", worst < LIMIT)
+def sampler(package, stretches_alone):
+    """In a whole sweep the Gibbs steps would wash out most of a fault in the stretch, so it is also run alone."""
+    sweep, gaussian = (importlib.import_module(f"{package}.{name}") for name in ("sweep", "gaussian"))
+    weigh, stretch, finish, deepen = sweep.weigh_evidence, sweep.stretch, sweep.update_deviations, gaussian.deepen
+
+    @numba.njit(**OPTIONS)
+    def stretches(problem, state, scratch, _):
+        evidence = scratch.evidence
+        for _ in range(20):
+            weigh(problem, state, scratch)
+            for patient in range(len(state.depths)):
+                depth = state.depths[patient]
+                deepen(evidence, patient, depth, evidence.precision[patient], evidence.potential[patient])
+            stretch(state, scratch, problem.priors)
+        weigh(problem, state, scratch)
+        finish(problem, state, scratch)
+
+    return stretches if stretches_alone else sweep.run_sweeps
+
+
+@pytest.mark.parametrize("moves", ["whole sweeps", "stretches alone"])
+def test_joint_distribution(moves, figure):
+    worst = largest(z_scores(20_000, sweep=sampler(kernels.__name__, moves == "stretches alone")))
+    figure(f"Trajectories: joint distribution under {moves}, largest z", f"{worst:.1f}", f"< {LIMIT}", worst < LIMIT)
     assert worst < LIMIT
 
 
@@ -46,7 +74,7 @@ def test_a_planted_fault_is_caught(fault, figure, tmp_path, monkeypatch):
         assert source.stem != file or text.count(right) == 1
         (package / source.name).write_text(text.replace(right, wrong) if source.stem == file else text)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    worst = largest(z_scores(3000, sweep=importlib.import_module(f"{package.name}.sweep").run_sweeps))
+    worst = largest(z_scores(3000, sweep=sampler(package.name, file == "stretch")))
     figure(f"Trajectories: planted fault, {fault}", f"z = {worst:.0f}", f"> {LIMIT}", worst > LIMIT)
     assert worst > LIMIT
 
@@ -72,11 +100,11 @@ def test_three_shapes(noise, figure):
         tables = [spline_coefficients(visits, ridge) for ridge in (0.01, 0.3, 3)]
         peers.append([[adjusted_rand_score(truth, model.fit_predict(x)) for x in tables] for model in models])
     index, (k_means, mixture) = np.mean(ours), np.mean(peers, axis=0).max(axis=1)
-    met = index >= 0.9 and index > max(k_means, mixture)
+    least = 0.9 if noise < 0.1 else 0
+    met = index >= least and index > max(k_means, mixture)
     measured = f"{index:.3f}; k-means {k_means:.3f}, Gaussian mixture {mixture:.3f}"
-    figure(f"Three shapes, noise {noise}: adjusted Rand index", measured, ">= 0.9, above both" * (noise < 0.1), met)
-    assert index > max(k_means, mixture)
-    assert met or noise > 0.1
+    figure(f"Three shapes, noise {noise}: adjusted Rand index", measured, "above both" + ", >= 0.9" * bool(least), met)
+    assert met
 
 
 @pytest.mark.parametrize(
@@ -90,3 +118,28 @@ def test_one_shape(name, draw, trials, figure):
     single = sum(len(fit_trajectory(draw(seed), 400, seed).shapes) == 1 for seed in range(1000, 1000 + trials))
     figure(f"One cluster, with {name}", f"{single} of {trials}", ">= 95%", single >= 0.95 * trials)
     assert single >= 0.95 * trials
+
+
+def stopped_at_progression(seed, patients=200):
+    """The outcome ignores the shapes. Visits end with follow-up, and so does the chance of a rash."""
+    rng, (visits, _) = np.random.default_rng([seed, 1]), three_shapes(seed, patients, 6, 8)
+    time, event = outcomes(rng, np.full(patients, -0.7))
+    found = fit_trajectory(visits.select(visits.times <= time[visits.rows]), patients, seed).as_column()
+    rash = rng.exponential(8, patients) < np.minimum(time, visits.until)
+    columns = {found.columns[0]: found.values[:, 0], Column("rash", "categorical", ("no", "yes"), visits.until): rash}
+    return make_trial(time, event, rng.permutation(patients) % 2, columns)
+
+
+def test_no_immortal_time_bias(figure):
+    trials, flagged = 300, np.zeros((2, 2), int)
+    for seed in range(1000, 1000 + trials):
+        trial = stopped_at_progression(seed)
+        early = tuple(replace(column, measured_at=1e-9) for column in trial.measurements.columns)
+        for row, each in enumerate((trial, replace(trial, measurements=replace(trial.measurements, columns=early)))):
+            table = on_treatment_table(outcome_of(each), 0.05)
+            flagged[row] += [(table["related_control"] | table["related_treated"]).any(), table["differs"].any()]
+    (related, differs), (naive, _) = flagged
+    measured = f"{related} of {trials}; {naive} without the landmark; {differs} with a difference between arms"
+    figure("Visits stop at progression: trials with a false flag", measured, "<= 5%", related <= 0.05 * trials)
+    assert max(related, differs) <= binom.ppf(0.99, trials, 0.05)
+    assert naive > trials / 2

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ctibp.data.draft.conventions import named_like
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Findings, Table
@@ -71,6 +73,10 @@ class Entry:
 
 def texts_in(table: Table, name: str) -> list[str]:
     return table.texts(table.cells[table.find(name)[0]])
+
+
+def numbers_in(table: Table, name: str) -> np.ndarray:
+    return table.numbers(table.cells[table.find(name)[0]])[0]
 
 
 def tally(table: Table, name: str) -> Counter[str]:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctibp.data.draft import conventions
 from ctibp.data.draft.entry import Entry
+from ctibp.data.draft.on_treatment import Summarised, lists_adverse_events, summarise
 from ctibp.data.draft.rows import is_adtte, redcap_events, select_rows
 from ctibp.data.read.endpoint_rows import Selection
 from ctibp.data.read.formats import read_sheet, sheet_names
@@ -30,6 +31,7 @@ class Layout:
     table: Table  # joined
     selections: list[Selection]
     later: dict[str, str]  # columns that only a file of outcomes has, and what to say of them
+    summarised: list[Summarised] = field(default_factory=list)
 
     def add(self, entry: Entry) -> None:
         """With the entry's columns; any that disagree with earlier files' baseline ones are set apart."""
@@ -66,6 +68,8 @@ class Layout:
 
 def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     entries = [entry for path in dict.fromkeys(paths) for entry in _read(path, folder)]
+    events = [] if all(map(lists_adverse_events, entries)) else list(filter(lists_adverse_events, entries))
+    entries = [entry for entry in entries if not (events and lists_adverse_events(entry))]
     entries.sort(key=lambda entry: (is_adtte(entry), not _own_id(entry), not entry.first_named(conventions.ARM)))
     entries.sort(key=lambda entry: bool(entry.first_named(conventions.LONG_NAME[:2])) and not is_adtte(entry))
     patient = _own_id(entries[0]) or _fallback_id(entries[0], len(entries))
@@ -78,6 +82,7 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
         _link(entry, patient, {*base.patients, *base.filtered})
         if entry.usable:
             layout.add(entry)
+    layout.summarised = list(summarise([*others, *events], patient))
     return layout
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ctibp.data.audit.wording import are_response_codes, said_to_precede
 from ctibp.data.draft import conventions
 from ctibp.data.draft.conventions import named_like
-from ctibp.data.draft.entry import SEARCHED, Entry, tally, texts_in
+from ctibp.data.draft.entry import SEARCHED, Entry, numbers_in, tally, texts_in
 from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
 from ctibp.data.read.table import Table
 from ctibp.settings.files import ROW_NUMBER, Long
@@ -126,7 +126,7 @@ def _select_baseline(entry: Entry, key: str) -> None:
     if flag and "Y" in entry.values(flag):
         entry.keep(flag, "Y", "rows flagged as baseline")
         _first_period(entry, day)
-    elif day and (_numbers(entry.table, day) <= 1).any():
+    elif day and (numbers_in(entry.table, day) <= 1).any():
         entry.keep(day, {"max": 1}, "the last value up to day 1; check that it precedes the first dose")
     elif visit and (seen := list(entry.values(visit))):
         entry.undecided = visit
@@ -139,15 +139,11 @@ def _select_baseline(entry: Entry, key: str) -> None:
         entry.notes.append("repeats patients; give a `where` or `long` that leaves one row for each")
 
 
-def _numbers(table: Table, name: str) -> np.ndarray:
-    return table.numbers(table.cells[table.find(name)[0]])[0]
-
-
 def _first_period(entry: Entry, day: str | None) -> None:
     """A crossover or an extension has a baseline of its own, which follows randomization."""
     period, kind = entry.first_named(["aperiod"]), entry.first_named(["basetype"])
-    if day and (_numbers(entry.kept, day) <= 1).any():
-        if (_numbers(entry.kept, day) > 1).any():
+    if day and (numbers_in(entry.kept, day) <= 1).any():
+        if (numbers_in(entry.kept, day) > 1).any():
             entry.keep(day, {"max": 1}, "not those after day 1")
     elif period and len(periods := tally(entry.kept, period)) > 1:
         entry.keep(period, min(periods), "of the first period")

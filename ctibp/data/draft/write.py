@@ -40,7 +40,8 @@ def draft(paths: Sequence[Path], folder: Path) -> str:
         *_endpoints(layout, outcomes),
         f"# strata: {_flow(strata)}  # the randomization's, if any",
         "",
-        *_columns(proposals),
+        *_columns(layout, proposals),
+        *_trajectories(layout),
     ]
     return "\n".join(lines) + "\n"
 
@@ -62,7 +63,7 @@ def _line(text: str, *notes: str) -> str:
 
 def _data(layout: Layout) -> Iterator[str]:
     yield "data:  # the first file defines the patients"
-    for entry in layout.entries:
+    for entry in (*layout.entries, *(each.entry for each in layout.summarised)):
         yield _line(f"  {'-' if entry.usable else '# -'} {_flow(entry.written_options)}", *entry.notes)
     yield _line(
         f"patient: {_flow(layout.patient)}", "no column of ids was found" if layout.patient == ROW_NUMBER else ""
@@ -166,8 +167,10 @@ def _described(table: Table, status: str, codes: list[str]) -> Iterator[str]:
             yield f"# EVNTDESC at {_flow(code)}: {listing(texts, 4)}"
 
 
-def _columns(proposals: list[Proposal]) -> Iterator[str]:
+def _columns(layout: Layout, proposals: list[Proposal]) -> Iterator[str]:
     yield "columns:  # real, positive, count, ordinal or categorical; add `measured_at` if on treatment"
+    summaries = {each.glob: each.declaration for each in layout.summarised if each.entry.usable}
+    yield from (f"  {_flow(glob)}: {_flow(each)}  # from `summaries`" for glob, each in summaries.items())
     yield from (_line(f"  {_declaration(p)}", p.note) for p in proposals if not p.doubt)
     doubted = sorted((p for p in proposals if p.doubt), key=lambda p: not p.doubt.startswith("may be"))
     globs = [glob_pattern(proposal.name) for proposal in proposals if proposal.is_block]
@@ -177,6 +180,12 @@ def _columns(proposals: list[Proposal]) -> Iterator[str]:
         caught = any(glob.fullmatch(fold(proposal.name)) for glob in globs)
         text = f"{_flow(proposal.name)}: ignore" if caught else f"# {_declaration(proposal)}"
         yield _line(f"  {text}", proposal.doubt, proposal.note)
+
+
+def _trajectories(layout: Layout) -> Iterator[str]:
+    if drafted := [each.trajectory for each in layout.summarised if each.trajectory]:
+        yield "\n# trajectories:  # to cluster the patients by their course; `until` should allow three visits or more"
+        yield from (f"#   - {_flow(each)}" for each in drafted)
 
 
 def _declaration(proposal: Proposal) -> str:

@@ -45,6 +45,8 @@ def read_strata(table: Table, settings: Settings, findings: Findings) -> np.ndar
     for name in settings.strata:
         with findings.gathering():
             cells = table.column(name, "strata")
+            if table.known_at(cells[None]).any():
+                findings.refuse(f"`strata` lists '{shorten(name)}', which was measured on treatment. Remove it.")
             refuse_spreadsheet_errors(table, cells, settings.missing, findings)
             codes, texts = table.labels(cells)
             absent = is_missing(texts, settings.missing)

@@ -59,9 +59,10 @@ class Reader:
             values = self._declared_levels(cells, spec, names)
         else:
             values, levels = self._found_levels(cells, group, names)
+        ends = np.maximum(self.table.known_at(cells.reshape(len(names), -1)), spec.measured_at or 0).tolist()
         columns = [
-            Column(name, kind, own, spec.measured_at, group.glob, spec.label, spec.unit, level_labels(spec, own))
-            for name, own in zip(names, levels, strict=True)
+            Column(name, kind, own, end or None, group.glob, spec.label, spec.unit, level_labels(spec, own))
+            for name, own, end in zip(names, levels, ends, strict=True)
         ]
         refuse_stray_labels(group, columns[0], self.findings)
         return columns, values, bounds

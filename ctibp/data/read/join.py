@@ -31,6 +31,7 @@ class Joined(Part):
 
 def read_files(settings: Settings, findings: Findings) -> Joined:
     reading = Reading(settings.patient, settings.missing, Needs.of(settings), endpoints=settings.endpoints)
+    reading = replace(reading, time_unit=settings.time_unit)
     return join_files(settings, reading, findings, partial(read_file, settings, findings=findings))
 
 
@@ -47,7 +48,7 @@ def open_file(files: Files, source: Source, reading: Reading, *alike: Source) ->
 
     def needed(name: str) -> bool:
         return fold(name) in own or any(
-            reading.needs.reads(form, name) or (form.long and may_qualify(name)) for form in forms
+            reading.needs.reads(form, name) or ((form.long or form.series) and may_qualify(name)) for form in forms
         )
 
     sheet, digest = read_sheet(files.locate(source), source, keys, needed)
@@ -56,7 +57,7 @@ def open_file(files: Files, source: Source, reading: Reading, *alike: Source) ->
 
 def shaped(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
     part = reshape(sheet, source, reading, findings)
-    _remark_on_guesses(part.table.sheets[0], source, findings)
+    remark_on_guesses(part.table.sheets[0], source, findings)
     return part
 
 
@@ -87,7 +88,7 @@ def join_files(
     return Joined(table, patients, first.filtered, selections, tuple(inputs))
 
 
-def _remark_on_guesses(sheet: Sheet, source: Source, findings: Findings) -> None:
+def remark_on_guesses(sheet: Sheet, source: Source, findings: Findings) -> None:
     if sheet.encoding == "cp1252" and not source.encoding:
         findings.remark("reading", "", f"{sheet.label} was read as Windows-1252; `encoding:` sets another.")
     if sheet.mark == "," and not source.decimal:
@@ -114,7 +115,7 @@ def match_patients(patients: list[str], filtered: dict[str, str], part: Part, fi
             f"{label} shares no patient with the first file: it has {quoted(part.patients, 3)} and that has "
             f"{quoted(patients, 3)}. Name the column with the same ids, using `patient:` on this file."
         )
-    if lacking:
+    if lacking and part.absent is None:
         findings.remark(
             "unmatched join", "", f"{label} has no row for {counted(len(lacking), 'patient')} of the first file."
         )
@@ -131,7 +132,7 @@ def join(table: Table, part: Part, rows: np.ndarray, missing: Sequence[str]) -> 
     width = len(table.names) + len(added.names)
     check_size("The joined data", columns=width, cells=width * len(rows))
     cells = added.cells.take(rows, axis=1)
-    cells[:, rows < 0] = NO_CELL
+    cells[:, rows < 0] = NO_CELL if part.absent is None else part.absent[:, None]
     np.add(cells, table.size, out=cells, where=cells > NO_CELL)
     cells[cells < NO_CELL] -= len(table.faults)
     both = Table(table.sheets + added.sheets, table.names, table.cells.copy())

@@ -77,8 +77,10 @@ def _shaped_like(source: Source, model: Source, sheet: Sheet, reading: Reading) 
         update |= {"transpose": model.transpose} if model.transpose else {"patient": found}
     if model.long and not source.long and has([*model.long.name, *model.long.value]):
         update |= {"long": model.long, "where": model.where | source.where}
+    if model.summaries and not source.summaries and has(filter(None, model.named_columns)):
+        update |= {"summaries": model.summaries, "where": model.where | source.where}
     if not source.rename and not source.prefix:
-        if source.long or source.transpose or update.keys() & {"long", "transpose"}:
+        if source.long or source.transpose or source.summaries or update.keys() & {"long", "transpose", "summaries"}:
             update |= {"rename": model.rename, "prefix": model.prefix}
         else:
             update["rename"] = _renaming(sheet.names, model, [*own_keys, *keys], reading.needs)

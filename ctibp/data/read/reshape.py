@@ -14,6 +14,7 @@ from ctibp.data.read.endpoint_rows import Selection, collapsed, select, served_b
 from ctibp.data.read.long import pivoted
 from ctibp.data.read.needs import Needs, final_names
 from ctibp.data.read.sheet import UNNAMED, Sheet
+from ctibp.data.read.summaries import summarised
 from ctibp.data.read.table import Findings, Table
 from ctibp.data.read.where import first_failed
 from ctibp.errors import InputError
@@ -28,6 +29,7 @@ class Part:
     patients: list[str]
     filtered: dict[str, str]  # patients of whom `where` left no row, and why
     selections: tuple[Selection, ...]  # the rows of endpoints that have a `where`
+    absent: np.ndarray | None = field(default=None, kw_only=True)  # (columns,) the cells of a patient without a row
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Reading:
     repeats: bool = False  # whether a patient may have several rows, though no endpoint selects among them
     partial: bool = False  # whether columns may be absent, as new patients' may
     expected_mark: str = ""  # for new patients, the decimal mark of the trial's file
+    time_unit: str = ""  # of the endpoints
 
     def counts(self, ids: Sequence[str]) -> np.ndarray:
         """Which ids are patients'. No fault in the rows of another, such as a control sample, matters."""
@@ -59,7 +62,10 @@ def key_names(source: Source, patient: str) -> list[str]:
     return [*(old for old, new in source.rename.items() if fold(new) == fold(patient)), patient]
 
 
-def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
+def identify(
+    sheet: Sheet, source: Source, reading: Reading, findings: Findings
+) -> tuple[Table, int, np.ndarray, np.ndarray]:
+    """The rows that hold anything, the column of ids, each row's id, and the first condition that it fails or -1."""
     if reading.patient == ROW_NUMBER and ROW_NUMBER not in sheet.names:
         sheet = _numbered(sheet)
     table = Table.of(sheet)
@@ -71,17 +77,28 @@ def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) 
         numeric = _numeric_columns(final_names(source, table.names), reading.needs)
         table = table.with_mark(table.cells[[*ordering, *(set(numeric) - {key})]], reading.expected_mark)
     failed = first_failed(table, source.where, reading.missing, findings)
-    kept = np.flatnonzero(failed < 0)
-    if not kept.size:
+    if not (failed < 0).any():
         raise InputError(f"{table.label}: no row passes `where`. Loosen it.")
+    return table, key, ids, failed
+
+
+def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
+    table, key, ids, failed = identify(sheet, source, reading, findings)
+    kept, key_name = np.flatnonzero(failed < 0), table.names[key]
     table, own_ids = table.of_rows(kept), ids[kept].tolist()
+    if source.summaries:
+        counts, missing = reading.counts(own_ids), reading.missing
+        table, patients = summarised(table, own_ids, counts, source.summaries, missing, reading.time_unit, findings)
+        own = _renamed(table, source, key_name, reading, findings).of_rows(np.arange(len(patients)))
+        return Part(own, patients, _filtered(ids, failed, [*source.where], {*patients}), (), absent=table.cells[:, -1])
+    served = served_by(final_names(source, table.names), reading.endpoints)
     named = replace(table, names=final_names(source, table.names))
     selections = tuple(select(named, key, own_ids, endpoint, reading.missing) for endpoint in served)
     if (served or reading.repeats) and not source.long and not source.transpose:
         table, own_ids = collapsed(table, own_ids, [reading.needs.reads(source, name) for name in table.names])
     table, patients = _by_patient(table, key, own_ids, source, reading, findings)
     check_size(table.label, patients=len(patients))
-    table = _renamed(table, source, sheet.names[key], reading, findings)
+    table = _renamed(table, source, key_name, reading, findings)
     if not source.decimal:
         numeric = _numeric_columns(table.names, reading.needs)
         table = table.with_mark(_cells_of(table, np.array(numeric, int)), reading.expected_mark)
@@ -107,10 +124,10 @@ def _by_patient(
 
 
 def _ordering_columns(table: Table, source: Source) -> list[int]:
-    """Those whose numbers select rows."""
+    """Those whose numbers select rows, or are summarised."""
     names = [name for name, test in source.where.items() if test.min is not None or test.max is not None]
     names += [source.long.last_by] if source.long and source.long.last_by else []
-    return [index for name in names for index in table.find(name)]
+    return [index for name in (*names, *source.series_columns) for index in table.find(name)]
 
 
 def _numeric_columns(names: list[str], needs: Needs) -> list[int]:

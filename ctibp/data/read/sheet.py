@@ -30,6 +30,7 @@ class Sheet:
     descriptions: dict[str, str] = field(default_factory=dict)  # SAS labels
     durations: frozenset[int] = frozenset()  # columns of a duration type, which are held in days
     comments: tuple[int, ...] = ()  # rows below the header that were skipped
+    known_at: tuple[float, ...] = ()  # by column of a sheet of summaries, the end of its window; 0 if at baseline
 
     @cached_property
     def names(self) -> list[str]:

@@ -58,7 +58,8 @@ class _Reader:
 
     def _refuse_if_not_baseline(self, subgroup: str, name: str, index: int | None) -> None:
         on_treatment = index is not None and self.measurements.columns[index].measured_at is not None
-        if on_treatment or fold(name) in map(fold, self.settings.reserved[1:]):
+        summarised_later = self.table.known_at(self.table.cells[self.table.find(name)]).any()
+        if on_treatment or summarised_later or fold(name) in map(fold, self.settings.reserved[1:]):
             raise InputError(
                 f"The subgroup '{shorten(subgroup)}' depends on '{shorten(name)}', which was not known before "
                 "randomization, so the arms cannot be compared in it. Define it by baseline columns."

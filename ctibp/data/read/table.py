@@ -142,6 +142,15 @@ class Table:
             found[inside] = np.isin(positions // len(sheet.rows), list(sheet.durations))
         return found
 
+    def known_at(self, cells: np.ndarray) -> np.ndarray:
+        """For each column of `cells`, when the last window that it summarises ends; 0 if none ends on treatment."""
+        if not any(sheet.known_at for sheet in self.sheets):
+            return np.zeros(len(cells))
+        ends = np.zeros(cells.shape)
+        for sheet, inside, positions in self._by_sheet(np.maximum(cells, NO_CELL)):
+            ends[inside] = np.take(sheet.known_at, positions // len(sheet.rows)) if sheet.known_at else 0
+        return ends.max(axis=1, initial=0)
+
     def _by_sheet(self, cells: np.ndarray) -> Iterator[tuple[Sheet, np.ndarray, np.ndarray]]:
         if self.faults and (problems := self.faults_in(cells)):
             raise InputError(*problems)

@@ -31,9 +31,17 @@ class Trajectory:
     def labels(self) -> tuple[str, ...]:
         return tuple(f"{number}: {shape}" for number, shape in enumerate(self.shapes, 1))
 
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.clusters[~np.isnan(self.clusters)].astype(int))
+
     def as_column(self) -> Measurements:
         """For the tests and the treatment-specific features. With one shape, patients differ only in degree."""
         shape, change = self.visits.column_names
+        title, until = self.visits.title, self.visits.until
         if len(self.shapes) == 1:
-            return Measurements.of_column(Column(change, "real", measured_at=self.visits.until), self.final_change)
-        return Measurements.of_column(Column(shape, "categorical", self.labels, self.visits.until), self.clusters)
+            unit = "%" if self.scale == "log" else ""
+            column = Column(change, "real", (), until, label=f"{title}, fitted change", unit=unit)
+            return Measurements.of_column(column, self.final_change)
+        column = Column(shape, "categorical", self.labels, until, label=f"{title}, shape")
+        return Measurements.of_column(column, self.clusters)

@@ -40,7 +40,8 @@ def z_scores(replicates, rounds=12, priors=PRIORS, sweep=run_sweeps):
             _draw_values(rng, problem, state)
             sweep(problem, state, scratch, 1)
         changes.append(np.subtract([*_statistics(problem, state).values()], [*before.values()]))
-    return dict(zip(before, np.mean(changes, axis=0) / np.std(changes, axis=0) * np.sqrt(replicates), strict=True))
+    errors = np.maximum(np.std(changes, axis=0), 1e-9) / np.sqrt(replicates)
+    return dict(zip(before, np.mean(changes, axis=0) / errors, strict=True))
 
 
 def largest(scores):

@@ -1,0 +1,96 @@
+"""A file's `summaries`, as a table with a row for each patient and a last one for any patient whom it lacks."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ctibp.data.limits import check_shape
+from ctibp.data.read.long_names import measurement_names
+from ctibp.data.read.repeated import Series, SeriesReader
+from ctibp.data.read.sheet import Sheet
+from ctibp.data.read.table import Findings, Table
+from ctibp.errors import InputError
+from ctibp.settings.files import Long
+from ctibp.settings.repeated import COUNTING, Summary
+from ctibp.text import fold, quoted
+
+
+def summarised(
+    table: Table,
+    ids: list[str],
+    counts: np.ndarray,
+    summaries: Sequence[Summary],
+    missing: Sequence[str],
+    time_unit: str,
+    findings: Findings,
+) -> tuple[Table, list[str]]:
+    """`counts` says of each row whether it is a patient's."""
+    numbered: dict[str, int] = {}
+    patients = np.array([numbered.setdefault(patient, len(numbered)) for patient in ids])
+    columns: list[tuple[str, Summary]] = []
+    values, height = [], len(numbered) + 1
+    for summary in summaries:
+        kinds, names = _kinds(table, summary)
+        columns += [(summary.column_name(name), summary) for name in names]
+        check_shape(table.label, height, len(columns))
+        owners = np.where(counts & (kinds >= 0), kinds * height + patients, -1)
+        reader = SeriesReader(table, summary, missing, findings)
+        series = reader.rows(owners, kinds) if summary.take in COUNTING else reader.visits(owners, kinds)
+        values.append(_summary_of(series, summary, len(names) * height))
+    return Table.of(_sheet(table.sheets[0], columns, np.concatenate(values), time_unit)), list(numbered)
+
+
+def _kinds(table: Table, summary: Summary) -> tuple[np.ndarray, list[str]]:
+    if not summary.by:
+        return np.zeros(table.cells.shape[1], int), [""]
+    table.index(summary.by, "by")
+    return measurement_names(table, Long(name=[summary.by], value=[summary.by]))
+
+
+def _summary_of(series: Series, summary: Summary, owners: int) -> np.ndarray:
+    window = series.select(series.times > summary.start)
+    sizes = np.bincount(window.owners, minlength=owners)
+    if summary.take in COUNTING:
+        return 1.0 * (sizes > 0 if summary.take == "any" else sizes)
+    if summary.quantity != "value":
+        before = _taken(series.select(series.times <= summary.baseline), "last", owners)[window.owners]
+        unit = np.where(before == 0, np.nan, np.abs(before)) / 100 if summary.quantity == "percent_change" else 1
+        window = window._replace(values=(window.values - before) / unit)
+    return np.where(
+        sizes > 0, _taken(window, summary.take, owners), np.nan if summary.absent is None else summary.absent
+    )
+
+
+def _taken(series: Series, take: str, owners: int) -> np.ndarray:
+    """A change is that of the last value."""
+    found, starts = np.full(owners, np.nan), np.flatnonzero(series.is_first)
+    if take == "mean":
+        own = np.add.reduceat(series.values, starts) / np.diff(starts, append=len(series.values))
+    elif take in ("min", "max"):
+        own = (np.minimum if take == "min" else np.maximum).reduceat(series.values, starts)
+    else:
+        own = series.values[series.is_first if take == "first" else series.is_last]
+    found[series.owners[starts]] = own
+    return found
+
+
+def _sheet(read: Sheet, columns: list[tuple[str, Summary]], values: np.ndarray, time_unit: str) -> Sheet:
+    names = [name for name, _ in columns]
+    if not names:
+        raise InputError(f"{read.label}: the column that `by` names is empty. Name another, or remove `by`.")
+    if repeated := [name for name, count in Counter(map(fold, names)).items() if count > 1]:
+        raise InputError(f"{read.label}: several `summaries` give {quoted(repeated)}. Give each a `name` of its own.")
+    height = len(values) // len(names)
+    in_words = np.repeat([summary.take == "any" for _, summary in columns], height)
+    return Sheet(
+        label=f"{read.label} (summarised)",
+        header=names,
+        rows=np.arange(1, height + 1),
+        texts=pa.array(["no", "yes"]).take(pa.array((values == 1).astype(np.int8), mask=~in_words)),
+        stored=np.where(in_words, np.nan, values),
+        mark=read.mark,
+        encoding=read.encoding,
+        known_at=tuple(summary.landmark(time_unit) if summary.on_treatment else 0.0 for _, summary in columns),
+    )

@@ -1,0 +1,83 @@
+"""The files of `trajectories:`, as the visits of a cohort's patients."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ctibp.data.cohort import Cohort
+from ctibp.data.endpoints import TimeToEvent
+from ctibp.data.read.join import match_patients, open_file, remark_on_guesses
+from ctibp.data.read.needs import Needs
+from ctibp.data.read.repeated import Series, SeriesReader
+from ctibp.data.read.reshape import Part, Reading, identify
+from ctibp.data.read.table import Findings, Table
+from ctibp.data.types import Audit, InputFile
+from ctibp.data.visits import FEWEST_FOLLOWED, Visits
+from ctibp.errors import InputError
+from ctibp.settings.files import Trajectory
+from ctibp.settings.pipeline import Settings
+from ctibp.text import counted, fold, quoted
+
+
+def with_visits(cohort: Cohort, audit: Audit, settings: Settings) -> tuple[Cohort, Audit]:
+    findings, visits, inputs = Findings(), [], list(audit.inputs)
+    left_out = {exclusion.patient: exclusion.reason for exclusion in audit.exclusions}
+    for trajectory in settings.trajectories:
+        with findings.gathering():
+            table, rows, file = _rows(trajectory, cohort, left_out, settings, findings)
+            series = SeriesReader(table, trajectory, settings.missing, findings).visits(rows, np.zeros_like(rows))
+            visits.append(_from_baseline(series, trajectory, settings.time_unit))
+            inputs.append(file)
+            if not findings.problems:
+                _check(visits[-1], cohort, findings)
+    findings.stop_if_refused()
+    remarks = tuple(dict.fromkeys([*audit.remarks, *findings.remarks]))
+    return replace(cohort, visits=tuple(visits)), replace(audit, inputs=tuple(inputs), remarks=remarks)
+
+
+def _rows(
+    trajectory: Trajectory, cohort: Cohort, left_out: dict[str, str], settings: Settings, findings: Findings
+) -> tuple[Table, np.ndarray, InputFile]:
+    """Those that pass `where`, and each one's patient in the cohort, or -1."""
+    reading = Reading(settings.patient, settings.missing, Needs.of(settings))
+    sheet, file = open_file(settings, trajectory, reading)
+    table, _, ids, failed = identify(sheet, trajectory, reading, findings)
+    table = table.of_rows(np.flatnonzero(failed < 0))
+    remark_on_guesses(table.sheets[0], trajectory, findings)
+    patients, own = np.unique(ids[failed < 0], return_inverse=True)
+    places = match_patients(list(cohort.patients), left_out, Part(table, patients.tolist(), {}, ()), findings)
+    rows = np.full(len(patients), -1)
+    rows[places[places >= 0]] = np.flatnonzero(places >= 0)
+    return table, rows[own], file
+
+
+def _from_baseline(series: Series, trajectory: Trajectory, time_unit: str) -> Visits:
+    """The last value before treatment stands at time 0, and earlier ones are dropped."""
+    before = series.times <= trajectory.baseline
+    kept = ~before
+    kept[before] = series.select(before).is_last
+    times = np.where(before, 0, series.times * trajectory.in_unit(time_unit))
+    until, label = trajectory.landmark(time_unit), trajectory.label
+    return Visits(trajectory.name, until, trajectory.scale, series.owners, times, series.values, label).select(kept)
+
+
+def _check(visits: Visits, cohort: Cohort, findings: Findings) -> None:
+    about, followed = f"The trajectory '{visits.name}'", len(np.unique(visits.followed().rows))
+    timed = [endpoint.time for endpoint in cohort.endpoints if isinstance(endpoint, TimeToEvent)]
+    if timed and visits.until >= (last := np.nanmax(timed)):
+        raise InputError(
+            f"{about} has its `until` at {visits.until:g}, but follow-up ends at {last:g}. "
+            "Give an earlier one, or the `unit` of its times if that is not the endpoint's."
+        )
+    if followed < FEWEST_FOLLOWED:
+        raise InputError(
+            f"{about} has {counted(followed, 'patient')} with two visits or more by `until`, and needs at least "
+            f"{FEWEST_FOLLOWED}. Give a later `until`, or check its `time` and `where`."
+        )
+    if visits.scale == "log" and (visits.values.min() < 0 or visits.values.max() == 0):
+        raise InputError(f"{about} has values below zero, or none above. Remove its `scale: log`.")
+    if taken := [name for name in cohort.measurements.names if fold(name) in map(fold, visits.column_names)]:
+        raise InputError(f"{about} adds a column that would be named like {quoted(taken)}. Give it another `name`.")
+    if lacking := len(cohort.patients) - followed:
+        text = f"{about} gives no shape to {counted(lacking, 'patient')} with fewer than two visits by `until`."
+        findings.remark("trajectory", visits.name, text)

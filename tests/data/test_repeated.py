@@ -1,0 +1,162 @@
+"""Summaries of repeated rows, and the visits of trajectories."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ctibp.data.draft.write import draft
+from ctibp.data.load import load_cohort
+from ctibp.errors import InputError
+from ctibp.settings.load import load_settings
+from tests.data.exports import PIPELINE, small_trial, write_pipeline
+
+NAN = np.nan
+# Patient 002 has no baseline, 003 nothing after it, and 004 no row.
+LABS = """id,test,day,value
+001,ALT,-14,50
+001,ALT,0,40
+001,ALT,28,20
+001,ALT,14,60
+001,ALT,42,30
+001,ALT,70,1
+001,ALT,35,
+002,ALT,20,10
+003,ALT,-3,7
+001,AST,14,5
+"""
+ALT = {"path": "labs.csv", "where": {"test": "ALT"}}
+WINDOW = {"value": "value", "time": "day", "until": 56}
+
+
+def read(folder, labs=LABS, source=ALT, summaries=(), columns=None, **changes):
+    data = ["trial.csv", *([source | {"summaries": list(summaries)}] if summaries else [])]
+    columns = {"age": "real"} | ({"x": "real"} if columns is None else columns)
+    files = {"trial.csv": small_trial(), "labs.csv": labs}
+    return load_cohort(load_settings(write_pipeline(folder, files, data=data, columns=columns, **changes)))
+
+
+def refused(folder, *arguments, **options):
+    with pytest.raises(InputError) as caught:
+        read(folder, *arguments, **options)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("summary", "expected"),
+    [
+        ({"take": "first"}, [60, 10, NAN, NAN]),
+        ({"take": "last"}, [30, 10, NAN, NAN]),
+        ({"take": "Minimum"}, [20, 10, NAN, NAN]),
+        ({"take": "max", "absent": 0}, [60, 10, 0, 0]),
+        ({"take": "mean", "after": 14}, [25, 10, NAN, NAN]),
+        ({"take": "count"}, [3, 1, 0, 0]),
+        ({"take": "change"}, [-10, NAN, NAN, NAN]),
+        ({"take": "percent change"}, [-25, NAN, NAN, NAN]),
+        ({"take": "min", "of": "percent_change"}, [-50, NAN, NAN, NAN]),
+        ({"take": "change", "baseline": 14}, [-30, NAN, NAN, NAN]),
+    ],
+)
+def test_each_summary(tmp_path, summary, expected):
+    cells = read(tmp_path, summaries=[WINDOW | {"name": "x"} | summary])[0].measurements
+    np.testing.assert_allclose(cells.values[:4, 1], expected)
+    assert cells.columns[1].measured_at == pytest.approx(56 / 30.4375)  # the endpoint is in months
+
+
+def test_a_window_that_ends_at_baseline_gives_a_baseline_column(tmp_path):
+    cells = read(tmp_path, summaries=[WINDOW | {"name": "x", "take": "last", "until": 0}])[0].measurements
+    np.testing.assert_allclose(cells.values[:4, 1], [40, NAN, 7, NAN])
+    assert cells.at_baseline.all()
+
+
+def test_no_row_is_no_and_the_timing_survives_a_prefix_a_glob_and_any_of(tmp_path):
+    summary = {"by": "test", "take": "any", "time": "day", "until": 4, "unit": "weeks", "name": "seen"}
+    columns = {"lab_*": "categorical", "either": {"any_of": ["lab_*"], "is": "yes"}}
+    labs = "id,test,day\n001,rash,1\n002,Rash,9\n002,rash,8\n003,nausea,2\n"
+    cells = read(tmp_path, labs, {"path": "labs.csv", "prefix": "lab_"}, [summary], columns)[0].measurements
+    assert cells.names[1:] == ["lab_nausea_seen", "lab_rash_seen", "either"]
+    assert cells.values[:4, 1:].tolist() == [[0, 1, 1], [0, 0, 0], [1, 0, 1], [0, 0, 0]]
+    assert [column.measured_at for column in cells.columns[1:]] == pytest.approx([28 / 30.4375] * 3)
+
+
+def test_another_spelling_of_the_file_gives_the_same_values(tmp_path):
+    labs = "Laboratory export\n\nID;Test;Day;Value\n001;alt;14;30,5\n\n001;ALT;0;40,0\n"
+    cells = read(tmp_path, labs, summaries=[WINDOW | {"name": "x", "take": "change"}])[0].measurements
+    assert cells.values[0, 1] == -9.5
+
+
+def test_values_at_one_time_are_summed_or_averaged_when_asked(tmp_path):
+    labs, summary = "id,test,day,value\n001,ALT,7,10\n001,ALT,7,30\n", WINDOW | {"name": "x", "take": "last"}
+    assert "`same_time: sum` for parts such as lesions" in refused(tmp_path, labs, summaries=[summary])
+    for how, expected in (("sum", 40), ("mean", 20)):
+        assert read(tmp_path, labs, summaries=[summary | {"same_time": how}])[0].measurements.values[0, 1] == expected
+
+
+@pytest.mark.parametrize(
+    ("labs", "summary", "changes", "message"),
+    [
+        (LABS, {}, {"subgroups": {"Low": {"x": {"max": 20}}}, "columns": {}}, "not known before randomization"),
+        (LABS, {}, {"strata": ["x"]}, "measured on treatment"),
+        (LABS, {"until": 5000}, {}, "give an earlier `until`"),
+        (LABS, {"time": None}, {}, "needs the `time` column"),
+        (LABS, {"until": 0, "take": "change"}, {}, "after `baseline`"),
+        (LABS, {"time": "visit"}, {}, "no column 'visit'"),
+        (LABS.replace(",28,", ",week 4,"), {}, {}, "'week 4' is not a finite number"),
+        (LABS.replace("00", ""), {}, {}, "leading zeros"),
+        ("id,test,day,value,unit\n001,ALT,7,1,U/L\n002,ALT,7,1,ukat/L\n", {}, {}, "mix 'U/L', 'ukat/L'"),
+        (LABS, {"unit": "days"}, {"endpoint": PIPELINE["endpoint"] | {"unit": ""}}, "give that a `unit` too"),
+    ],
+)
+def test_refusals(tmp_path, labs, summary, changes, message):
+    assert message in refused(tmp_path, labs, summaries=[WINDOW | {"name": "x", "take": "last"} | summary], **changes)
+
+
+def visits_file(patients=12):
+    rows = [f"{number:03d},ALT,{day},{day + 20}" for number in range(1, patients + 1) for day in (70, -9, 1, 28, 56)]
+    return "\n".join(["id,test,day,value", *rows, "999,ALT,3,oops"])
+
+
+def test_visits_start_at_the_last_baseline_value_and_end_at_until(tmp_path):
+    trajectory = ALT | WINDOW | {"name": "alt", "baseline": 1}
+    cohort, audit = read(tmp_path, visits_file(), columns={}, trajectories=[trajectory])
+    (visits,) = cohort.visits
+    assert visits.rows.tolist() == np.repeat(np.arange(12), 3).tolist()
+    assert visits.times[:3] * 30.4375 == pytest.approx([0, 28, 56])
+    assert visits.values[:3].tolist() == [21, 48, 76]
+    assert [each.path for each in audit.inputs] == ["trial.csv", "labs.csv"]
+
+
+@pytest.mark.parametrize(
+    ("patients", "change", "message"),
+    [(5, {}, "needs at least 10"), (12, {"until": 9000}, "follow-up ends"), (12, {"prefix": "x"}, "a row for each")],
+)
+def test_trajectories_that_cannot_be_fitted_are_refused(tmp_path, patients, change, message):
+    trajectory = ALT | WINDOW | {"name": "alt"} | change
+    assert message in refused(tmp_path, visits_file(patients), columns={}, trajectories=[trajectory])
+
+
+def test_init_drafts_summaries_of_adam_files(tmp_path):
+    ids, rng = [f"S-{number}" for number in range(40)], np.random.default_rng(0)
+
+    def findings(*parameters):
+        rows = [(each, code, day, "Y" * (day == 1)) for each in ids for code in parameters for day in (1, 43, 85)]
+        table = pd.DataFrame(rows, columns=["USUBJID", "PARAMCD", "ADY", "ABLFL"])
+        return table.assign(AVAL=rng.normal(50, 5, len(rows)).round(1))
+
+    files = {
+        "adae.csv": pd.DataFrame({"USUBJID": ids[:8], "AEDECOD": ["Rash"] * 7 + ["Cough"], "ASTDY": 5}),
+        "adsl.csv": pd.DataFrame({"USUBJID": ids, "TRT01P": ["Placebo", "Drug"] * 20, "AGE": rng.normal(60, 9, 40)}),
+        "adtte.csv": pd.DataFrame({"USUBJID": ids, "PARAMCD": "OS", "AVAL": rng.integers(30, 400, 40), "CNSR": 0}),
+        "adlb.csv": findings("ALT", "AST"),
+        "adtr.csv": findings("SDIAM"),
+    }
+    for name, table in files.items():
+        table.to_csv(tmp_path / name, index=False)
+    text = draft([tmp_path / name for name in files], tmp_path)
+    text = text.replace("event: [CHOOSE]", "event: [0]").replace("censored: [CHOOSE]", "censored: [1]")
+    text = text.replace("# trajectories", "trajectories").replace("#   - {name: tum", "  - {name: tum")
+    (tmp_path / "trial.yaml").write_text(text.replace("until: CHOOSE", "until: 90"))
+    cohort, _ = load_cohort(load_settings(tmp_path / "trial.yaml"))
+    later = cohort.measurements.on_treatment()
+    assert later.names == ["ALT_change_day63", "AST_change_day63", "best_tumour_change_day63", "Rash_by_day63"]
+    assert later.values[:, -1].sum() == 7
+    assert len(cohort.visits[0].times) == 120
