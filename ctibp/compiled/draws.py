@@ -46,13 +46,18 @@ def fill_normal(stream: np.ndarray, out: np.ndarray, count: int) -> None:
         out[i] = normal_quantile(out[i])
 
 
+@inlined
+def normal(stream: np.ndarray) -> float:
+    return np.float64(normal_quantile(float32(uniform(stream))))
+
+
 @step
 def gamma(stream: np.ndarray, shape: float) -> float:
     """Unit scale and a shape of at least 1 (Marsaglia and Tsang, 2000)."""
     d = shape - 1 / 3
     c = 1 / math.sqrt(9 * d)
     while True:
-        x = float(normal_quantile(float32(uniform(stream))))
+        x = normal(stream)
         root = 1 + c * x
         v = root * root * root
         u = uniform(stream)
@@ -61,18 +66,31 @@ def gamma(stream: np.ndarray, shape: float) -> float:
 
 
 @step
-def gamma_below(stream: np.ndarray, shape: float, limit: float) -> float:
-    """A gamma draw under `limit`. If that lies well below the mode, the density's tangent there is the envelope."""
-    slope = (shape - 1) / limit - 1
+def beta(stream: np.ndarray, a: float, b: float) -> float:
+    """Both shapes are at least 1."""
+    first = gamma(stream, a)
+    return first / (first + gamma(stream, b))
+
+
+@step
+def von_mises(stream: np.ndarray, concentration: float) -> float:
+    """An angle about 0, by rejection from a wrapped Cauchy (Best and Fisher, 1979)."""
+    envelope = (1 + math.sqrt(1 + 4 * concentration**2)) / (2 * concentration)
     while True:
-        if slope * math.sqrt(shape) < 0.5:
-            x = gamma(stream, shape)
-            if x < limit:
-                return x
-        else:
-            step_back = math.log(uniform(stream)) / slope / limit
-            if step_back > -1 and math.log(uniform(stream)) < (shape - 1) * (math.log1p(step_back) - step_back):
-                return limit * (1 + step_back)
+        z = math.cos(math.pi * uniform(stream))
+        cosine = (1 + envelope * z) / (envelope + z)
+        c = concentration * (envelope - cosine)
+        if uniform(stream) < c * math.exp(1 - c):
+            return math.copysign(math.acos(min(cosine, 1.0)), uniform(stream) - 0.5)
+
+
+@step
+def shuffle(stream: np.ndarray, order: np.ndarray, first: int, last: int) -> None:
+    """Fill order[first:last] with those indexes, in random order."""
+    for i in range(first, last):
+        j = first + int(uniform(stream) * (i - first + 1))
+        order[i] = order[j]
+        order[j] = i
 
 
 @step

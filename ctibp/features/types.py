@@ -1,5 +1,6 @@
 """What a fit hands to the later layers."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -31,7 +32,12 @@ class Feature:
     membership: np.ndarray
     stability: float  # agreement between chains, up to 1
     shape: Shape
-    score: np.ndarray  # (patients,) graded, higher for members; NaN if not measured, as controls are on treatment
+    # (patients,) graded and higher for members, in standard deviations from the trial's mean; NaN if not measured,
+    # as controls are in a treatment feature
+    score: np.ndarray
+    replicability: float = math.nan  # how well two disjoint halves of the patients agree on the score, up to 1
+    group_probability: float = math.nan  # the posterior chance that it is a distinct group
+    cut: float | None = None  # a continuum's members are those whose true score lies above this
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ctibp.features.ibp.chain import Chain
-from ctibp.features.ibp.floor import with_noise_floor
 from ctibp.features.ibp.problem import lay_out
 from ctibp.features.ibp.search import search
 from tests.bench.trials import SEED, TRIALS
@@ -18,7 +17,7 @@ CASES = {"180 x 80 mixed": lambda: TRIALS["180 x 80"]()[0], "180 x 48,000 real":
 def time_sweep(cells):
     """Seconds for a sweep and for BLAS's Z'Y and Y B', and the mean number of features in the chain."""
     with threadpool_limits(1):
-        stage = with_noise_floor(lay_out(cells, np.ones((1, len(cells.values))), None), 30)
+        stage = lay_out(cells, np.ones((1, len(cells.values))), None)
         chain = Chain(stage.problem, search(stage, 30, np.random.default_rng(1))[0])
         count, state, times, features = max(10, 20_000_000 // stage.start.size), chain.state, [], []
         for _ in range(9):

@@ -25,8 +25,12 @@ def truncated(stream, low, high):
 
 
 @numba.njit
-def gammas(stream, shape, limit):
-    return np.array([draws.gamma_below(stream, shape, limit) for _ in range(20_000)])
+def scalars(stream, size):
+    """Gammas, betas and angles."""
+    out = np.empty((3, 20_000))
+    for i in range(out.shape[1]):
+        out[:, i] = draws.gamma(stream, size), draws.beta(stream, size, 3.0), draws.von_mises(stream, size)
+    return out
 
 
 @numba.njit
@@ -80,10 +84,11 @@ def test_an_interval_of_no_width_gives_its_point():
     np.testing.assert_array_equal(truncated(stream(), points, points), points)
 
 
-@pytest.mark.parametrize(("shape", "limit"), [(1, 1e9), (2.5, 1), (90, 95), (90, 86), (90, 60), (5000, 4900)])
-def test_truncated_gammas(shape, limit):
-    cdf = stats.gamma(shape).cdf
-    assert stats.kstest(gammas(stream(), float(shape), float(limit)), lambda x: cdf(x) / cdf(limit)).pvalue > 1e-3
+@pytest.mark.parametrize("size", [1, 2.5, 90, 5e4])
+def test_gammas_betas_and_angles(size):
+    exact_laws = stats.gamma(size), stats.beta(size, 3), stats.vonmises(size)
+    for x, law in zip(scalars(stream(), float(size)), exact_laws, strict=True):
+        assert stats.kstest(x, law.cdf).pvalue > 1e-3
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (5, 7), (8, 2)])

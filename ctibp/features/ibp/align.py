@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctibp.features.ibp.chain import Average
-from ctibp.features.ibp.kernels.state import FEWEST_COLUMNS
-from ctibp.features.ibp.links import runs
-from ctibp.features.ibp.problem import Stage
+from ctibp.features.ibp.chain import BY_FEATURE, Average
 
-SAME_FEATURE = 0.6  # the least correlation at which two memberships are averaged
+SAME_FEATURE = 0.6  # the least correlation at which two features count as one
+AVERAGED = 0.8  # the least at which their parameters are averaged
 
 
 def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -33,79 +31,57 @@ def match(a: np.ndarray, b: np.ndarray) -> list[tuple[int, int, float]]:
     return sorted(pairs)
 
 
-def is_supported(average: Average, stage: Stage, certainty: float, strength: float) -> np.ndarray:
-    """(features,) whether each is strong enough and surely loads on enough measured columns.
-
-    The levels of a categorical count as one column. state.py defines the strength.
-    """
-    size = average.membership.sum(axis=1, keepdims=True)
-    patients = stage.problem.eligible[average.layer, None]
-    explained = size / patients * (1 - size / patients) * average.loadings**2
-    shares = explained / (average.variance + explained.sum(axis=0))
-    starts = runs(stage.links.source)
-    shares = np.add.reduceat(shares, starts, axis=1)
-    sure = np.logical_or.reduceat(average.included > certainty, starts, axis=1).sum(axis=1)
-    pairs = (shares.sum(axis=1) ** 2 - (shares**2).sum(axis=1)) / 2
-    return (sure >= FEWEST_COLUMNS) & (patients[:, 0] * pairs > strength)
+def pair(reference: Average, other: Average) -> tuple[np.ndarray, np.ndarray]:
+    """For each reference feature, the other's within the same layer and their correlation; 0 if none is left."""
+    index, correlation = np.zeros(len(reference.layer), dtype=int), np.zeros(len(reference.layer))
+    for layer in np.unique(reference.layer):
+        ours, theirs = np.flatnonzero(reference.layer == layer), np.flatnonzero(other.layer == layer)
+        for i, j, value in match(reference.score[ours], other.score[theirs]):
+            index[ours[i]], correlation[ours[i]] = theirs[j], value
+    return index, correlation
 
 
-def select(average: Average, features: np.ndarray) -> Average:
-    names = ("layer", "membership", "loadings", "included")
-    return replace(average, **{name: getattr(average, name)[features] for name in names})
-
-
-def complement(average: Average, features: np.ndarray, eligible: np.ndarray) -> Average:
-    """Swap members and others where `features` is true. The sums of y, which stand for the intercept, hold."""
-    allowed = np.arange(average.membership.shape[1]) < eligible[average.layer, None]
-    flip = features[:, None]
-    membership = np.where(flip, allowed - average.membership, average.membership)
-    return replace(average, membership=membership, loadings=np.where(flip, -average.loadings, average.loadings))
+def aligned_scores(reference: Average, other: Average) -> np.ndarray:
+    """(reference's features, patients): the other's matching scores, turned the same way; 0 without a match."""
+    index, correlation = pair(reference, other)
+    scores, paired = np.zeros_like(reference.score), correlation != 0
+    scores[paired] = other.score[index[paired]] * np.sign(correlation[paired, None])
+    return scores
 
 
 @dataclass(frozen=True)
 class Consensus:
     average: Average
-    presence: np.ndarray  # (features,) share of the parts that have it
     stability: np.ndarray  # (features,) mean correlation of each part's closest feature with the other parts'
 
 
-def merge(parts: list[Average], eligible: np.ndarray) -> Consensus:
+def merge(parts: list[Average]) -> Consensus:
     """The features of the most typical part, each averaged with its matches in the others."""
-    agreement = np.zeros((len(parts), len(parts)))
-    for i, j in zip(*np.triu_indices(len(parts), 1), strict=True):
-        closeness = np.abs(_pair(parts[i], parts[j], eligible)[1])
-        agreement[i, j] = agreement[j, i] = (closeness**2).sum()
-    counts = np.array([len(part.layer) for part in parts])
-    reference = parts[int(np.argmax(agreement.sum(axis=1) - 0.25 * counts * (len(parts) - 1)))]
-
-    sums = {name: np.zeros_like(getattr(reference, name)) for name in ("membership", "loadings", "included")}
+    reference = _most_typical(parts)
+    sums = {name: np.zeros_like(getattr(reference, name)) for name in BY_FEATURE}
     present = np.zeros(len(reference.layer), dtype=np.float32)
-    closest = np.zeros((len(parts), *reference.membership.shape), dtype=np.float32)
-    for part, row in zip(parts, closest, strict=True):
-        index, correlation = _pair(reference, part, eligible)
-        paired = correlation != 0
-        aligned = complement(select(part, index[paired]), correlation[paired] < 0, eligible)
-        row[paired], same = aligned.membership, np.abs(correlation) > SAME_FEATURE
+    for part in parts:
+        index, correlation = pair(reference, part)
+        same = np.abs(correlation) > AVERAGED
+        aligned = part.select(index[same]).flipped(correlation[same] < 0)
         present += same
         for name, total in sums.items():
-            total[same] += getattr(aligned, name)[same[paired]]
-    means = {name: total / np.maximum(present, 1)[:, None] for name, total in sums.items()}
+            total[same] += getattr(aligned, name)
+    means = {name: (total.T / np.maximum(present, 1)).T for name, total in sums.items()}
     for name in ("covariate_loadings", "variance", "sums"):
         means[name] = np.mean([getattr(part, name) for part in parts], axis=0)
-    stability = [_stability(closest[:, k, : eligible[layer]]) for k, layer in enumerate(reference.layer)]
-    return Consensus(replace(reference, **means), present / len(parts), np.array(stability))
+    closest = np.stack([aligned_scores(reference, part) for part in parts], axis=1)
+    return Consensus(replace(reference, **means), np.array([_stability(scores) for scores in closest]))
 
 
-def _pair(reference: Average, other: Average, eligible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each reference feature, the other's within the same layer and their correlation; 0 if none is left."""
-    index, correlation = np.zeros(len(reference.layer), dtype=int), np.zeros(len(reference.layer))
-    for layer, patients in enumerate(eligible):
-        ours, theirs = np.flatnonzero(reference.layer == layer), np.flatnonzero(other.layer == layer)
-        for i, j, value in match(reference.membership[ours, :patients], other.membership[theirs, :patients]):
-            index[ours[i]], correlation[ours[i]] = theirs[j], value
-    return index, correlation
+def _most_typical(parts: list[Average]) -> Average:
+    agreement = np.zeros((len(parts), len(parts)))
+    for i, j in zip(*np.triu_indices(len(parts), 1), strict=True):
+        agreement[i, j] = agreement[j, i] = (pair(parts[i], parts[j])[1] ** 2).sum()
+    counts = np.array([len(part.layer) for part in parts])
+    return parts[int(np.argmax(agreement.sum(axis=1) - 0.25 * counts * (len(parts) - 1)))]
 
 
-def _stability(memberships: np.ndarray) -> float:
-    pairs = correlations(memberships, memberships)[np.triu_indices(len(memberships), 1)]
+def _stability(scores: np.ndarray) -> float:
+    pairs = correlations(scores, scores)[np.triu_indices(len(scores), 1)]
     return float(np.clip(pairs.mean(), 0, 1)) if len(pairs) else 1.0

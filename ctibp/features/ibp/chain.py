@@ -1,71 +1,132 @@
 """One Markov chain: owns the kernels' memory, runs them, and lets the search add and remove features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ctibp.features.ibp.kernels.linear import ROWS_AT_ONCE
-from ctibp.features.ibp.kernels.state import COVARIATE, QUANTITIES, STRIP, TILE, Problem, Scratch, State, Totals
+from ctibp.features.ibp.kernels.state import (
+    CONTINUUM_SPREAD,
+    COVARIATE,
+    QUANTITIES,
+    STRIP,
+    TILE,
+    CellLines,
+    Problem,
+    Scratch,
+    Shapes,
+    Sparsity,
+    State,
+    Totals,
+)
 from ctibp.features.ibp.kernels.sweep import EVERYTHING, run_sweeps
-from ctibp.features.ibp.problem import Stage
+from ctibp.features.ibp.problem import Stage, usual_means
 
 SPARE_SLOTS = 20  # for the small features that the buffet keeps bearing and burying
+BY_FEATURE = ("score", "loadings", "strength", "grouped", "share", "gap", "spread")  # in Totals and Average
 
 
 @dataclass(frozen=True)
 class Average:
-    """Posterior means over some sweeps."""
+    """Posterior means over some sweeps, with each feature's scores scaled to unit variance."""
 
     layer: np.ndarray  # (features,)
-    membership: np.ndarray  # (features, patients)
+    score: np.ndarray  # (features, patients) centred; 0 outside the layer
     loadings: np.ndarray  # (features, columns)
-    included: np.ndarray  # (features, columns) chance of a loading
+    strength: np.ndarray  # (features,)
+    grouped: np.ndarray  # (features,) the chance that it is a group; the next three count a continuum as 0
+    share: np.ndarray  # (features,)
+    gap: np.ndarray  # (features,)
+    spread: np.ndarray  # (features,)
     covariate_loadings: np.ndarray  # (covariates, columns)
     variance: np.ndarray  # (columns,)
     sums: np.ndarray  # (layers, columns) of y over each layer's patients
+
+    def select(self, features: np.ndarray) -> "Average":
+        return replace(self, **{name: getattr(self, name)[features] for name in ("layer", *BY_FEATURE)})
+
+    def flipped(self, features: np.ndarray) -> "Average":
+        """Swap members and others where `features` is true. The sums of y, which stand for the intercept, hold."""
+        sign = np.where(features, np.float32(-1), np.float32(1))[:, None]
+        share = np.where(features, self.grouped - self.share, self.share)
+        return replace(self, score=sign * self.score, loadings=sign * self.loadings, share=share)
+
+    def variance_shares(self) -> np.ndarray:
+        """(features, columns) of each column's latent variance."""
+        explained = self.loadings**2
+        return explained / (self.variance + explained.sum(axis=0))
+
+
+class Newcomer(NamedTuple):
+    """A continuum for the chain to start from. Its loadings are the next thing drawn."""
+
+    layer: int
+    score: np.ndarray  # (layer's patients,) of unit variance
+    sparsity: Sparsity  # each (blocks,)
 
 
 def initial_state(stage: Stage, max_features: int, rng: np.random.Generator) -> State:
     problem, (columns, width) = stage.problem, stage.start.shape
     capacity = problem.covariates + max_features * len(stage.groups) + SPARE_SLOTS
     capacity += -capacity % ROWS_AT_ONCE
+    by_block, layers = (capacity, len(problem.blocks.sparsity)), len(problem.eligible)
     state = State(
         stream=rng.integers(2**64, size=1, dtype=np.uint64),
         slots=np.array([problem.covariates]),
         y=stage.start.copy(),
         squares=np.einsum("dn,dn->d", stage.start, stage.start),
-        design=np.zeros((capacity, width), dtype=np.float32),
+        design=_zeros(capacity, width),
         layer=np.full(capacity, COVARIATE),
-        loadings=np.zeros((capacity, columns), dtype=np.float32),
-        rate=np.full((capacity, len(problem.sparsity)), 0.5),
+        loadings=_zeros(capacity, columns),
         variance=np.ones(columns, dtype=np.float32),
-        alpha=np.ones(len(problem.eligible)),
+        alpha=np.ones(layers),
+        shapes=Shapes(np.full(capacity, 0.5), np.zeros(capacity), np.zeros(capacity), _zeros(capacity, width)),
+        sparsity=Sparsity(
+            rate=np.full(by_block, 0.5),
+            slab=np.full(by_block, problem.priors.slab),
+            background=np.tile(problem.blocks.background, (capacity, 1)),
+        ),
     )
     state.design[: problem.covariates, : problem.patients] = stage.covariates
-    if len(problem.eligible) == 2:
-        state.rate[1] = ~stage.treated_only
-    for first, last in problem.choice_columns:  # near each level's frequency, as a rare level's mean moves slowly
-        state.loadings[0, first:last] = -0.75 * stage.links.high[first:last, 0]
+    state.sparsity.rate[:layers], state.sparsity.slab[0] = 1, problem.priors.intercept
+    state.loadings[0] = usual_means(stage.links)  # a rare level's mean moves slowly
     return state
 
 
 class Chain:
     def __init__(self, problem: Problem, state: State) -> None:
-        self.problem, self.state = problem, state
-        capacity, width = state.design.shape
+        self.problem, self.state, self.sweeps = problem, state, 0
+        (capacity, width), columns = state.design.shape, len(state.y)
+        line = max(width, columns)
+        self.lines = CellLines(*_zeros(len(CellLines._fields), width + TILE))
         self.scratch = Scratch(
-            gram=np.zeros((capacity, capacity), dtype=np.float32),
-            cross=_zeros(state.loadings),
-            weighted=_zeros(state.loadings),
-            coupling=np.zeros((len(problem.sparsity), capacity, capacity), dtype=np.float32),
-            field=_zeros(state.design),
+            gram=_zeros(capacity, capacity),
+            cross=_zeros(capacity, columns),
+            weighted=_zeros(capacity, columns),
+            tightness=_zeros(capacity, columns),
+            coupling=_zeros(len(problem.blocks.sparsity), capacity, capacity),
+            field=_zeros(capacity, width),
             order=np.zeros(capacity, dtype=np.int64),
             loaded=np.zeros(STRIP + 1, dtype=np.int64),
-            lines=np.zeros((6, width + TILE), dtype=np.float32),
+            signal=_zeros(line),
+            precision=_zeros(line),
+            total=_zeros(line),
+            uniforms=_zeros(line),
+            normals=_zeros(line),
         )
-        moments, refused = np.zeros((3, len(state.y)), dtype=np.float32), np.zeros(1, dtype=np.int64)
-        self.totals = Totals(_zeros(state.design), _zeros(state.loadings), _zeros(state.loadings), moments, refused)
-        self.sweeps = 0
+        self.totals = Totals(
+            score=_zeros(capacity, width),
+            loadings=_zeros(capacity, columns),
+            strength=np.zeros(capacity),
+            grouped=np.zeros(capacity),
+            share=np.zeros(capacity),
+            gap=np.zeros(capacity),
+            spread=np.zeros(capacity),
+            variance=_zeros(columns),
+            sums=_zeros(len(problem.eligible), columns),
+            refused_births=np.zeros(1, dtype=np.int64),
+        )
 
     @property
     def features(self) -> slice:
@@ -73,50 +134,63 @@ class Chain:
 
     def run(self, sweeps: int, scope: int = EVERYTHING) -> np.ndarray:
         """Returns the trace of the QUANTITIES; `average` then describes these sweeps."""
-        for total in self.totals[:3]:
-            total[: self.features.stop] = 0
-        self.totals.moments[:] = 0
+        self._clear_totals()
         trace, self.sweeps = np.zeros((sweeps, len(QUANTITIES))), sweeps
-        run_sweeps(self.problem, self.state, self.scratch, self.totals, scope, trace)
+        run_sweeps(self.problem, self.state, self.scratch, self.lines, self.totals, scope, trace)
         return trace
 
     def average(self) -> Average:
         totals, features = self.totals, self.features
+        means = {name: getattr(totals, name)[features] / self.sweeps for name in BY_FEATURE}
+        layer = self.state.layer[features].copy()
+        means["score"] = means["score"][:, : self.problem.patients].copy()
+        for score, patients in zip(means["score"], self.problem.eligible[layer], strict=True):
+            score[:patients] -= score[:patients].mean()
         return Average(
-            layer=self.state.layer[features].copy(),
-            membership=totals.membership[features, : self.problem.patients] / self.sweeps,
-            loadings=totals.loadings[features] / self.sweeps,
-            included=totals.included[features] / self.sweeps,
+            layer=layer,
             covariate_loadings=totals.loadings[: features.start] / self.sweeps,
-            variance=totals.moments[0] / self.sweeps,
-            sums=totals.moments[1 : 1 + len(self.problem.eligible)] / self.sweeps,
+            variance=totals.variance / self.sweeps,
+            sums=totals.sums / self.sweeps,
+            **means,
         )
 
-    def add(self, layer: int, members: np.ndarray, loadings: np.ndarray, open_blocks: np.ndarray) -> None:
-        state, slot, starts = self.state, self.features.stop, self.problem.block_start
-        state.design[slot] = 0
-        state.design[slot, : len(members)] = members
-        rate = (1 + np.add.reduceat(loadings != 0, starts[:-1], dtype=int)) / (2 + np.diff(starts))
-        state.layer[slot], state.rate[slot] = layer, rate * np.isin(np.arange(len(rate)), open_blocks)
-        state.loadings[slot] = loadings * np.repeat(state.rate[slot] > 0, np.diff(starts))
-        # The layer's own slot, the intercept or the arm, keeps the columns' means.
-        state.loadings[layer] -= members.mean() * state.loadings[slot]
+    def add(self, newcomer: Newcomer) -> None:
+        state, slot = self.state, self.features.stop
+        state.design[slot] = state.loadings[slot] = state.shapes.members[slot] = 0
+        state.design[slot, : len(newcomer.score)] = CONTINUUM_SPREAD * newcomer.score
+        state.layer[slot] = newcomer.layer
+        state.shapes.share[slot], state.shapes.gap[slot], state.shapes.spread[slot] = 0.5, 0, CONTINUUM_SPREAD
+        for by_slot, own in zip(state.sparsity, newcomer.sparsity, strict=True):
+            by_slot[slot] = own
         state.slots[0] += 1
+
+    def regroup(self, feature: int, members: np.ndarray, spread: float) -> None:
+        """Make a feature this group of its layer, with a spread relative to the members'. Loadings are drawn next."""
+        state, slot = self.state, self.features.start + feature
+        layer, shapes = state.layer[slot], state.shapes
+        state.loadings[layer] += (state.design[slot, : len(members)].mean() - members.mean()) * state.loadings[slot]
+        state.design[slot, : len(members)] = shapes.members[slot, : len(members)] = members
+        shapes.share[slot], shapes.gap[slot] = (members.sum() + 0.5) / (len(members) + 1), 1
+        shapes.spread[slot] = spread * members.std()
 
     def remove(self, features: np.ndarray) -> None:
         """`features` count from the first feature."""
-        state, used = self.state, self.features.stop
-        for slot in self.features.start + features:
+        state, slots = self.state, self.features.start + features
+        self._clear_totals()
+        for slot in slots:  # the layer's base keeps the columns' means
             layer = state.layer[slot]
             state.loadings[layer] += state.design[slot, : self.problem.eligible[layer]].mean() * state.loadings[slot]
-        kept = np.delete(np.arange(used), self.features.start + features)
-        for array in (state.design, state.layer, state.loadings, state.rate):
+        kept = np.delete(np.arange(self.features.stop), slots)
+        for array in (state.design, state.layer, state.loadings, *state.shapes, *state.sparsity):
             array[: len(kept)] = array[kept]
-        for total in self.totals[:3]:
-            total[len(kept) : used] = 0
         state.slots[0] = len(kept)
 
+    def _clear_totals(self) -> None:
+        for name in BY_FEATURE:
+            getattr(self.totals, name)[: self.features.stop] = 0
+        self.totals.variance[:] = self.totals.sums[:] = 0
 
-def _zeros(like: np.ndarray) -> np.ndarray:
+
+def _zeros(*shape: int) -> np.ndarray:
     """Unlike `zeros_like`, it leaves the pages of unused slots untouched."""
-    return np.zeros(like.shape, dtype=np.float32)
+    return np.zeros(shape, dtype=np.float32)

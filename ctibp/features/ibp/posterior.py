@@ -1,39 +1,40 @@
-"""Patients' memberships given a stage's parameters, and each column's part in them. Nothing here is random."""
+"""Patients' scores and memberships given a stage's parameters, and each column's part in them. Nothing is random."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr
 
 from ctibp.data.types import Measurements
-from ctibp.features.ibp.likelihood import parabolas
+from ctibp.features.ibp.likelihood import cavity, parabolas
 from ctibp.features.ibp.links import encode, runs
 from ctibp.features.ibp.parameters import Parameters
+from ctibp.features.ibp.solve import Moments, Quadratic, exact, fitted_variances, prior_log_odds, quadratic, relaxed
 from ctibp.features.ibp.variational import logistic
 from ctibp.features.types import Evidence
 from ctibp.work import chunks
 
-ENUMERATED = 8  # features whose patterns are summed over exactly; further groups see each other's means
-PASSES = 8
 # A weighty column holds this much of the information on one feature, and a trace of that on another.
 WEIGHTY, TRACE, MOST_SOLVED = 0.05, 0.005, 40
 LEAST_MEASURED = 0.15  # of the information on a feature; a patient with less is not measured
 CERTAIN = 12.0  # log-odds beyond which single precision no longer resolves a probability
 
 
+class Solution(NamedTuple):
+    design: np.ndarray  # (rows, patients) float32: the covariates, then the mean scores
+    memberships: np.ndarray  # (rows, patients) float32; 0 for a covariate
+
+
 class Posterior:
     def __init__(self, parameters: Parameters, measurements: Measurements, covariates: np.ndarray) -> None:
         """`measurements` has the columns that the links' sources refer to."""
-        self.parameters = parameters
-        self.design = parameters.prior_design(covariates)  # (rows, patients), in the end with posterior means
-        self.shift, self.precision = parabolas(parameters, *encode(parameters.links, measurements), self.design)
+        self.parameters, self.first, self.covariates = parameters, len(covariates), covariates.astype(np.float32)
+        self.possible = parameters.possible(self.covariates)
         self.observed = ~np.isnan(measurements.values).T[parameters.links.source]
-        self.possible = self.design > 0
-        self._pairwise = self._pairwise_form()
-        self.design[len(covariates) :] = _solve(*self._pairwise)
-
-    def prior(self, row: int) -> float:
-        share = np.clip(self.parameters.share[row], 1e-6, 1 - 1e-6)
-        return float(np.log(share / (1 - share)))
+        self.shift, self.precision = parabolas(parameters, *encode(parameters.links, measurements), self.covariates)
+        self._likelihood = quadratic(parameters, self.covariates, self.shift, self.precision)
+        self.scores, (self.design, self._memberships) = self._solve(self._likelihood)
 
     def is_measured(self, row: int) -> np.ndarray:
         """(patients,) whether each has enough of the feature's columns, weighted by what they tell of it."""
@@ -42,110 +43,139 @@ class Posterior:
         return information[loaded] @ self.observed[loaded] >= LEAST_MEASURED * information.sum()
 
     def membership(self, row: int) -> np.ndarray:
-        return np.where(self.is_measured(row) | ~self.possible[row], self.design[row].astype(float), np.nan)
+        return np.where(self.is_measured(row) | ~self.possible[row], self._memberships[row].astype(float), np.nan)
 
     def score(self, row: int) -> np.ndarray:
-        return np.where(self.is_measured(row) & self.possible[row], self.evidence(row).log_odds, np.nan)
+        """The posterior mean, in standard deviations from the trial's mean."""
+        parameters = self.parameters
+        centred = self.design[row].astype(float) - parameters.gap[row] * parameters.share[row]
+        standard = centred / np.sqrt(parameters.score_variance[row])
+        return np.where(self.is_measured(row) & self.possible[row], standard, np.nan)
 
     def evidence(self, row: int) -> Evidence:
         """Of the feature in this row. Its columns are the links' sources."""
-        parameters, q = self.parameters, self.design[row]
-        latent = np.flatnonzero(parameters.loadings[row])
-        loading, precision, halfway = parameters.loadings[row, latent, None], self.precision[latent], self.design.copy()
-        halfway[row] = 0.5
-        terms = loading * (self.shift[latent] - precision * (parameters.loadings[:, latent].T @ halfway))
-        # The terms take the other features at their means. What that leaves of the exact log-odds is shared out.
-        with np.errstate(divide="ignore"):
-            exact = np.clip(np.log(q) - np.log1p(-np.minimum(q, 1)), -CERTAIN, CERTAIN)
-        rest = exact - np.clip(self.prior(row) + terms.sum(axis=0), -CERTAIN, CERTAIN)
-        precision *= loading**2
-        terms += precision * (rest / np.maximum(precision.sum(axis=0), 1e-9))
-        source = parameters.links.source[latent]
+        latent = np.flatnonzero(self.parameters.loadings[row])
+        source = self.parameters.links.source[latent]
         starts = runs(source)
-        terms = (np.add.reduceat(terms, starts) if len(starts) < len(source) else terms) * self.possible[row]
-        without = logistic(self.prior(row) + terms.sum(axis=0) - terms) * self.possible[row]
-        for column, design in self._without_weighty.items():
-            without[source[starts] == column] = design[row]
-        return Evidence(self.prior(row), source[starts], terms.T, without.T)
+        terms, without = self._terms(row, latent), self._without(row, latent)
+        if len(starts) < len(source):  # a categorical's levels are one column, which is solved again below
+            terms, without = np.add.reduceat(terms, starts), without[starts]
+        for column, solution in self._without_weighty.items():
+            without[source[starts] == column] = solution.memberships[row]
+        terms *= self.possible[row]
+        without *= self.possible[row]
+        return Evidence(self._prior(row), source[starts], terms.T, without.T)
 
-    def held_out_means(self) -> np.ndarray:
-        """(columns, patients) latent means, from memberships that have not seen the measured column."""
-        parameters, first = self.parameters, self.parameters.covariates
-        means = parameters.loadings[:first].T @ self.design[:first]
-        for row in range(first, len(self.design)):
-            latent = np.flatnonzero(parameters.loadings[row])
-            place = np.cumsum(np.diff(parameters.links.source[latent], prepend=-1) != 0) - 1
-            means[latent] += parameters.loadings[row, latent, None] * self.evidence(row).without.T[place]
+    def held_out_means(self, columns: slice) -> np.ndarray:
+        """(columns, patients) latent means, from scores that have not seen the measured column."""
+        parameters = self.parameters
+        means, _ = cavity(*(each[columns] for each in (*self._fitted, self.shift, self.precision)))
+        for column, solution in self._without_weighty.items():
+            own = parameters.links.source[columns] == column
+            means[own] = parameters.loadings[:, columns][:, own].T @ solution.design
         return means
 
+    def _prior(self, row: int) -> float:
+        return float(prior_log_odds(self.parameters.share[row]))
+
+    def _solve(self, likelihood: Quadratic) -> tuple[Moments, Solution]:
+        possible = self.possible[self.first :]
+        scores, memberships = exact(self.parameters, possible, likelihood)
+        above_the_cut = ndtr(scores.mean / np.sqrt(scores.covariance.diagonal(axis1=1, axis2=2) + 1e-12))
+        memberships = np.where(self.parameters.gap[self.first :] > 0, memberships, above_the_cut).T * possible
+        design = np.vstack([self.covariates, scores.mean.T], dtype=np.float32)
+        return scores, Solution(design, np.vstack([0 * self.covariates, memberships], dtype=np.float32))
+
+    def _terms(self, row: int, latent: np.ndarray) -> np.ndarray:
+        """Each cell's pull on the score at the boundary, with the other features at their means, as log-odds."""
+        parameters, k = self.parameters, row - self.first
+        loading, precision, boundary = (
+            parameters.loadings[row, latent, None],
+            self.precision[latent],
+            self.design.copy(),
+        )
+        boundary[row] = parameters.gap[row] / 2
+        terms = loading * (self.shift[latent] - precision * (parameters.loadings[:, latent].T @ boundary))
+        slope = parameters.gap[row] or self._log_odds_slope(k)
+        terms *= (slope / (1 + self._likelihood.coupling[:, k, k] * parameters.spread[row] ** 2)).astype(np.float32)
+        precision *= loading**2  # what those leave of the exact log-odds is shared out by information
+        rest = self._rest(row, self._prior(row) + terms.sum(axis=0))
+        return terms + precision * (rest / np.maximum(precision.sum(axis=0), 1e-9)).astype(np.float32)
+
+    def _log_odds_slope(self, k: int) -> np.ndarray:
+        """A continuum's log-odds of membership over its mean score."""
+        deviation = np.sqrt(self.scores.covariance[:, k, k] + 1e-12)
+        z = np.maximum(np.abs(self.scores.mean[:, k]) / deviation, 1e-3)
+        return (log_ndtr(z) - log_ndtr(-z)) / z / deviation
+
+    def _rest(self, row: int, log_odds: np.ndarray) -> np.ndarray:
+        """What these log-odds lack of the exact ones."""
+        q = self._memberships[row]
+        with np.errstate(divide="ignore"):
+            exact_odds = np.log(q) - np.log1p(-np.minimum(q, 1))
+        return np.clip(exact_odds, -CERTAIN, CERTAIN) - np.clip(log_odds, -CERTAIN, CERTAIN)
+
+    def _without(self, row: int, latent: np.ndarray) -> np.ndarray:
+        """The memberships without each cell. Its effect is worked out as if all scores were Gaussian."""
+        k, scores = row - self.first, self._relaxed
+        without = np.empty((len(latent), len(scores.mean)), dtype=np.float32)
+        for part in chunks(*without.shape):
+            columns = latent[part]
+            (fitted, doubt), precision = (each[columns] for each in self._fitted), self.precision[columns]
+            covariance = self.parameters.loadings[self.first :, columns].T @ scores.covariance[:, k].T
+            gain = covariance / np.maximum(1 - precision * doubt, 1e-3)
+            move, widening = gain * (precision * fitted - self.shift[columns]), gain * covariance * precision
+            without[part] = self._moved_memberships(row, move, widening)
+        return without
+
+    def _moved_memberships(self, row: int, move: np.ndarray, widening: np.ndarray) -> np.ndarray:
+        k = row - self.first
+        if self.parameters.gap[row] == 0:
+            variance = self.scores.covariance[:, k, k] + widening
+            return ndtr((self.scores.mean[:, k] + move) / np.sqrt(variance + 1e-12))
+        mean, variance = self._relaxed.mean[:, k], self._relaxed.covariance[:, k, k] + 1e-12
+        rest = self._rest(row, self._group_log_odds(row, mean, variance))
+        return logistic(self._group_log_odds(row, mean + move, variance + widening) + rest)
+
+    def _group_log_odds(self, row: int, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """From a relaxed score's moments, by trading its Gaussian prior for the group's."""
+        parameters = self.parameters
+        gap, spread, prior_variance = parameters.gap[row], parameters.spread[row], parameters.score_variance[row]
+        precision = 1 / variance - 1 / prior_variance
+        signal = mean / variance - gap * parameters.share[row] / prior_variance
+        return self._prior(row) + gap * (signal - precision * gap / 2) / (1 + precision * spread**2)
+
     @cached_property
-    def _without_weighty(self) -> dict[int, np.ndarray]:
-        """The design solved again without each weighty column.
+    def _relaxed(self) -> Moments:
+        return relaxed(self.parameters, self.possible[self.first :], self._likelihood)
 
-        Taking a column's term off the log-odds would leave what it told about the other features that it loads on.
-        """
-        parameters, first, links = self.parameters, self.parameters.covariates, self.parameters.links
-        information = parameters.loadings[first:] ** 2 * self.precision.mean(axis=1)
-        shares = np.add.reduceat(information, runs(links.source), axis=1) / (information.sum(axis=1)[:, None] + 1e-9)
-        second, most = np.sort(np.vstack([shares, np.zeros((2, shares.shape[1]))]), axis=0)[-2:]
-        weighty = np.flatnonzero((most > WEIGHTY) & (second > TRACE))
-        designs, (prior, field, coupling) = {}, self._pairwise
-        for column in links.source[
-            runs(links.source)[weighty[np.argsort(-most[weighty], kind="stable")[:MOST_SOLVED]]]
-        ]:
-            _, own_field, own_coupling = self._pairwise_form(np.flatnonzero(links.source == column))
-            designs[int(column)] = np.vstack(
-                [self.design[:first], _solve(prior, field - own_field, coupling - own_coupling)]
-            )
-        return designs
+    @cached_property
+    def _fitted(self) -> tuple[np.ndarray, np.ndarray]:
+        """(columns, patients) mean and variance of each cell's latent mean, under the relaxed scores."""
+        loadings, design = (
+            self.parameters.loadings,
+            np.vstack([self.covariates, self._relaxed.mean.T], dtype=np.float32),
+        )
+        return loadings.T @ design, fitted_variances(loadings[self.first :], self._relaxed.covariance)
 
-    def _pairwise_form(self, columns: slice | np.ndarray = slice(None)) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each patient's log posterior, from these columns, is prior.z + field.z - z.coupling.z / 2."""
-        parameters, first = self.parameters, self.parameters.covariates
-        loadings, precision = parameters.loadings[first:, columns], self.precision[columns]
-        offset = parameters.loadings[:first, columns].T @ self.design[:first]
-        field = (loadings @ (self.shift[columns] - precision * offset)).T
-        coupling = np.empty((len(field), len(loadings), len(loadings)), dtype=np.float32)
-        for k, row in enumerate(loadings):
-            loaded = np.flatnonzero(row)
-            coupling[:, k] = precision[loaded].T @ (loadings[:, loaded] * row[loaded]).T
-        prior = [self.prior(row) for row in range(first, len(self.design))]
-        return np.where(self.possible[first:].T, prior, -1e9), field, coupling
+    @cached_property
+    def _without_weighty(self) -> dict[int, Solution]:
+        """Solved again without each column that the Gaussian shortcut would not remove cleanly."""
+        parameters, source, solutions = self.parameters, self.parameters.links.source, {}
+        for column in self._weighty_columns():
+            own = quadratic(parameters, self.covariates, self.shift, self.precision, np.flatnonzero(source == column))
+            others = Quadratic(self._likelihood.field - own.field, self._likelihood.coupling - own.coupling)
+            solutions[int(column)] = self._solve(others)[1]
+        return solutions
 
-
-def _solve(prior: np.ndarray, field: np.ndarray, coupling: np.ndarray) -> np.ndarray:
-    """(features, patients) posterior means."""
-    q = np.empty(field.shape)
-    groups = _groups(np.abs(coupling).mean(axis=0))
-    for rows in chunks(len(field), max(field.shape[1] ** 2, 2**ENUMERATED)):
-        q[rows] = _solve_groups(prior[rows], field[rows].astype(float), coupling[rows].astype(float), groups)
-    return q.T
-
-
-def _solve_groups(prior: np.ndarray, field: np.ndarray, coupling: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
-    q = logistic(prior)
-    if len(groups) > 1:  # start from the Gaussian relaxation, which has one optimum
-        stiffness = 1 / np.maximum(q * (1 - q), 1e-9)
-        system = coupling + stiffness[:, :, None] * np.eye(q.shape[1])
-        q = np.clip(np.linalg.solve(system, (field + stiffness * q)[:, :, None])[:, :, 0], 0, 1)
-    for _ in range(PASSES if len(groups) > 1 else 1):
-        for group in groups:
-            patterns = (np.arange(2 ** len(group))[:, None] >> np.arange(len(group)) & 1).astype(float)
-            pairs = (patterns[:, :, None] * patterns[:, None, :]).reshape(len(patterns), -1)
-            q[:, group] = 0
-            linear = (prior + field)[:, group] - (coupling[:, group] @ q[:, :, None])[:, :, 0]
-            weight = linear @ patterns.T - coupling[:, group][:, :, group].reshape(len(q), -1) @ pairs.T / 2
-            weight = np.exp(np.maximum(weight - weight.max(axis=1, keepdims=True), -200))
-            q[:, group] = weight @ patterns / weight.sum(axis=1, keepdims=True)
-    return q
-
-
-def _groups(coupling: np.ndarray) -> list[np.ndarray]:
-    """Join the most tightly coupled features first, as long as a group can still be enumerated."""
-    group = np.arange(len(coupling))
-    for flat in np.argsort(-coupling, axis=None, kind="stable"):
-        i, j = divmod(flat, len(coupling))
-        joined = (group == group[i]) | (group == group[j])
-        if joined.sum() <= ENUMERATED:
-            group[joined] = group[i]
-    return [np.flatnonzero(group == label) for label in np.unique(group)]
+    def _weighty_columns(self) -> np.ndarray:
+        """Those that tell much of one feature and some of another, and categoricals with several latent columns."""
+        source = self.parameters.links.source
+        starts = runs(source)
+        information = self.parameters.loadings[self.first :] ** 2 * self.precision.mean(axis=1)
+        shares = np.add.reduceat(information, starts, axis=1) / (information.sum(axis=1)[:, None] + 1e-9)
+        second, most = np.sort(np.vstack([shares, np.zeros((2, len(starts)))]), axis=0)[-2:]
+        shared = np.flatnonzero((most > WEIGHTY) & (second > TRACE))
+        shared = shared[np.argsort(-most[shared], kind="stable")[:MOST_SOLVED]]
+        has_levels = np.flatnonzero((np.diff(starts, append=len(source)) > 1) & (most > 0))
+        return source[starts[np.union1d(shared, has_levels)]]

@@ -1,7 +1,6 @@
 """The fitted model: memberships, evidence, fitted distributions and filled-in cells, for any patients."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -64,7 +63,7 @@ class Model:
         if not rows:
             return {}
         covariates = np.ones((1, len(measurements.values)))
-        posterior = Posterior(_loaded_part(self.stages["global"]), self._conform(measurements), covariates)
+        posterior = Posterior(self.stages["global"].loaded_part(), self._conform(measurements), covariates)
         return {name: read(posterior, row) for name, row in rows.items()}
 
     def posteriors(self, measurements: Measurements, treated: np.ndarray) -> dict[str, Posterior]:
@@ -93,8 +92,17 @@ class Model:
         for parameters in self.stages.values():
             latent = np.flatnonzero(parameters.links.source == index)
             if len(latent):
-                return _cdf(parameters, feature, 1, latent, values), _cdf(parameters, feature, 0, latent, values)
+                members, others = (_cdf(parameters, feature, side, latent, values) for side in self._sides(feature))
+                return members, others
         return np.full(len(values), np.nan), np.full(len(values), np.nan)
+
+    def _sides(self, feature: str) -> list[tuple[float, float]]:
+        """The mean and variance of the score among members, then among the others. A continuum's are half-normal."""
+        stage, row = self._homes[feature]
+        gap, spread = self.stages[stage].gap[row], self.stages[stage].spread[row]
+        if gap:
+            return [(gap, spread**2), (0.0, spread**2)]
+        return [(sign * spread * (2 / np.pi) ** 0.5, spread**2 * (1 - 2 / np.pi)) for sign in (1, -1)]
 
     def impute(self, measurements: Measurements, treated: np.ndarray, draws: int = 0, seed: int = 1) -> np.ndarray:
         """(max(draws, 1), patients, columns); without draws, best guesses. What cannot be filled stays NaN."""
@@ -122,37 +130,22 @@ class Model:
         return Measurements(self.columns, values, bounds)
 
 
-def _loaded_part(parameters: Parameters) -> Parameters:
-    source = parameters.links.source
-    kept = np.isin(source, source[parameters.loadings[parameters.covariates :].any(axis=0)])
-    return replace(
-        parameters,
-        links=parameters.links[kept],
-        loadings=parameters.loadings[:, kept],
-        variance=parameters.variance[kept],
-        treated_only=parameters.treated_only[kept],
-    )
-
-
-def _cdf(parameters: Parameters, feature: str, member: int, latent: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _cdf(
+    parameters: Parameters, feature: str, side: tuple[float, float], latent: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """A mixture over the arms that have both the feature and the column; other features count as noise."""
-    row = parameters.row(feature)
-    of_treated = row is not None and parameters.layer[row] == 1
+    row, links, loadings = parameters.row(feature), parameters.links[latent], parameters.loadings[:, latent]
     covariates = np.repeat(parameters.share[: parameters.covariates, None], 2, axis=1)
     weights = np.array([0.0, 1.0])
     if parameters.covariates > 1:
         covariates[1] = [0, 1]
-        if not (of_treated or parameters.treated_only[latent[0]]):
+        if not (row is not None and parameters.layer[row] == 1) and not parameters.treated_only[latent[0]]:
             weights = np.array([1 - parameters.share[1], parameters.share[1]])
-    design, links, loadings = (
-        parameters.prior_design(covariates),
-        parameters.links[latent],
-        parameters.loadings[:, latent],
-    )
+    design = parameters.prior_design(covariates)
+    variance = parameters.score_variance[:, None] * parameters.possible(covariates)
     if row is not None:
-        design[row] = member
-    mean = design.T @ loadings
-    deviation = np.sqrt(parameters.variance[latent] + (design * (1 - design)).T @ loadings**2)
+        design[row], variance[row] = side
+    mean, deviation = design.T @ loadings, np.sqrt(parameters.variance[latent] + variance.T @ loadings**2)
     if links.level[0] != NO_LEVEL:
         return weights @ level_probabilities(mean / deviation.mean()) @ (links.level[:, None] <= values)
     # A value between two levels has the lower one's threshold.

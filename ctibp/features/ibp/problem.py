@@ -1,18 +1,18 @@
 """Lays measurements out as the arrays that the sampler works on."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctibp.compiled.draws import UNBOUNDED
 from ctibp.data.types import Measurements
-from ctibp.features.ibp.kernels.state import MISSING_LEVEL, Priors, Problem
+from ctibp.features.ibp.blocks import group_columns
+from ctibp.features.ibp.kernels.state import MISSING_LEVEL, Blocks, Cells, Priors, Problem
 from ctibp.features.ibp.links import NO_LEVEL, Links, encode, fit_links, typical_latent
 
-WIDE = 500  # a glob of this many columns is a block of its own
 LANES = 16
-LOW_FLOOR = 0.25  # of a column's variance within an arm
+REACH = 3.0  # how far the y of a column with two values may lie from its usual mean
+BACKGROUND = 0.25  # the variances of all other ordinary columns' loadings add up to this much of one marker's
 
 
 @dataclass(frozen=True)
@@ -23,20 +23,56 @@ class Stage:
     links: Links
     start: np.ndarray  # (columns, width) float32, a y that agrees with the cells
     covariates: np.ndarray  # (covariates, patients) float32; the first is all ones
-    observed: np.ndarray  # (columns,) share of cells that are not missing
-    continuous: np.ndarray  # (columns,) bool: most of those are points
+    observed: np.ndarray  # (columns, patients) bool
     treated_only: np.ndarray  # (blocks,) bool: controls lack these columns
-    groups: list[np.ndarray]  # runs of blocks that are searched together: the ordinary columns', then each wide one
+    groups: list[np.ndarray]  # runs of blocks that are searched together
 
     @property
     def is_single_arm(self) -> bool:
         return bool(self.problem.eligible[-1] == self.problem.patients)
 
+    @property
+    def wide(self) -> np.ndarray:
+        """(blocks,) bool."""
+        return self.problem.blocks.background == 0
+
     def columns_of(self, blocks: np.ndarray) -> slice:
-        return slice(self.problem.block_start[blocks[0]], self.problem.block_start[blocks[-1] + 1])
+        starts = self.problem.blocks.start
+        return slice(starts[blocks[0]], starts[blocks[-1] + 1])
 
     def by_column(self, by_block: np.ndarray) -> np.ndarray:
-        return np.repeat(by_block, np.diff(self.problem.block_start))
+        return np.repeat(by_block, np.diff(self.problem.blocks.start))
+
+    def of_patients(self, rows: np.ndarray) -> "Stage":
+        """The same links and blocks for these patients, who come in order and may repeat."""
+        problem, observed = self.problem, self.observed[:, rows]
+        part = problem._replace(
+            **_counts(observed, np.searchsorted(rows, problem.eligible)),
+            cells=_cells_of(problem.cells, rows, problem.patients),
+            blocks=problem.blocks._replace(measured=pad(problem.blocks.measured[:, rows])),
+        )
+        start, covariates = pad(self.start[:, rows]), self.covariates[:, rows]
+        return replace(self, problem=part, start=start, covariates=covariates, observed=observed)
+
+    def without_wide_blocks(self) -> "Stage":
+        """They come last, so what is left is the first part of each array."""
+        problem, count = self.problem, int((~self.wide).sum())
+        columns, cells = problem.blocks.start[count], problem.cells
+        choices = cells.choice_columns[:, 0] < columns
+        part = problem._replace(
+            learns_variance=problem.learns_variance[:columns],
+            usual_noise=problem.usual_noise[:columns],
+            coverage=problem.coverage[:, :columns].copy(),
+            cells=cells._replace(
+                start=cells.start[: columns + 1],
+                choice_columns=cells.choice_columns[choices],
+                choice=cells.choice[choices],
+            ),
+            blocks=Blocks(problem.blocks.start[: count + 1], *(each[:count] for each in problem.blocks[1:])),
+        )
+        links, start, observed = self.links[:columns], self.start[:columns], self.observed[:columns]
+        groups = [blocks for blocks in self.groups if blocks[0] < count]
+        return Stage(part, links, start, self.covariates, observed, self.treated_only[:count], groups)
 
 
 def lay_out(measurements: Measurements, covariates: np.ndarray, treated_count: int | None) -> Stage | None:
@@ -47,60 +83,120 @@ def lay_out(measurements: Measurements, covariates: np.ndarray, treated_count: i
     lacking = np.zeros(len(measurements.columns), dtype=bool)
     if treated_count not in (None, patients):
         lacking = np.isnan(measurements.values[treated_count:]).all(axis=0)
-    keys = (2 * _wide_block_numbers(measurements) + lacking)[links.source]
+    groups, wide = group_columns(measurements, links, slice(treated_count))
+    keys = 2 * groups + lacking[links.source]
     links = links[np.argsort(keys, kind="stable")]
-    keys, sizes = np.unique(keys, return_counts=True)
+    keys, firsts, sizes = np.unique(keys, return_index=True, return_counts=True)
+    group, treated_only, wide = keys // 2, keys % 2 == 1, wide[firsts]
     low, high = encode(links, measurements)
     eligible = [patients] if treated_count is None else [patients, treated_count]
     problem = build_problem(low, high, links, len(covariates), eligible, sizes)
-    group, treated_only = keys // 2, keys % 2 == 1
-    start, is_observed = typical_latent(low, high), np.isfinite(low) | np.isfinite(high)
-    observed = is_observed.mean(axis=1, dtype=np.float32)
+    blocks = problem.blocks._replace(
+        background=np.where(wide, 0, np.sqrt(BACKGROUND / _company(sizes, group))),
+        optional=(wide & (group > group[0])) | treated_only,
+    )
+    start, observed = typical_latent(low, high), np.isfinite(low) | np.isfinite(high)
     if treated_count is not None:  # the drug may account for most of a column's variance
-        cells = np.ma.array(start, mask=~is_observed)
-        within = (cells[:, :treated_count].var(axis=1) / cells.var(axis=1)).filled(1)
-        problem.least_noise[:] *= np.clip(within, 0.1, 1)
+        cells = np.ma.array(start, mask=~observed)
+        problem.usual_noise[:] = np.clip((cells[:, :treated_count].var(axis=1) / cells.var(axis=1)).filled(1), 0.1, 1)
     return Stage(
-        problem=problem._replace(optional=(group > group[0]) | treated_only),
+        problem=problem._replace(blocks=blocks),
         links=links,
         start=pad(start),
         covariates=covariates.astype(np.float32),
         observed=observed,
-        continuous=problem.learns_variance & ((low == high).mean(axis=1) > 0.75 * observed),
         treated_only=treated_only,
         groups=[np.flatnonzero(group == number) for number in np.unique(group)],
     )
 
 
+def _company(sizes: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """For each block, the columns in its own group and the ones before, so that later groups change no earlier one."""
+    return np.cumsum(sizes)[np.searchsorted(group, group, side="right") - 1]
+
+
 def build_problem(
-    low: np.ndarray, high: np.ndarray, links: Links, covariates: int, eligible: list[int], block_sizes: np.ndarray
+    low: np.ndarray,
+    high: np.ndarray,
+    links: Links,
+    covariates: int,
+    eligible: list[int],
+    block_sizes: np.ndarray,
+    reach: float = REACH,
 ) -> Problem:
-    inexact = (low < high) & (links.level == NO_LEVEL)[:, None]
-    block_start = np.cumulative_sum(block_sizes, include_initial=True)
-    observed = np.isfinite(low) | np.isfinite(high)
-    choice_columns = choice_runs(links)
+    starts, observed = np.cumulative_sum(block_sizes, include_initial=True), np.isfinite(low) | np.isfinite(high)
+    blocks = Blocks(
+        start=starts,
+        sparsity=np.sqrt(block_sizes),
+        background=np.zeros(len(block_sizes)),
+        optional=np.zeros(len(block_sizes), dtype=bool),
+        measured=pad(np.logical_or.reduceat(observed, starts[:-1]).astype(np.float32)),
+    )
+    return Problem(
+        covariates=covariates,
+        learns_variance=~links.is_binary,
+        usual_noise=np.ones(len(links), dtype=np.float32),
+        cells=_cells(low, high, links, _limits(links, reach)),
+        blocks=blocks,
+        priors=Priors(),
+        **_counts(observed, np.array(eligible, dtype=np.int64)),
+    )
+
+
+def _counts(observed: np.ndarray, eligible: np.ndarray) -> dict:
+    """The fields of a Problem that count patients."""
+    return {
+        "patients": observed.shape[1],
+        "eligible": eligible,
+        "harmonic": np.array([(1 / np.arange(1, count + 1)).sum() for count in eligible]),
+        "coverage": np.sqrt([observed[:, :count].sum(axis=1) for count in eligible]).astype(np.float32),
+    }
+
+
+def _cells(low: np.ndarray, high: np.ndarray, links: Links, limits: np.ndarray) -> Cells:
+    inexact, choice_columns = (low < high) & (links.level == NO_LEVEL)[:, None], choice_runs(links)
     choice = np.full((len(choice_columns), low.shape[1]), MISSING_LEVEL, dtype=np.int32)
     for row, (first, last) in zip(choice, choice_columns, strict=True):
         column, patient = np.nonzero(np.isfinite(low[first:last]))
         row[patient] = first + column
-    return Problem(
-        patients=low.shape[1],
-        covariates=covariates,
-        eligible=np.array(eligible, dtype=np.int64),
-        harmonic=np.array([(1 / np.arange(1, count + 1)).sum() for count in eligible]),
-        cell_start=np.cumulative_sum(inexact.sum(axis=1), include_initial=True),
-        cell_patient=np.nonzero(inexact)[1].astype(np.uint32),
-        cell_low=np.maximum(low[inexact], -UNBOUNDED),
-        cell_high=np.minimum(high[inexact], UNBOUNDED),
-        learns_variance=~links.is_binary,
-        least_noise=np.full(len(links), LOW_FLOOR, dtype=np.float32),
+    missing = np.isinf(low) & np.isinf(high)
+    low = np.where(missing, -UNBOUNDED, np.maximum(low, limits[:, :1]))
+    high = np.where(missing, UNBOUNDED, np.minimum(high, limits[:, 1:]))
+    return Cells(
+        start=np.cumulative_sum(inexact.sum(axis=1), include_initial=True),
+        patient=np.nonzero(inexact)[1].astype(np.uint32),
+        low=low[inexact],
+        high=high[inexact],
         choice_columns=choice_columns,
         choice=pad(choice, MISSING_LEVEL),
-        block_start=block_start,
-        sparsity=np.sqrt(block_sizes),
-        optional=np.zeros(len(block_sizes), dtype=bool),
-        measured=pad(np.logical_or.reduceat(observed, block_start[:-1]).astype(np.float32)),
-        priors=Priors(),
+        limits=limits,
+    )
+
+
+def usual_means(links: Links) -> np.ndarray:
+    """(columns,) about the means without features: 0, except that a level's follows its frequency."""
+    return np.where(links.level == NO_LEVEL, 0, -0.75 * links.high[:, 0])
+
+
+def _limits(links: Links, reach: float) -> np.ndarray:
+    """(columns, 2). A column of two values has unit noise, so only these bound how well features can explain it."""
+    threshold = np.where(links.level == NO_LEVEL, 1, 0.75) * links.high[:, 0]
+    ends = np.column_stack([np.minimum(-reach, threshold - reach / 2), np.maximum(reach, threshold + reach / 2)])
+    limits = np.where(links.is_binary[:, None], usual_means(links)[:, None] + ends, [-UNBOUNDED, UNBOUNDED])
+    return limits.astype(np.float32)
+
+
+def _cells_of(cells: Cells, rows: np.ndarray, patients: int) -> Cells:
+    """Of these patients, who come in order and may repeat."""
+    copies = np.bincount(rows, minlength=patients)[cells.patient[: cells.start[-1]]]
+    ends, kept = np.cumulative_sum(copies, include_initial=True), np.repeat(np.arange(len(copies)), copies)
+    nth_copy = np.arange(len(kept)) - ends[kept]
+    return cells._replace(
+        start=ends[cells.start],
+        patient=(np.searchsorted(rows, np.arange(patients))[cells.patient[kept]] + nth_copy).astype(np.uint32),
+        low=cells.low[kept],
+        high=cells.high[kept],
+        choice=pad(cells.choice[:, rows], MISSING_LEVEL),
     )
 
 
@@ -113,10 +209,3 @@ def choice_runs(links: Links) -> np.ndarray:
 
 def pad(array: np.ndarray, value: int = 0) -> np.ndarray:
     return np.ascontiguousarray(np.pad(array, ((0, 0), (0, -array.shape[1] % LANES)), constant_values=value))
-
-
-def _wide_block_numbers(measurements: Measurements) -> np.ndarray:
-    """From 1 for the wide blocks; all other columns share 0."""
-    sizes = Counter(column.block for column in measurements.columns if column.block)
-    numbers = {block: number for number, (block, size) in enumerate(sizes.items(), 1) if size >= WIDE}
-    return np.array([numbers.get(column.block, 0) for column in measurements.columns], dtype=int)

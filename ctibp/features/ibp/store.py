@@ -15,7 +15,7 @@ from ctibp.features.ibp.links import Links
 from ctibp.features.ibp.parameters import Parameters
 from ctibp.features.ibp.predict import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LINK_ARRAYS = [field.name for field in fields(Links)]
 STAGE_ARRAYS = [field.name for field in fields(Parameters) if field.name != "links"]
 
@@ -52,7 +52,11 @@ def load(folder: Path) -> Model:
             f"{folder}: the saved model is missing or damaged ({error}). Restore the folder from a copy, "
             "or make it again with `ctibp run --force`."
         ) from error
-    arrays = np.load(io.BytesIO(content), allow_pickle=False)
+    arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+    if description["format_version"] == 1:  # its features were binary: a score was the membership
+        for stage in description["stages"]:
+            rows = len(arrays[f"{stage}.share"])
+            arrays |= {f"{stage}.gap": np.ones(rows), f"{stage}.spread": np.zeros(rows)}
     stages = {
         stage: Parameters(
             Links(*(arrays[f"{stage}.{name}"] for name in LINK_ARRAYS)),

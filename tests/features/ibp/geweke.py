@@ -5,34 +5,76 @@ alternate. If every update leaves the posterior invariant, each statistic has th
 Replicates are independent, so the standard errors are exact.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numba
 import numpy as np
 
 from ctibp.features.ibp.chain import Chain
 from ctibp.features.ibp.kernels.cells import update_choices, update_intervals
-from ctibp.features.ibp.kernels.memberships import update_memberships
-from ctibp.features.ibp.kernels.state import COVARIATE, Priors, State
+from ctibp.features.ibp.kernels.scores import update_scores
+from ctibp.features.ibp.kernels.state import COVARIATE, Priors, Shapes, Sparsity, State
 from ctibp.features.ibp.links import NO_LEVEL, Links
 from ctibp.features.ibp.problem import build_problem
 
-PATIENTS, TREATED, WIDTH, CAPACITY, COVARIATES = 6, 4, 16, 32, 3
+CAPACITY, COVARIATES = 32, 3
 KINDS = ("real", "censored", "ordinal", "binary", "level", "level", "level", "piled", "count")
-BLOCK_SIZES = np.array([7, 2])
-BLOCK = np.repeat([0, 1], BLOCK_SIZES)
+FIRST_BLOCK, LEVELS = 7, slice(4, 7)  # the second block is optional, and learns its background
 THRESHOLDS = {"ordinal": [-1, 0.3, 1.5], "binary": [0.2], "count": [-0.5, 0, 0.01, 0.6, 1, 2]}
-LEVELS = slice(4, 7)
-FIXED_VARIANCE = np.isin(KINDS, ("binary", "level"))
-PRIORS = Priors(slab=1.5, intercept=0.7, noise_shape=3.0, noise_scale=2.0, alpha_shape=2.0, alpha_rate=3.0)
-FLOOR = 0.6
-MISSING = np.zeros((len(KINDS), PATIENTS), dtype=bool)
-MISSING[0, 1] = MISSING[2, 4] = MISSING[LEVELS, 2] = MISSING[7:, 0] = True  # the first patient lacks a whole block
+PRIORS = Priors(
+    continuum=0.4,
+    slab=1.5,
+    intercept=0.7,
+    noise_shape=3.0,
+    noise_scale=2.0,
+    doubters=0.3,
+    alpha_shape=2.0,
+    alpha_rate=3.0,
+)
+BACKGROUND = 0.4
 
 
-def _links():
-    knots = np.where(FIXED_VARIANCE[:, None], [0, 1, 1], [0, 1, 2])
-    level = np.full(len(KINDS), NO_LEVEL)
-    level[LEVELS] = range(3)
-    return Links(np.array([0, 1, 2, 3, 4, 4, 4, 5, 6]), level, knots, np.zeros(knots.shape), np.zeros(knots.shape))
+@dataclass(frozen=True)
+class Size:
+    patients: int
+    treated: int
+    repeats: int  # of the second block's two columns
+    reach: float  # of a two-valued column's y
+
+    @cached_property
+    def kinds(self):
+        return np.array(KINDS[:FIRST_BLOCK] + KINDS[FIRST_BLOCK:] * self.repeats)
+
+    @cached_property
+    def block(self):
+        return (np.arange(len(self.kinds)) >= FIRST_BLOCK).astype(int)
+
+    @cached_property
+    def two_valued(self):
+        return np.isin(self.kinds, ("binary", "level"))
+
+    @cached_property
+    def missing(self):
+        missing = np.zeros((len(self.kinds), self.patients), dtype=bool)
+        missing[0, 1] = missing[2, 4] = missing[LEVELS, 2] = True
+        missing[FIRST_BLOCK:, 0] = True  # the first patient lacks a whole block
+        return missing
+
+    @cached_property
+    def links(self):
+        knots, level = np.where(self.two_valued[:, None], [0, 1, 1], [0, 1, 2]), np.full(len(self.kinds), NO_LEVEL)
+        level[LEVELS] = range(3)
+        return Links(np.cumsum(level < 1) - 1, level, knots, np.zeros(knots.shape), np.zeros(knots.shape))
+
+    @property
+    def width(self):
+        return -(-self.patients // 16) * 16
+
+
+SMALL = Size(patients=6, treated=4, repeats=1, reach=3.5)
+# A block of over a tile of columns, many tiles of cells, and a column whose one missing cell is worked out alone.
+LARGE = Size(patients=35, treated=20, repeats=520, reach=6)
 
 
 def _buffet(rng, alpha, customers):
@@ -40,94 +82,148 @@ def _buffet(rng, alpha, customers):
     for n in range(customers):
         for dish in dishes:
             dish[n] = rng.random() < dish.sum() / (n + 1)
-        dishes += [np.eye(WIDTH)[n].copy() for _ in range(rng.poisson(alpha / (n + 1)))]
+        dishes += [np.eye(customers)[n] for _ in range(rng.poisson(alpha / (n + 1)))]
     return dishes
 
 
-def _draw_parameters(rng, gaussian):
-    alpha = rng.gamma(PRIORS.alpha_shape, 1 / PRIORS.alpha_rate, 2)
-    layers = [_buffet(rng, alpha[0], PATIENTS), _buffet(rng, alpha[1], TREATED)]
-    layer = np.full(CAPACITY, COVARIATE)
-    design = np.zeros((CAPACITY, WIDTH), dtype=np.float32)
-    design[0, :PATIENTS], design[1, :TREATED], design[2, :PATIENTS] = 1, 1, np.linspace(0, 1, PATIENTS)
-    features = [(number, dish) for number, dishes in enumerate(layers) for dish in dishes][: CAPACITY - COVARIATES]
-    slots = COVARIATES + len(features)
-    for slot, index in enumerate(rng.permutation(len(features)), COVARIATES):
-        layer[slot], design[slot] = features[index]
-    rate = np.ones((CAPACITY, 2))
-    if not gaussian:
-        rate = rng.beta(1, np.sqrt(BLOCK_SIZES), (CAPACITY, 2))
-        rate[COVARIATES:, 1] *= rng.random(CAPACITY - COVARIATES) < 0.5
-    rate[0], rate[1] = 1, [1, 0]
-    proposals = PRIORS.noise_scale / rng.gamma(PRIORS.noise_shape, size=(len(KINDS), 40))
-    variance = np.where(FIXED_VARIANCE, 1, proposals[np.arange(len(KINDS)), (proposals > FLOOR).argmax(axis=1)])
-    scale = np.sqrt(np.array([PRIORS.intercept] + [PRIORS.slab] * (CAPACITY - 1))[:, None] * variance)
-    loadings = scale * rng.standard_normal(scale.shape) * (rng.random(scale.shape) < rate[:, BLOCK])
+def _draw_features(rng, size, alpha, graded):
+    layer, design = np.full(CAPACITY, COVARIATE), np.zeros((CAPACITY, size.width), dtype=np.float32)
+    design[0, : size.patients], design[1, : size.treated] = 1, 1
+    design[2, : size.patients] = np.linspace(0, 1, size.patients)
+    shapes = Shapes(np.full(CAPACITY, 0.5), np.zeros(CAPACITY), np.full(CAPACITY, 0.5), np.zeros_like(design))
+    dishes = [(k, dish) for k, n in enumerate((size.patients, size.treated)) for dish in _buffet(rng, alpha[k], n)]
+    order = rng.permutation(len(dishes))[: CAPACITY - COVARIATES]
+    for slot, index in enumerate(order, COVARIATES):
+        layer[slot], dish = dishes[index]
+        if not graded or rng.random() > PRIORS.continuum:
+            share = shapes.share[slot] = rng.beta(dish.sum(), len(dish) - dish.sum() + 1)
+            shapes.spread[slot] = graded * rng.random() * np.sqrt((np.pi / 2 - 1) * share * (1 - share))
+            shapes.gap[slot], shapes.members[slot, : len(dish)] = 1, dish
+        design[slot, : len(dish)] = shapes.gap[slot] * dish + shapes.spread[slot] * rng.standard_normal(len(dish))
+    return COVARIATES + len(order), layer, design, shapes
+
+
+def _draw_sparsity(rng, size, graded):
+    rate = rng.beta(1, np.sqrt(np.bincount(size.block)), (CAPACITY, 2)) if graded else np.ones((CAPACITY, 2))
+    rate[COVARIATES:, 1] *= rng.random(CAPACITY - COVARIATES) < (0.5 if graded else 1)
+    slab = PRIORS.slab * np.exp(graded * PRIORS.slab_deviation * rng.standard_normal(rate.shape))
+    rate[:2], slab[0] = 1, PRIORS.intercept
+    return Sparsity(rate, slab, np.column_stack([np.full(CAPACITY, BACKGROUND), rng.uniform(-1, 1, CAPACITY)]))
+
+
+def _draw_parameters(rng, size, graded):
+    alpha, columns = rng.gamma(PRIORS.alpha_shape, 1 / PRIORS.alpha_rate, 2), len(size.kinds)
+    slots, layer, design, shapes = _draw_features(rng, size, alpha, graded)
+    sparsity, doubt = _draw_sparsity(rng, size, graded), PRIORS.doubters * size.patients / 2
+    variance = np.where(
+        size.two_valued, 1, (PRIORS.noise_scale + doubt) / rng.gamma(PRIORS.noise_shape + doubt, size=columns)
+    )
+    rate, slab, background = (each[:slots, size.block] for each in sparsity)
+    scale = np.where(rng.random(rate.shape) < rate, 1, np.maximum(background, 0) * (rate > 0))
+    loadings = np.zeros((CAPACITY, columns), dtype=np.float32)
+    loadings[:slots] = scale * np.sqrt(slab * variance) * rng.standard_normal(rate.shape)
     return State(
         stream=rng.integers(2**64, size=1, dtype=np.uint64),
         slots=np.array([slots]),
-        y=np.zeros((len(KINDS), WIDTH), dtype=np.float32),
-        squares=np.zeros(len(KINDS), dtype=np.float32),
+        y=np.zeros((columns, size.width), dtype=np.float32),
+        squares=np.zeros(columns, dtype=np.float32),
         design=design,
         layer=layer,
-        loadings=loadings.astype(np.float32),
-        rate=rate,
+        loadings=loadings,
         variance=variance.astype(np.float32),
         alpha=alpha,
+        shapes=shapes,
+        sparsity=sparsity,
     )
 
 
-def _mean(state):
-    return state.loadings[: state.slots[0]].T @ state.design[: state.slots[0], :PATIENTS]
+def _mean(state, size):
+    return state.loadings[: state.slots[0]].T @ state.design[: state.slots[0], : size.patients]
 
 
-def _draw_cells(rng, state):
-    """New y, and what each column type lets be seen of it."""
-    y = state.y[:, :PATIENTS]
-    y[:] = _mean(state) + np.sqrt(state.variance)[:, None] * rng.standard_normal(y.shape)
-    state.squares[:] = (y * y).sum(axis=1)
+def _draw_y(rng, state, size):
+    """False, with the old y kept, if a two-valued cell left its limits: the model is conditioned on them."""
+    y = _mean(state, size) + np.sqrt(state.variance)[:, None] * rng.standard_normal(size.missing.shape)
+    if (np.abs(y) > size.reach)[size.two_valued[:, None] & ~size.missing].any():
+        return False
+    state.y[:, : size.patients], state.squares[:] = y, (y * y).sum(axis=1)
+    return True
+
+
+def _seen(state, size):
+    """What each column type lets be seen of y."""
+    y = state.y[:, : size.patients]
     low, high = y.copy(), y.copy()
-    for d, kind in enumerate(KINDS):
-        if kind in THRESHOLDS:
-            edges = np.array([-np.inf, *THRESHOLDS[kind], np.inf])
-            level = np.searchsorted(edges, y[d])
-            low[d], high[d] = edges[level - 1], edges[level]
-        elif kind == "censored":
-            low[d], high[d] = np.minimum(y[d], 0.5), np.where(y[d] > 0.5, np.inf, y[d])
-        elif kind == "piled":
-            low[d], high[d] = np.where(y[d] < 0, -np.inf, y[d]), np.maximum(y[d], 0)
+    for kind, thresholds in THRESHOLDS.items():
+        edges, rows = np.array([-np.inf, *thresholds, np.inf]), size.kinds == kind
+        level = np.searchsorted(edges, y[rows])
+        low[rows], high[rows] = edges[level - 1], edges[level]
+    censored, piled = (size.kinds == "censored")[:, None] & (y > 0.5), (size.kinds == "piled")[:, None] & (y < 0)
+    low[censored], high[censored], low[piled], high[piled] = 0.5, np.inf, -np.inf, 0
     chosen = y[LEVELS] == y[LEVELS].max(axis=0)
     low[LEVELS], high[LEVELS] = np.where(chosen, 0, -np.inf), np.where(chosen, np.inf, 0)
-    low[MISSING], high[MISSING] = -np.inf, np.inf
+    low[size.missing], high[size.missing] = -np.inf, np.inf
     return low, high
 
 
-def _statistics(state):
-    features = slice(COVARIATES, state.slots[0])
-    z, layer, rate = state.design[features, :PATIENTS], state.layer[features], state.rate[features]
-    standard = state.loadings[: state.slots[0]] / np.sqrt(state.variance)
-    residual = (state.y[:, :PATIENTS] - _mean(state)) / np.sqrt(state.variance)[:, None]
-    values = {"residual of a missing cell": (residual[MISSING] ** 2).mean(), "absent patient": z[:, 0].sum()}
-    for number in (0, 1):
-        own = layer == number
-        values[f"alpha {number}"] = state.alpha[number]
-        values[f"features {number}"] = own.sum()
-        values[f"alpha by features {number}"] = state.alpha[number] * own.sum()
-        values[f"members {number}"] = z[own].sum()
-        values[f"singletons {number}"] = (z[own].sum(axis=1) == 1).sum()
-        values[f"rates {number}"] = rate[own].sum()
-        values[f"loadings {number}"] = (standard[features][own] != 0).sum()
-        values[f"loadings squared {number}"] = (standard[features][own] ** 2).sum()
-    values["closed blocks"] = (rate == 0).sum()
-    values["shared members"] = ((z @ z.T) ** 2).sum() ** 0.5
-    values["intercept by features"] = (standard[0] * (z.mean(axis=1) @ standard[features])).sum()
+def _problem(seen, size, priors, graded):
+    eligible = [size.patients, size.treated]
+    problem = build_problem(*seen, size.links, COVARIATES, eligible, np.bincount(size.block), size.reach)
+    blocks = problem.blocks._replace(
+        sparsity=problem.blocks.sparsity * graded,
+        background=np.array([BACKGROUND, 0]),
+        optional=np.array([False, graded]),
+    )
+    return problem._replace(blocks=blocks, priors=priors._replace(graded=graded))
+
+
+def _feature_statistics(state, size, layer):
+    own, eligible = np.flatnonzero(state.layer[: state.slots[0]] == layer), (size.patients, size.treated)[layer]
+    (share, gap, spread, z), x = (each[own] for each in state.shapes), state.design[own, :eligible]
+    rate, slab, background = (each[own] for each in state.sparsity)
+    standard, z = state.loadings[own] / np.sqrt(state.variance), z[:, :eligible]
+    normals = (x - z) / np.maximum(spread, 1e-9)[:, None]
+    return {
+        "alpha": state.alpha[layer],
+        "features": len(own),
+        "alpha by features": state.alpha[layer] * len(own),
+        "groups": gap.sum(),
+        "members": z.sum(),
+        "singletons": (z.sum(axis=1) == 1).sum(),
+        "shared members": ((z @ z.T) ** 2).sum() ** 0.5,
+        "absent patient": (x[:, 0] ** 2).sum(),
+        "shares": gap @ share,
+        "spreads": (gap * spread / np.sqrt(share * (1 - share))).sum(),
+        "normals": normals.sum(),
+        "normals squared": ((normals**2).sum(axis=1) - eligible * (spread > 0)).sum(),
+        "normals by others' scores": np.abs(np.triu(normals @ x.T, 1)).sum(),
+        "rates": rate.sum(),
+        "closed blocks": (rate == 0).sum(),
+        "log slabs": np.log(slab / PRIORS.slab)[rate > 0].sum(),
+        "log slabs squared": (np.log(slab / PRIORS.slab)[rate > 0] ** 2).sum(),
+        "backgrounds": background[:, 1].sum(),
+        "backgrounds squared": (background[:, 1] ** 2).sum(),
+        "loadings": (standard != 0).sum(),
+        "loadings squared": np.log1p(standard**2).sum(),
+        "loadings by loadings": np.abs(np.triu(np.tanh(standard) @ np.tanh(standard).T, 1)).sum(),
+        "base by features": np.tanh(state.loadings[layer] * (x.mean(axis=1) @ standard)).sum(),
+    }
+
+
+def _statistics(state, size):
+    values = {f"{name} {k}": value for k in (0, 1) for name, value in _feature_statistics(state, size, k).items()}
+    mean = _mean(state, size)
+    residual = (state.y[:, : size.patients] - mean) / np.sqrt(state.variance)[:, None]
+    values["residual of a missing cell"] = (residual[size.missing] ** 2).mean()
+    values["residual of the lone missing cell"] = residual[0, 1] ** 2
     for slot in range(COVARIATES):
-        values[f"covariate {slot} squared"] = (standard[slot] ** 2).sum()
-    for d, kind in enumerate(KINDS):
-        values[f"log variance, {kind} {d}"] = np.log(state.variance[d])
-        values[f"residual, {kind} {d}"] = residual[d].mean()
-        values[f"residual squared, {kind} {d}"] = (residual[d] ** 2).mean()
-        values[f"residual by mean, {kind} {d}"] = np.tanh(_mean(state)[d]) @ residual[d]
+        values[f"covariate {slot} squared"] = np.log1p(state.loadings[slot] ** 2 / state.variance).sum()
+    for d in sorted({*range(len(KINDS)), len(mean) - 2, len(mean) - 1}):  # the last two lie in the last tile
+        name = f"{size.kinds[d]} {d}"
+        values[f"log variance, {name}"] = np.log(state.variance[d])
+        values[f"residual, {name}"] = residual[d].mean()
+        values[f"residual squared, {name}"] = (residual[d] ** 2).mean()
+        values[f"residual by mean, {name}"] = np.tanh(mean[d]) @ residual[d]
     return values
 
 
@@ -135,38 +231,37 @@ def whole_sweeps(chain):
     chain.run(25)
 
 
-def memberships_alone(chain):
+def few_sweeps(chain):
+    chain.run(3)
+
+
+def scores_alone(chain):
     """A whole sweep redraws the loadings, which hides most of a fault in the step that stretches them."""
-    chain.scratch.order[:] = np.arange(CAPACITY)
-    _repeat_memberships(chain.problem, chain.state, chain.scratch)
+    _repeat_scores(chain.problem, chain.state, chain.scratch, chain.lines)
 
 
 @numba.njit
-def _repeat_memberships(problem, state, scratch):
+def _repeat_scores(problem, state, scratch, lines):
     for _ in range(100):
-        update_memberships(problem, state, scratch)
-        update_intervals(problem, state, scratch.lines)
-        update_choices(problem, state, scratch.lines)
+        update_scores(problem, state, scratch, True)
+        update_intervals(problem.cells, problem.patients, state, lines)
+        update_choices(problem.cells, state, lines)
 
 
-def z_scores(replicates, seed, gaussian=False, priors=PRIORS, advance=whole_sweeps):
+def z_scores(replicates, seed, graded=True, priors=PRIORS, advance=whole_sweeps, size=SMALL):
     """Each statistic's change in standard errors. `priors` are the ones that the sampler is told."""
-    rng, links, changes = np.random.default_rng(seed), _links(), []
-    for _ in range(replicates):
-        state, before = _draw_parameters(rng, gaussian), None
-        for _ in range(2):
-            problem = build_problem(*_draw_cells(rng, state), links, COVARIATES, [PATIENTS, TREATED], BLOCK_SIZES)
-            problem = problem._replace(
-                priors=priors,
-                least_noise=np.full(len(KINDS), FLOOR, dtype=np.float32),
-                sparsity=problem.sparsity * (not gaussian),
-                optional=np.array([False, not gaussian]),
-            )
-            before = before or _statistics(state)
-            advance(Chain(problem, state))
-        changes.append([value - before[name] for name, value in _statistics(state).items()])
+    rng, changes = np.random.default_rng(seed), []
+    while len(changes) < replicates:
+        state = _draw_parameters(rng, size, graded)
+        if not _draw_y(rng, state, size):
+            continue
+        before = _statistics(state, size)
+        advance(Chain(_problem(_seen(state, size), size, priors, graded), state))
+        _draw_y(rng, state, size)
+        advance(Chain(_problem(_seen(state, size), size, priors, graded), state))
+        changes.append([value - before[name] for name, value in _statistics(state, size).items()])
     changes = np.array(changes, dtype=float)
-    scores = changes.mean(axis=0) / (changes.std(axis=0) / np.sqrt(replicates) + 1e-12)
+    scores = changes.mean(axis=0) / (changes.std(axis=0) / np.sqrt(replicates) + 1e-6)
     return dict(zip(before, scores, strict=True))
 
 

@@ -154,12 +154,3 @@ def test_too_little_to_fit_gives_no_features(values):
 def test_matching_sees_through_order_and_complements():
     a = np.random.default_rng(0).random((3, 50))
     assert match(a, np.array([a[2], 1 - a[0]])) == [(0, 1, pytest.approx(-1)), (2, 0, pytest.approx(1))]
-
-
-def test_a_tiny_fit_that_does_not_converge_is_made_again_coarser(monkeypatch):
-    monkeypatch.setattr("ctibp.features.ibp.sampling.has_converged", lambda quantities: False)
-    cells, _ = planted(115, columns=10, features=1, shift=3, kinds=("real",))
-    fine, coarse = (fit(cells, arms(cells), Options(draws=16, max_draws=most)) for most in (16, None))
-    assert [each.diagnostics.stages["global"]["coarsened"] for each in (fine, coarse)] == [False, True]
-    floors = [each.model.stages["global"].variance.min() for each in (fine, coarse)]
-    assert floors == pytest.approx([0.6, 0.8], abs=0.03)

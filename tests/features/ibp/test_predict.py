@@ -1,17 +1,15 @@
-import itertools
 import json
 
 import numpy as np
 import pytest
 from scipy.special import expit, ndtr
-from scipy.stats import norm
 
 from ctibp.errors import InputError
 from ctibp.features.ibp import store
 from ctibp.features.ibp.fit import fit
 from ctibp.features.ibp.links import encode
 from ctibp.features.types import Options
-from tests.features.ibp.tables import memberships, planted, with_treatment
+from tests.features.ibp.tables import memberships, observe, planted, with_treatment
 
 QUICK = Options(draws=200, max_draws=200)
 
@@ -22,27 +20,44 @@ def fitted():
     return cells, treated, fit(cells, treated, QUICK)
 
 
-def naive_memberships(parameters, cells):
-    """Bayes' rule over every pattern, with each cell's exact likelihood."""
-    low, high = encode(parameters.links, cells)
-    patterns = np.array(list(itertools.product((0, 1), repeat=len(parameters.layer) - 1)))
+def naive_posterior(parameters, cells, draws=20_000):
+    """Memberships and mean scores by Bayes' rule over draws of the prior, with each cell's exact likelihood."""
+    rng, (low, high) = np.random.default_rng(0), encode(parameters.links, cells)
+    share, gap, spread = parameters.share[1:], parameters.gap[1:], parameters.spread[1:]
+    members = rng.random((draws, len(share))) < share
+    scores = gap * members + spread * rng.standard_normal(members.shape)
+    mean, deviation = parameters.loadings[0] + scores @ parameters.loadings[1:], np.sqrt(parameters.variance)
     weights = []
-    for pattern in patterns:
-        mean, deviation = (parameters.loadings.T @ [1, *pattern])[:, None], np.sqrt(parameters.variance)[:, None]
-        mass = ndtr((high - mean) / deviation) - ndtr((low - mean) / deviation)
-        likelihood = np.where(low == high, norm.pdf(low, mean, deviation), mass).prod(axis=0)
-        weights.append(likelihood * np.where(pattern, parameters.share[1:], 1 - parameters.share[1:]).prod())
-    return patterns.T @ weights / np.sum(weights, axis=0)
+    for start, end in zip(low.T, high.T, strict=True):
+        a, b = (start - mean) / deviation, (end - mean) / deviation
+        weights.append(np.where(start == end, np.exp(-a * a / 2), ndtr(b) - ndtr(a)).prod(axis=1))
+    weights /= np.sum(weights, axis=1, keepdims=True)
+    standard = (scores - gap * share) / np.sqrt(parameters.score_variance[1:])
+    return (weights @ np.where(gap > 0, members, scores > 0)).T, (weights @ standard).T
 
 
-def test_memberships_are_bayes_rule_also_when_features_share_columns():
-    kinds = ("real", "binary", "count", "ordinal")
-    cells, _ = planted(121, patients=500, columns=20, features=3, pool=16, shift=1.5, kinds=kinds, missing=0.1)
+def shared_groups(kinds):
+    return planted(121, patients=500, columns=20, features=3, pool=16, shift=1.5, kinds=kinds, missing=0.1)[0]
+
+
+def shared_continua(kinds):
+    rng = np.random.default_rng(121)
+    loadings = 1.2 * np.array([np.arange(14) < 8, np.arange(14) > 5])
+    return observe(rng.standard_normal((500, 2)) @ loadings + rng.standard_normal((500, 14)), rng, kinds, missing=0.1)
+
+
+@pytest.mark.parametrize(
+    ("draw", "shapes"), [(shared_groups, ["distinct group"] * 3), (shared_continua, ["cut continuum"] * 2)]
+)
+def test_memberships_and_scores_are_bayes_rule_also_when_features_share_columns(draw, shapes):
+    cells = draw(("real", "binary", "count", "ordinal"))
     result = fit(cells, np.arange(500) % 2 == 0, QUICK)
+    assert [feature.shape for feature in result.features] == shapes
     parameters = result.model.stages["global"]
-    expected = naive_memberships(parameters, cells)[[parameters.row(f.name) - 1 for f in result.features]]
-    assert len(expected) == 3
-    assert np.abs(memberships(result) - expected).mean() < 0.01  # discrete cells that features share are approximated
+    rows = [parameters.row(feature.name) - 1 for feature in result.features]
+    expected, scores = (each[rows] for each in naive_posterior(parameters, cells.of_patients(np.arange(50))))
+    assert np.abs(memberships(result)[:, :50] - expected).mean() < 0.01  # discrete cells are approximated
+    assert np.abs([feature.score[:50] for feature in result.features] - scores).mean() < 0.02
 
 
 def test_the_trials_own_patients_get_their_own_memberships_in_any_company(fitted):
@@ -113,7 +128,7 @@ def test_a_saved_model_predicts_the_same(fitted, tmp_path):
 
 
 def newer(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
 
 
 @pytest.mark.parametrize(

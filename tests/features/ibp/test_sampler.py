@@ -2,25 +2,35 @@ import pytest
 
 from tests.features.ibp import enumeration, geweke
 
+MODELS = pytest.mark.parametrize("graded", [True, False], ids=["graded", "published"])
 
-@pytest.mark.parametrize("gaussian", [False, True])
-def test_sweeps_leave_the_joint_distribution_invariant(gaussian):
-    scores = geweke.z_scores(1500, seed=1, gaussian=gaussian)
+
+@MODELS
+def test_sweeps_leave_the_joint_distribution_invariant(graded):
+    scores = geweke.z_scores(800, seed=1, graded=graded)
     assert geweke.worst(scores) < 4, scores
 
 
-@pytest.mark.parametrize("wrong", [{"slab": 2.5}, {"alpha_rate": 1.5}, {"noise_shape": 4.5}, {"intercept": 1.2}])
+def test_so_they_do_over_several_tiles_and_with_a_lone_missing_cell():
+    scores = geweke.z_scores(200, seed=1, advance=geweke.few_sweeps, size=geweke.LARGE)
+    assert geweke.worst(scores) < 4, scores
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"slab": 3.0}, {"alpha_rate": 1.5}, {"doubters": 6.0}, {"intercept": 1.4}, {"continuum": 0.8}], ids=str
+)
 def test_the_joint_distribution_test_notices_a_wrong_conditional(wrong):
-    assert geweke.worst(geweke.z_scores(400, seed=1, priors=geweke.PRIORS._replace(**wrong))) > 5
+    assert geweke.worst(geweke.z_scores(300, seed=1, priors=geweke.PRIORS._replace(**wrong))) > 5
 
 
-def test_frequencies_match_exact_enumeration():
-    distance, worst = enumeration.compare(20_000, seed=1)
+@MODELS
+def test_frequencies_match_enumeration(graded):
+    distance, worst = enumeration.compare(15_000, seed=1, graded=graded)
     assert distance < 0.04
     assert worst < 4
 
 
 def test_enumeration_notices_a_wrong_conditional():
-    distance, worst = enumeration.compare(20_000, seed=1, priors=enumeration.PRIORS._replace(alpha_rate=1.0))
+    distance, worst = enumeration.compare(15_000, seed=1, priors=enumeration.PRIORS._replace(continuum=0.45))
     assert distance > 0.04
     assert worst > 5

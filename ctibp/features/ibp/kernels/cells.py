@@ -7,7 +7,7 @@ from ctibp.compiled.draws import UNBOUNDED, fill_truncated
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO
 from ctibp.features.ibp.kernels.linear import add_scaled, dot, fill
-from ctibp.features.ibp.kernels.state import MISSING_LEVEL, TILE, Problem, State
+from ctibp.features.ibp.kernels.state import MISSING_LEVEL, TILE, CellLines, Cells, State
 
 
 @step
@@ -48,69 +48,86 @@ def _standardise(limit: np.ndarray, mean: np.ndarray, scale: float32, out: np.nd
 
 
 @step
-def update_intervals(problem: Problem, state: State, lines: np.ndarray) -> None:
+def update_intervals(cells: Cells, patients: int, state: State, lines: CellLines) -> None:
     """Draw the cells of several columns in one go, so that columns with few of them vectorise too."""
-    starts, columns = problem.cell_start, len(state.variance)
-    fitted, mean, low, high, draw = lines[0], lines[1], lines[2], lines[3], lines[4]
+    starts, columns = cells.start, len(state.variance)
+    fitted, mean, low, high, draw = lines
     first = 0
     while first < columns:
         last = first
         while last < columns and starts[last] - starts[first] < TILE:
             begin, end, at = starts[last], starts[last + 1], starts[last] - starts[first]
             if end > begin:
-                patients, means = problem.cell_patient[begin:end], mean[at:]
-                if end - begin == problem.patients:
+                rows, means = cells.patient[begin:end], mean[at:]
+                if end - begin == patients:
                     _column_mean(state.design, state.loadings, state.slots[0], last, means)
                 else:
-                    _cell_means(state.design, state.loadings, state.slots[0], last, patients, fitted, means)
+                    _cell_means(state.design, state.loadings, state.slots[0], last, rows, fitted, means)
                 scale = ONE / np.sqrt(state.variance[last])
-                _standardise(problem.cell_low[begin:end], means, scale, low[at:])
-                _standardise(problem.cell_high[begin:end], means, scale, high[at:])
+                _standardise(cells.low[begin:end], means, scale, low[at:])
+                _standardise(cells.high[begin:end], means, scale, high[at:])
             last += 1
         fill_truncated(state.stream, low, high, draw, starts[last] - starts[first])
         for d in range(first, last):
             begin, end, at = starts[d], starts[d + 1], starts[d] - starts[first]
             if end > begin:
-                y, patients, means, draws = state.y[d], problem.cell_patient[begin:end], mean[at:], draw[at:]
+                y, rows, means, draws = state.y[d], cells.patient[begin:end], mean[at:], draw[at:]
                 deviation = np.sqrt(state.variance[d])
-                if end - begin == problem.patients:
+                if end - begin == patients:
                     for i in range(end - begin):
                         y[i] = means[i] + deviation * draws[i]
                 else:
                     for i in range(end - begin):
-                        y[patients[i]] = means[i] + deviation * draws[i]
+                        y[rows[i]] = means[i] + deviation * draws[i]
                 state.squares[d] = dot(y, y)
         first = last
 
 
 @step
-def update_choices(problem: Problem, state: State, lines: np.ndarray) -> None:
+def update_choices(cells: Cells, state: State, lines: CellLines) -> None:
     """Multinomial probit: the observed level's y is the largest. Draw it above the others, then them below it."""
-    fitted, top, low, high, draw = lines[0], lines[1], lines[2], lines[3], lines[4]
+    for c in range(len(cells.choice)):
+        first, last = cells.choice_columns[c, 0], cells.choice_columns[c, 1]
+        _draw_chosen(cells.choice[c], first, last, cells.limits, state, lines)
+        for d in range(first, last):
+            _draw_rival(cells.choice[c], d, cells.limits[d, 0], state, lines)
+
+
+@step
+def _draw_chosen(choice: np.ndarray, first: int, last: int, limits: np.ndarray, state: State, lines: CellLines) -> None:
+    """Leaves the chosen levels' y in the line of means."""
+    fitted, top, low, high, draw = lines
     width = state.y.shape[1]
-    for c in range(len(problem.choice)):
-        choice, first, last = problem.choice[c], problem.choice_columns[c, 0], problem.choice_columns[c, 1]
-        fill(low, -UNBOUNDED, width)
-        fill(high, UNBOUNDED, width)
-        fill(top, ZERO, width)
-        for d in range(first, last):
-            _column_mean(state.design, state.loadings, state.slots[0], d, fitted)
-            y, level = state.y[d], np.int32(d)
-            for n in range(width):
-                chosen, mean, rival, highest, previous = choice[n] == level, fitted[n], y[n], low[n], top[n]
-                top[n] = mean if chosen else previous
-                low[n] = highest if chosen | (rival < highest) else rival
-        add_scaled(low, -ONE, top[:width])
-        fill_truncated(state.stream, low, high, draw, width)
-        add_scaled(top, ONE, draw[:width])
-        fill(low, -UNBOUNDED, width)
-        for d in range(first, last):
-            _column_mean(state.design, state.loadings, state.slots[0], d, fitted)
-            for n in range(width):
-                room = top[n] - fitted[n]
-                high[n] = UNBOUNDED if choice[n] == MISSING_LEVEL else room
-            fill_truncated(state.stream, low, high, draw, width)
-            y, level, is_patient = state.y[d], np.int32(d), state.design[0]
-            for n in range(width):
-                winner, loser = top[n], fitted[n] + draw[n]
-                y[n] = is_patient[n] * (winner if choice[n] == level else loser)
+    fill(low, -UNBOUNDED, width)
+    fill(high, UNBOUNDED, width)
+    fill(top, ZERO, width)
+    for d in range(first, last):
+        _column_mean(state.design, state.loadings, state.slots[0], d, fitted)
+        y, level, floor, ceiling = state.y[d], np.int32(d), limits[d, 0], limits[d, 1]
+        for n in range(width):
+            chosen, mean, rival, highest, previous = choice[n] == level, fitted[n], y[n], low[n], top[n]
+            top[n] = mean if chosen else previous
+            bar = floor if chosen else rival
+            low[n] = highest if bar < highest else bar
+        for n in range(width):
+            room = high[n]
+            high[n] = ceiling if choice[n] == level else room
+    add_scaled(low, -ONE, top[:width])
+    add_scaled(high, -ONE, top[:width])
+    fill_truncated(state.stream, low, high, draw, width)
+    add_scaled(top, ONE, draw[:width])
+
+
+@step
+def _draw_rival(choice: np.ndarray, d: int, floor: float32, state: State, lines: CellLines) -> None:
+    fitted, top, low, high, draw = lines
+    width = state.y.shape[1]
+    _column_mean(state.design, state.loadings, state.slots[0], d, fitted)
+    for n in range(width):
+        below, above, missing = floor - fitted[n], top[n] - fitted[n], choice[n] == MISSING_LEVEL
+        low[n], high[n] = -UNBOUNDED if missing else below, UNBOUNDED if missing else above
+    fill_truncated(state.stream, low, high, draw, width)
+    y, level, is_patient = state.y[d], np.int32(d), state.design[0]
+    for n in range(width):
+        winner, loser = top[n], fitted[n] + draw[n]
+        y[n] = is_patient[n] * (winner if choice[n] == level else loser)

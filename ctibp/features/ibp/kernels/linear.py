@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from ctibp.compiled.options import step
+from ctibp.compiled.options import inlined, step
 from ctibp.compiled.special import ZERO
 
 START = np.int64(0)  # for a literal 0, numba would compile the callee once more
@@ -29,6 +29,18 @@ def add_scaled(out: np.ndarray, weight: float32, x: np.ndarray) -> None:
 
 
 @step
+def rescale(out: np.ndarray, factor: float32) -> None:
+    for i in range(len(out)):
+        out[i] *= factor
+
+
+@step
+def rotate(x: np.ndarray, y: np.ndarray, cosine: float32, sine: float32) -> None:
+    for i in range(len(x)):
+        x[i], y[i] = cosine * x[i] + sine * y[i], cosine * y[i] - sine * x[i]
+
+
+@step
 def dot(x: np.ndarray, y: np.ndarray) -> float32:
     total = ZERO
     for i in range(len(x)):
@@ -45,6 +57,26 @@ def subtract_rows(weights: np.ndarray, rows: np.ndarray, stop: int, first: int, 
         weight_b, weight_c = weights[j + 1] if j + 1 < stop else ZERO, weights[j + 2] if j + 2 < stop else ZERO
         for i in range(last - first):
             out[i] -= weight_a * a[i] + weight_b * b[i] + weight_c * c[i]
+
+
+@inlined
+def _picked(weights: np.ndarray, picks: np.ndarray, count: int, i: int) -> tuple[float32, int]:
+    """The i-th pick's weight and row. Past the last pick, the first row with no weight."""
+    return (weights[picks[i]], picks[i]) if i < count else (ZERO, picks[0])
+
+
+@step
+def add_rows(
+    weights: np.ndarray, rows: np.ndarray, picks: np.ndarray, count: int, mask: np.ndarray, out: np.ndarray
+) -> None:
+    """out += mask * (weights[picks] @ rows[picks]) for the first `count` picks, six rows a pass."""
+    for i in range(0, count, 6):
+        (u0, j0), (u1, j1) = _picked(weights, picks, count, i), _picked(weights, picks, count, i + 1)
+        (u2, j2), (u3, j3) = _picked(weights, picks, count, i + 2), _picked(weights, picks, count, i + 3)
+        (u4, j4), (u5, j5) = _picked(weights, picks, count, i + 4), _picked(weights, picks, count, i + 5)
+        x0, x1, x2, x3, x4, x5 = rows[j0], rows[j1], rows[j2], rows[j3], rows[j4], rows[j5]
+        for n in range(len(out)):
+            out[n] += mask[n] * (u0 * x0[n] + u1 * x1[n] + u2 * x2[n] + u3 * x3[n] + u4 * x4[n] + u5 * x5[n])
 
 
 @step

@@ -1,0 +1,45 @@
+"""What to tell the user of a fit that did not converge or ran out of room."""
+
+from typing import Any
+
+from ctibp.features.ibp.align import Consensus
+from ctibp.features.ibp.convergence import HIGHEST_R_HAT, LOWEST_ESS
+from ctibp.features.types import Feature, Options
+
+UNAFFECTED = 0.98  # a stability
+
+
+def stage_warnings(
+    name: str, stage: dict[str, Any], features: list[Feature], consensus: Consensus, options: Options
+) -> list[str]:
+    warnings = []
+    if not stage["converged"]:
+        warnings.append(f"{_shortfall(name, stage)} {_affected(features)} {_remedy(stage)}")
+    if stage["hit_cap"]:
+        warnings.append(
+            f"The {name} fit reached its cap of {options.max_features} features for a block of columns, so weaker "
+            "features may be missing. Raise model.max_features to look for them."
+        )
+    return warnings
+
+
+def _shortfall(name: str, stage: dict[str, Any]) -> str:
+    r_hat = max(quantity["r_hat"] for quantity in stage["quantities"].values())
+    ess = min(quantity["ess"] for quantity in stage["quantities"].values())
+    return (
+        f"The {name} fit has not converged within its budget of {stage['budget']} draws a chain: R-hat is up to "
+        f"{r_hat:.2f} (at most {HIGHEST_R_HAT} is wanted) and the effective sample size down to {ess:.0f} (at "
+        f"least {LOWEST_ESS})."
+    )
+
+
+def _affected(features: list[Feature]) -> str:
+    affected = [f"{each.name} ({each.stability:.2f})" for each in features if each.stability < UNAFFECTED]
+    others = f"agree at {UNAFFECTED} or more on every"
+    if not affected:
+        return f"The chains {others} reported feature, and the tests stay valid."
+    return f"The chains agree less closely on {', '.join(affected)}. They {others} other one, and the tests stay valid."
+
+
+def _remedy(stage: dict[str, Any]) -> str:
+    return "Raise model.max_draws to sample for longer."
