@@ -66,6 +66,21 @@ def gamma(stream: np.ndarray, shape: float) -> float:
 
 
 @step
+def gamma_below(stream: np.ndarray, shape: float, limit: float) -> float:
+    """A gamma draw under `limit`. If that lies well below the mode, the density's tangent there is the envelope."""
+    slope = (shape - 1) / limit - 1
+    while True:
+        if slope * math.sqrt(shape) < 0.5:
+            x = gamma(stream, shape)
+            if x < limit:
+                return x
+        else:
+            step_back = math.log(uniform(stream)) / slope / limit
+            if step_back > -1 and math.log(uniform(stream)) < (shape - 1) * (math.log1p(step_back) - step_back):
+                return limit * (1 + step_back)
+
+
+@step
 def beta(stream: np.ndarray, a: float, b: float) -> float:
     """Both shapes are at least 1."""
     first = gamma(stream, a)

@@ -25,6 +25,11 @@ def truncated(stream, low, high):
 
 
 @numba.njit
+def gammas(stream, shape, limit):
+    return np.array([draws.gamma_below(stream, shape, limit) for _ in range(20_000)])
+
+
+@numba.njit
 def scalars(stream, size):
     """Gammas, betas and angles."""
     out = np.empty((3, 20_000))
@@ -82,6 +87,12 @@ def test_truncated_normals_hold_in_far_tails_and_on_narrow_intervals(low, high, 
 def test_an_interval_of_no_width_gives_its_point():
     points = np.float32([-30, 0, 2])
     np.testing.assert_array_equal(truncated(stream(), points, points), points)
+
+
+@pytest.mark.parametrize(("shape", "limit"), [(1, 1e9), (2.5, 1), (90, 95), (90, 86), (90, 60), (5000, 4900)])
+def test_truncated_gammas(shape, limit):
+    cdf = stats.gamma(shape).cdf
+    assert stats.kstest(gammas(stream(), float(shape), float(limit)), lambda x: cdf(x) / cdf(limit)).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("size", [1, 2.5, 90, 5e4])
