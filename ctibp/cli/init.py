@@ -20,11 +20,11 @@ from ctibp.cli import options
 def command(data: tuple[Path, ...], out: Path) -> None:
     """Draft a pipeline file from a trial's exports."""
     from ctibp.commands.init import write_draft
-    from ctibp.data.draft.write import SINGLE_ARM
+    from ctibp.data.draft.write import NO_ARM
     from ctibp.settings.section import UNDECIDED
     from ctibp.text import listing
 
     draft = write_draft(data, out)
-    lines, cohort = draft.undecided, f"{SINGLE_ARM} " * draft.single_arm
+    lines, arm = draft.undecided, f"{NO_ARM} " * draft.lacks_arm
     choices = f"Replace {UNDECIDED} on line{'s' * (len(lines) > 1)} {listing(lines, 20)}. " if lines else ""
-    click.echo(f"Wrote {out}. {cohort}{choices}Review it, then run: ctibp check {shlex.quote(str(out))}")
+    click.echo(f"Wrote {out}. {arm}{choices}Review it, then run: ctibp check {shlex.quote(str(out))}")

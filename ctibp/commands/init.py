@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctibp.data.draft.write import SINGLE_ARM, draft
+from ctibp.data.draft.write import NO_ARM, draft
 from ctibp.errors import InputError
 from ctibp.settings.section import UNDECIDED
 
@@ -13,7 +13,7 @@ from ctibp.settings.section import UNDECIDED
 @dataclass(frozen=True)
 class Draft:
     undecided: list[int]  # the numbers of the lines that await a choice
-    single_arm: bool
+    lacks_arm: bool
 
 
 def write_draft(data: Sequence[Path], out: Path) -> Draft:
@@ -29,4 +29,4 @@ def write_draft(data: Sequence[Path], out: Path) -> Draft:
     except FileExistsError:
         raise exists from None
     settings = (line.partition("#")[0] for line in text.split("\n"))
-    return Draft([number for number, line in enumerate(settings, 1) if UNDECIDED in line], SINGLE_ARM in text)
+    return Draft([number for number, line in enumerate(settings, 1) if UNDECIDED in line], NO_ARM in text)

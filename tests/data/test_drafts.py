@@ -1,11 +1,14 @@
 """What `init` makes of files with several endpoints, arms or rows for a patient."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from ctibp.data.draft.write import draft
 from ctibp.data.load import load_cohort
+from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
 from tests.data.exports import column, small_trial
 
@@ -76,11 +79,20 @@ def test_a_row_for_each_kind_of_event_and_each_of_several_arms(tmp_path):
     assert (cohort.endpoints[1].time.tolist(), cohort.measurements.names) == (list(OS), MARKERS)
 
 
-@pytest.mark.parametrize("frame", [FRAME.drop(columns="arm"), FRAME.assign(arm="Drug")])
-def test_a_single_arm_cohort(tmp_path, frame):
+@pytest.mark.parametrize(
+    "frame", [FRAME.drop(columns="arm").assign(horTh=["no", "yes"] * 40), FRAME.assign(arm="Drug")]
+)
+def test_only_the_user_makes_a_cohort_single_arm(tmp_path, frame):
     text = drafted(tmp_path, trial=frame)
-    assert "single-arm cohort" in text
-    assert not settled(tmp_path, text).controlled
+    assert "remove `arm` if this is a single-arm cohort" in text
+    with pytest.raises(InputError, match=r"arm\.column.*replace CHOOSE"):
+        settled(tmp_path, text)
+    assert not settled(tmp_path, re.sub(r"\narm:(\n  .*)+", "", text)).controlled
+
+
+def test_an_arm_is_known_by_its_placebo(tmp_path):
+    cohort = settled(tmp_path, drafted(tmp_path, trial=FRAME.rename(columns={"arm": "regimen"})))
+    assert (cohort.arm_names, cohort.measurements.names) == (("Placebo", "Drug"), MARKERS)
 
 
 def test_nothing_is_claimed_from_one_of_a_patients_rows(tmp_path):

@@ -13,6 +13,7 @@ ARM = (
     r"(trt|treat|treated|treatment|rx|therapy|drug|allocation|group)",
     r"(trt|treat|rand).*|redcap_event_name",
 )
+CONTROL_CODE = re.compile("placebo|^control$")
 ARM_AGAIN = re.compile(r"(act)?arm(cd|n)?|trt\d*[pa]n?")
 TIME = (
     r"aval",

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ctibp.data.draft.conventions import named_like
+from ctibp.data.draft.conventions import ARM, CONTROL_CODE, named_like
 from ctibp.data.draft.entry import SEARCHED, tally
 from ctibp.data.read.codes import is_missing, meaning
 from ctibp.data.read.columns import levels_of
@@ -29,6 +29,14 @@ def codes_in(table: Table, name: str) -> dict[str, int]:
 def coded_columns(table: Table, patterns: Sequence[str], least: int) -> list[str]:
     """Those named like this that have a few codes, the likeliest first."""
     return [name for name in named_like(table.names, patterns)[:SEARCHED] if has_codes(table, name, least)]
+
+
+def arm_columns(table: Table) -> list[str]:
+    """Those named like an arm; failing that, those with a code such as Placebo."""
+    if named := coded_columns(table, ARM, least=2):
+        return named
+    coded = (name for name in table.names[:SEARCHED] if has_codes(table, name, least=2))
+    return [name for name in coded if any(CONTROL_CODE.search(fold(code)) for code in codes_in(table, name))]
 
 
 def has_codes(table: Table, name: str, least: int) -> bool:

@@ -9,26 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from ctibp.data.draft.conventions import ARM, STRATA, named_like
+from ctibp.data.draft.conventions import STRATA, named_like
 from ctibp.data.draft.doubts import doubt_leaks
 from ctibp.data.draft.entry import tally, texts_in
 from ctibp.data.draft.layout import Layout, lay_out
 from ctibp.data.draft.outcomes import CENSORED, Outcome, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.proposals import Proposal, propose
-from ctibp.data.draft.roles import coded_columns, codes_in, self_evident
+from ctibp.data.draft.roles import arm_columns, codes_in, self_evident
 from ctibp.data.read.codes import glob_pattern
 from ctibp.data.read.table import NO_CELL, Table
 from ctibp.settings.files import ROW_NUMBER
 from ctibp.settings.section import UNDECIDED
 from ctibp.text import fold, listing, shorten
 
-SINGLE_ARM = "No column was recognised as the arm, so the draft is of a single-arm cohort."
+NO_ARM = "No column was recognised as the arm: name it, or remove `arm` if this is a single-arm cohort."
 
 
 def draft(paths: Sequence[Path], folder: Path) -> str:
     """A pipeline file for these data, to be kept in `folder`."""
     layout = lay_out(paths, folder)
-    arms, outcomes = coded_columns(layout.table, ARM, least=2), find_outcomes(layout)
+    arms, outcomes = arm_columns(layout.table), find_outcomes(layout)
     roles = [name for outcome in outcomes if not outcome.doubt for name in (*outcome.columns, *outcome.where)]
     proposals = propose(layout, [*arms[:1], *roles])
     proposals += doubt_leaks(layout.table, "".join(arms[:1]), outcomes, proposals)
@@ -94,12 +94,11 @@ def _arm(table: Table, candidates: list[str]) -> Iterator[str]:
 
 def _no_arm(proposals: list[Proposal]) -> Iterator[str]:
     few = [f"{p.name} {_flow(p.settings['levels'])}" for p in proposals if 0 < len(p.settings.get("levels", ())) < 6]
-    yield f"\n# {SINGLE_ARM} If it is a trial with a control,"
-    yield "# fill in `arm`, and remove that column from `columns`."
-    yield "# arm:"
-    yield _line(f"#   column: {UNDECIDED}", f"perhaps {listing(few)}" if few else "")
-    yield f"#   control: [{UNDECIDED}]"
-    yield f"#   treated: [{UNDECIDED}]"
+    yield f"\n# {NO_ARM}"
+    yield "arm:"
+    yield _line(f"  column: {UNDECIDED}", f"perhaps {listing(few)}" if few else "", "then remove it from `columns`")
+    yield f"  control: [{UNDECIDED}]"
+    yield f"  treated: [{UNDECIDED}]"
 
 
 def _endpoints(layout: Layout, outcomes: list[Outcome]) -> Iterator[str]:
