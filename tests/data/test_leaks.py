@@ -123,7 +123,8 @@ def test_an_imbalance_is_refused_unless_strata_or_the_patients_ages_explain_it()
     assert faults({"rash": rash}) == {"rash": "differs between the arms more than randomization allows"}
     assert faults({"injection site reaction": rash})
     assert not faults({"rash": rash}, strata=rash * 1)
-    assert not faults({"rash": rash, "age": NOISE + TREATED})
+    age = NOISE + TREATED
+    assert list(faults({"rash": rash, "age": age, "frailty": 2 * age + MARKER / 4})) == ["rash"]
     third = np.arange(N) % 3
     assert list(faults({"rash": NOISE + 1.5 * (third == 1), "x": MARKER}, arms=third)) == ["rash"]
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 _TILTS = np.geomspace(0.5, 8, 17)  # of the tilt that a normal statistic would need
+_BINS = 10
 
 
 def imbalance_evidence(values: np.ndarray, levels: int, treated: np.ndarray, strata: np.ndarray) -> float:
@@ -17,6 +18,12 @@ def imbalance_evidence(values: np.ndarray, levels: int, treated: np.ndarray, str
     chance = _stratum_means(treated, strata)
     nats = [_tail(score - _stratum_means(score, strata), treated, chance) for score in scores]
     return max(nats) - np.log(len(nats))
+
+
+def divided(strata: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each stratum by the values' deciles. Equal values stay together, as do missing ones."""
+    deciles = (mid_ranks(values) * _BINS / len(values)).astype(int)
+    return np.unique(strata * _BINS + deciles, return_inverse=True)[1]
 
 
 def mid_ranks(values: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from ctibp.data.audit.copies import (
     find_copies,
 )
 from ctibp.data.audit.follow_up import Course, bounds_the_time, martingale_residuals
-from ctibp.data.audit.imbalance import imbalance_evidence, mid_ranks
+from ctibp.data.audit.imbalance import divided, imbalance_evidence, mid_ranks
 from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
 from ctibp.data.types import Column, Measurements
 from ctibp.text import quoted
@@ -90,16 +90,24 @@ class _Audit:
                     yield index, f"holds codes of a response to treatment ({quoted(column.levels, 5)})"
 
     def by_arm(self) -> Iterator[tuple[int, str]]:
-        columns, needed = self.measurements.columns, self._needed(_CHANCE, len(self.contrasts))
+        """If even age or sex differs, the arms were not wholly randomized, and only patients alike in it compare."""
+        evidence, strata = self._imbalances(self.strata), self.strata
+        names = self.measurements.names
+        uneven = [i for i, nats in evidence.items() if nats > -np.log(_CHANCE) and wording.is_unalterable(names[i])]
+        for index in uneven:
+            strata = divided(strata, self._values(index))
+        for index, nats in (self._imbalances(strata) if uneven else evidence).items():
+            if nats > self._needed(_CHANCE, len(self.contrasts)) and index not in uneven:
+                yield index, "differs between the arms more than randomization allows"
+
+    def _imbalances(self, strata: np.ndarray) -> dict[int, float]:
         evidence: dict[int, float] = {}
         for inside in self.contrasts:
             for index in self._suspects(inside.astype(float)):
-                nats = imbalance_evidence(self._values(index), _nominal(columns[index]), inside, self.strata)
+                levels = _nominal(self.measurements.columns[index])
+                nats = imbalance_evidence(self._values(index), levels, inside, strata)
                 evidence[index] = max(nats, evidence.get(index, 0))
-        # If even age or sex differs, the arms were not wholly randomized, and a difference proves nothing.
-        if not any(nats > -np.log(_CHANCE) and wording.is_unalterable(columns[i].name) for i, nats in evidence.items()):
-            fault = "differs between the arms more than randomization allows"
-            yield from ((index, fault) for index, nats in evidence.items() if nats > needed)
+        return evidence
 
     def by_follow_up(self) -> Iterator[tuple[int, str]]:
         for endpoint in self.endpoints:
