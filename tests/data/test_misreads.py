@@ -10,7 +10,7 @@ import pytest
 
 from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
-from tests.data.exports import column, load, refusal, small_trial, with_cells, write_pipeline
+from tests.data.exports import PIPELINE, column, load, refusal, small_trial, with_cells, write_pipeline
 
 FRAME = small_trial()
 TYPED = FRAME.infer_objects()
@@ -184,3 +184,74 @@ def test_a_stray_cell_far_down_a_workbook_is_refused_before_it_is_loaded(tmp_pat
         FRAME.to_excel(book, sheet_name="a")
         book.sheets["a"]["ALL90000"] = 1
     assert "12,000,000 cells of a sheet" in refusal(tmp_path, data="a.xlsx")
+
+
+def test_a_few_grouped_thousands_beside_a_column_of_decimal_points(tmp_path):
+    frame = with_cells(FRAME.assign(pfs=range(100, 900, 20)), "pfs", "1.814", "2.018", "1.207")
+    assert "could hold decimals or thousands" in refusal(tmp_path, frame)
+    assert load(tmp_path, with_cells(frame, "pfs", "1.814", "2.018", "1.207", "3"))[0].endpoint.time[0] == 1.814
+
+
+@pytest.mark.parametrize("other", ["Insufficient tissue", "Not performed", "No result", "G12D"])
+def test_a_sources_only_other_value_may_not_mean_no(tmp_path, other):
+    columns = {"ras": {"any_of": ["kras"], "is": "Mutant"}}
+    assert f"'{other}' could mean" in refusal(tmp_path, FRAME.assign(kras=["Mutant", other] * 20), columns=columns)
+
+
+@pytest.mark.parametrize("error", ["#REF!", "#WERT!", "#¡DIV/0!", "#¿NOMBRE?", "Err:502"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        {"columns": {"sex": "categorical"}},
+        {"subgroups": {"Men": {"sex": "Male"}}},
+        {"data": [{"path": "trial.csv", "where": {"sex": "Male"}}]},
+    ],
+)
+def test_a_spreadsheets_error_in_any_language_and_any_use(tmp_path, error, use):
+    frame = with_cells(FRAME, "sex", error)
+    assert "is a spreadsheet's error" in refusal(tmp_path, frame, **{"columns": {"age": "real"}} | use)
+
+
+def test_a_formula_that_a_script_saved_without_its_result(tmp_path):
+    with_cells(TYPED, "afp", "=E2/10").to_excel(tmp_path / "a.xlsx", index=False, engine="openpyxl")
+    assert "column 'afp', row 2: '#UNCALCULATED FORMULA" in refusal(tmp_path, data="a.xlsx")
+    assert len(load(tmp_path, data="a.xlsx", columns={"age": "real"})[0].patients) == 40
+
+
+@pytest.mark.parametrize("code", [-999, -(2**31), 9_999_999_999])
+@pytest.mark.parametrize("use", [{}, {"columns": {"age": "real"}, "subgroups": {"Low": {"afp": {"max": 5}}}}])
+def test_a_code_for_a_gap_in_a_column_or_a_subgroup(tmp_path, code, use):
+    assert "looks like a code for a missing value" in refusal(tmp_path, with_cells(FRAME, "afp", code), **use)
+
+
+@pytest.mark.parametrize("name", ["ResultUnit", "unit_of_measure", "Units (SI)", "biospecimen"])
+def test_units_and_specimens_under_other_headings(tmp_path, name):
+    files = {"trial.csv": FRAME, "lab.csv": FRAME[["id"]].assign(test="alb", value=FRAME.age, **{name: [*"ab"] * 20})}
+    data = ["trial.csv", {"path": "lab.csv", "long": {"name": "test", "value": "value"}}]
+    assert "the rows of 'alb' mix" in refusal(tmp_path, files, data=data, columns={"alb": "real"})
+
+
+def test_durations_are_not_converted_to_an_unknown_unit(tmp_path):
+    TYPED.assign(pfs=pd.to_timedelta(TYPED.pfs, unit="D")).to_parquet(tmp_path / "a.parquet")
+    endpoint = PIPELINE["endpoint"] | {"unit": "semaines"}
+    assert "cannot be converted to 'semaines'" in refusal(tmp_path, data="a.parquet", endpoint=endpoint)
+
+
+@pytest.mark.parametrize(
+    ("cells", "fault"), [({"pfs": 0}, "have the time 0"), ({"pfs": None, "status": None}, "neither a time nor")]
+)
+def test_follow_up_that_was_recorded_only_for_events(tmp_path, cells, fault):
+    frame = FRAME.assign(**{name: np.where(FRAME.status == 0, cell, FRAME[name]) for name, cell in cells.items()})
+    assert fault in refusal(tmp_path, frame)
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "censored"), [("censored", "Yes", "No"), ("alive", "TRUE", "FALSE"), ("state", "No event", "PD")]
+)
+def test_an_event_that_the_file_says_is_none(tmp_path, name, event, censored):
+    frame = FRAME.assign(**{name: FRAME.status.map({1: event, 0: censored})})
+    endpoint = PIPELINE["endpoint"] | {"status": name, "event": event, "censored": censored}
+    assert "Swap `event` and `censored`" in refusal(tmp_path, frame, endpoint=endpoint)
+    assert (
+        load(tmp_path, frame, endpoint=endpoint | {"event": censored, "censored": event})[0].endpoint.event.sum() == 13
+    )

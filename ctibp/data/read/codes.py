@@ -14,8 +14,10 @@ UNMATCHED, ABSENT = -1, -2
 NOT_KNOWN = re.compile(
     r"unk(nown)?|missing|n/?d|ne|qns|pending|fail(ed|ure)?|invalid|indeterminate|equivocal|inconclusive|untested|[?]"
     r"|not[ _](done|available|evaluable|evaluated|tested|assessed|reported|known|applicable)|\[not .*\]|'?--?"
+    r"|not[ _](performed|determined|analy[sz]ed|collected|measured|sequenced|profiled|recorded)|undetermined"
+    r"|(insufficient|inadequate).*|.* failed|no[ _](result|sample|tissue|data|call)s?"
 )
-SPREADSHEET_ERROR = re.compile(r"#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
+SPREADSHEET_ERROR = re.compile(r"#[¡¿]?([^\W\d_]|/0|[ /.])+[!?]|Err:5\d\d")  # #REF!, #DIV/0!, #WERT!, #¿NOMBRE?
 SCALES = (
     ("0", "i", "ia", "ib", "ic", "ii", "iia", "iib", "iic", "iii", "iiia", "iiib", "iiic", "iv", "iva", "ivb"),
     ("none", "negative", "low", "intermediate", "medium", "high"),

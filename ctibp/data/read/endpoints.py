@@ -12,13 +12,23 @@ from ctibp.data.read.join import Joined
 from ctibp.data.read.sentinels import among_values, refuse_sentinels
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import EXACT
+from ctibp.errors import InputError
 from ctibp.settings.questions import EndpointSettings
 from ctibp.text import counted, fold, quoted
 
-_DAYS = {"s": 1 / 86_400, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
+_DAYS = {
+    "s(ec(ond)?s?)?": 1 / 86_400,
+    "min(ute)?s?": 1 / 1440,
+    "h(rs?|ours?)?": 1 / 24,
+    "d(ays?)?|": 1,
+    "w(ks?|eeks?)?": 7,
+    "m(os?|onths?)?": 365.25 / 12,
+    "y(rs?|ears?)?": 365.25,
+}
 _TIE = np.sqrt(np.finfo(float).eps)  # as in R's survival::aeqSurv
 _NEIGHBOURS = 10  # distinct values, that say how common a value should be
-_NO_EVENT = re.compile(r"(\d ?: ?)?(censored|alive|living)")
+_NO_EVENT = re.compile(r"(\d ?: ?)?(censored|alive|living|no[ _]event|event[ _-]free|disease[ _-]?free)")
+_YES = re.compile(r"y(es)?|true")
 
 
 def read_endpoint(
@@ -87,7 +97,8 @@ class _Reader:
             self.table.refuse(cells, bounds != EXACT, complaint, self.findings)
             self._restore_true_values(cells, values)
             refuse_sentinels(self.table, cells, values, self.endpoint.not_missing, self.findings)
-            return np.where(self.table.holds_durations(cells), values / self._days_in_unit(), values)
+            durations = self.table.holds_durations(cells)
+            return np.where(durations, values / self._days_in_unit(), values) if durations.any() else values
         return self._unknown()
 
     def _restore_true_values(self, cells: np.ndarray, values: np.ndarray) -> None:
@@ -104,7 +115,13 @@ class _Reader:
                 self.findings.remark("reading", "", f"{text}; the endpoint can have a `missing` of its own.")
 
     def _days_in_unit(self) -> float:
-        return next((days for start, days in _DAYS.items() if fold(self.endpoint.unit).startswith(start)), 1)
+        for pattern, days in _DAYS.items():
+            if re.fullmatch(pattern, fold(self.endpoint.unit)):
+                return days
+        raise InputError(
+            f"{self.table.label} stores {self.endpoint.name} as durations, which cannot be converted to "
+            f"{quoted([self.endpoint.unit])}. Give it the `unit` days, weeks, months or years."
+        )
 
     def refuse_reversed(self, status: np.ndarray) -> None:
         """The coding is the user's to declare, but not against what the file itself says."""
@@ -116,7 +133,7 @@ class _Reader:
                 f"{self.table.label}, column '{name}': in ADaM, 0 is the event and other codes are censored. Swap "
                 f"`event` and `censored` of {self.endpoint.name}, or `rename` the column if it does not follow ADaM."
             )
-        elif events and all(map(_NO_EVENT.fullmatch, events)):
+        elif events and all(map((_YES if _NO_EVENT.fullmatch(fold(name)) else _NO_EVENT).fullmatch, events)):
             self.findings.refuse(
                 f"{self.table.label}, column '{name}': {quoted(sorted(events))} is no event. "
                 f"Swap `event` and `censored` of {self.endpoint.name}."
@@ -128,11 +145,24 @@ class _Reader:
         for code, group in ((0, "censored patients"), (1, "patients with an event")):
             own, others = untimed[status == code], untimed[status == 1 - code]
             if own.sum() >= 3 and others.size and own.mean() - others.mean() >= 0.25:
-                self.findings.refuse(
-                    f"{self.table.label}, column '{self.endpoint.time}': {own.sum():,} of the {own.size:,} {group} "
-                    "have no time. Export one column with the time of the event, or else of the last follow-up."
-                )
-        if not (status == 0).any() and (unstated := (np.isnan(status) & ~untimed).sum()) >= max(3, 0.05 * len(time)):
+                self._refuse_times(f"{own.sum():,} of the {own.size:,} {group} have no time")
+        if (censored := time[(status == 0) & ~untimed]).size >= max(3, 0.05 * len(time)) and not censored.any():
+            self._refuse_times(f"all {censored.size:,} censored patients have the time 0")
+        if not (status == 0).any():
+            self._refuse_hidden_censoring(untimed, np.isnan(status))
+
+    def _refuse_times(self, fault: str, otherwise: str = "") -> None:
+        self.findings.refuse(
+            f"{self.table.label}, column '{self.endpoint.time}': {fault}. "
+            f"Export one column with the time of the event, or else of the last follow-up{otherwise}."
+        )
+
+    def _refuse_hidden_censoring(self, untimed: np.ndarray, gaps: np.ndarray) -> None:
+        """An endpoint in rows, such as the duration of response, may rightly have none for many patients."""
+        if not self.endpoint.where and (blank := (gaps & untimed).sum()) >= max(3, 0.1 * len(gaps)):
+            fault = f"nobody is censored, and {blank:,} patients have neither a time nor a status"
+            self._refuse_times(fault, "; or leave them out with `where`")
+        if (unstated := (gaps & ~untimed).sum()) >= max(3, 0.05 * len(gaps)):
             self.findings.refuse(
                 f"{self.table.label}, column '{self.endpoint.status}': nobody is censored, and {unstated:,} patients "
                 'have a time but no status. If they are the censored ones, give `censored: [""]`; '

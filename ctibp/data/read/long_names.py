@@ -12,10 +12,12 @@ from ctibp.text import fold
 
 # Columns that tell apart two measurements of one name, as CDISC and others call them.
 _QUALIFIER = re.compile(
-    r"..spec|specimen([ _]?type)?|spectype|sample[ _]?type|matrix|tissue|fluid|lbcat|param"
+    r"..spec|(bio)?specimen([ _]?(type|source))?|spectype|sample[ _]?type|matrix|tissue|fluid|lbcat|param"
     r"|..eval(id)?|a?eval(id)?|parqual|reader|evaluator|assessor|rater|aperiod|basetype|baseline[ _]?type"
 )
-_UNIT = re.compile(r"avalu|..stresu|..orresu|(.*[ _.])?units?|uom|valueuom")
+_UNIT = re.compile(
+    r"avalu|..stresu|..orresu|(value)?uom|(.*[ _.]|result|value|lab|test|std)?units?( ?\(.*\)|.?name|.?of.?measure\w*)?"
+)
 
 
 def may_qualify(name: str) -> bool:

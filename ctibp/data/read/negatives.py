@@ -14,7 +14,7 @@ from ctibp.text import fold
 _NO = re.compile(
     r"no?|false|none|neg(ative)?|absent|normal|wt|wild([ _-]?type)?|(un|non-?|not )(mutated|mutant|detected)"
 )
-_YES = re.compile(r"y(es)?|true|pos(itive)?|present|detected|mut.*")
+_YES = re.compile(r"y(es)?|true|pos(itive)?|present|detected|mut.*|(p\.)?[a-z]\d+[a-z*]")  # the last as in G12D
 
 
 def evident_negatives(table: Table, cells: np.ndarray, wanted: Sequence[str], missing: Sequence[str]) -> list[str]:

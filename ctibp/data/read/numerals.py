@@ -20,6 +20,7 @@ _SIGNS = {"<": BELOW, "<=": BELOW, "≤": BELOW, ">": ABOVE, ">=": ABOVE, "≥":
 _LIMIT = re.compile(r"(<=?|>=?|≤|≥|) ?(.*)")
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 or 1.234
 _BEYOND_CHANCE = 30  # numbers with three decimals each, in a column that drops trailing zeros
+_SEVERAL = 3  # more numbers such as 1.814 than whole ones under 10, among which true decimals would lie
 _USUAL_MISSING = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", ".", "._")
 _SAS_MISSING = tuple(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
 MISSING = frozenset(map(fold, _USUAL_MISSING + _SAS_MISSING))
@@ -74,7 +75,10 @@ def decimal_mark(cells: pa.Array, columns: np.ndarray, delimiter: str, expected:
     doubtful = columns[fits(_EITHER_WAY) & fits(r".*\..*")]
     grouped = np.setdiff1d(np.intersect1d(doubtful, columns[fits(r"\d{3}")]), columns[point & ~comma])
     if shown == ["."]:
-        return UNKNOWN if (np.bincount(doubtful)[grouped] >= _BEYOND_CHANCE).any() else "."
+        size = columns.max() + 1
+        thousands, units = (np.bincount(columns[fits(each)], minlength=size) for each in (r"[1-9]\.\d{3}", r"\d"))
+        beyond_chance = (np.bincount(doubtful, minlength=size) >= _BEYOND_CHANCE) | (thousands >= units + _SEVERAL)
+        return UNKNOWN if beyond_chance[grouped].any() else "."
     return UNKNOWN if delimiter == ";" or grouped.size else ""
 
 

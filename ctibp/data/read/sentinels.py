@@ -10,11 +10,12 @@ from ctibp.data.read.table import Findings, Table
 
 _LONG_CODES = [
     float(digit * length + ending)
-    for length in range(1, 9)
+    for length in range(1, 12)
     for digit, endings in (("9", ("9", "8", "7", "9.9", "9.99")), ("8", ("8",)), ("7", ("7",)))
     for ending in endings
 ]
-CODES = frozenset([*_LONG_CODES, *(-code for code in _LONG_CODES), 9, -9, -8, -7, -1])
+_LEAST_INTEGERS = (-(2.0**15), -(2.0**31), -(2.0**63))  # a gap, once it has been stored as an integer
+CODES = frozenset([*_LONG_CODES, *(-code for code in _LONG_CODES), 9, -9, -8, -7, -1, *_LEAST_INTEGERS])
 _SORTED_CODES = np.array(sorted(CODES))
 _LEAST_OTHERS = 10  # values, to say what is far from them
 

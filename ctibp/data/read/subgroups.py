@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctibp.data.read.codes import ABSENT, match_codes, unused_codes
+from ctibp.data.read.sentinels import refuse_sentinels, refuse_spreadsheet_errors
 from ctibp.data.read.table import Findings, Table
 from ctibp.data.types import ABOVE, BELOW, Column, Measurements
 from ctibp.errors import InputError
@@ -80,7 +81,9 @@ class _Reader:
     def _labels(self, name: str, index: int | None) -> tuple[np.ndarray, list[str]]:
         """As `Table.labels`."""
         if index is None:
-            return self.table.labels(self.table.column(name, "subgroups"))
+            cells = self.table.column(name, "subgroups")
+            refuse_spreadsheet_errors(self.table, cells, self.settings.missing, self.findings)
+            return self.table.labels(cells)
         values = self.measurements.values[:, index]
         if levels := self.measurements.columns[index].levels:
             return np.nan_to_num(values, nan=-1).astype(int) + 1, ["", *levels]
@@ -90,7 +93,9 @@ class _Reader:
     def _numbers(self, name: str, index: int | None) -> tuple[np.ndarray, np.ndarray]:
         if index is None:
             cells = self.table.column(name, "subgroups")
-            return self.table.checked_numbers(cells, self.settings.missing, self.findings)
+            values, bounds = self.table.checked_numbers(cells, self.settings.missing, self.findings)
+            refuse_sentinels(self.table, cells, values, (), self.findings)
+            return values, bounds
         column, values = self.measurements.columns[index], self.measurements.values[:, index]
         if column.levels:
             values = np.append(_level_numbers(column), np.nan)[np.nan_to_num(values, nan=-1).astype(int)]

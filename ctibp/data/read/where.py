@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctibp.data.read.codes import is_missing, match_codes, unused_codes
+from ctibp.data.read.sentinels import refuse_spreadsheet_errors
 from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.errors import InputError
 from ctibp.settings.files import Condition
@@ -20,6 +21,8 @@ def first_failed(table: Table, where: dict[str, Condition], missing: Sequence[st
         with findings.gathering():
             cells = table.column(name, "where")
             passes = _listed(table, cells, name, condition)
+            if codes := [*(condition.is_ or ()), *(condition.not_ or ())]:
+                refuse_spreadsheet_errors(table, np.where(failed < 0, cells, NO_CELL), [*missing, *codes], findings)
             if condition.min is not None or condition.max is not None:
                 values, _ = table.checked_numbers(np.where(passes & (failed < 0), cells, NO_CELL), missing, findings)
                 passes &= values >= (-np.inf if condition.min is None else condition.min)

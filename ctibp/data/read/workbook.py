@@ -22,6 +22,9 @@ from ctibp.text import fold, quoted, suggestion
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[ />]")
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
 _REFERENCE = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"')
+_SHEET = re.compile(r"worksheets/[^/]*xml$", re.IGNORECASE)
+_BLANK_FORMULA = re.compile(rb'<c (r="\w+")(?![^>]* t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_UNCALCULATED = rb'<c \1 t="str"><v>#UNCALCULATED FORMULA. OPEN AND SAVE THE WORKBOOK!</v></c>'
 _MARKUP = len("<t></t></si>")
 _BLOCK = 1 << 22  # bytes
 
@@ -32,7 +35,7 @@ def _workbook(data: bytes, label: str) -> Iterator[dict[str, Callable[[], Any]]]
     calamine = import_extra("python_calamine", "excel", label)
     try:
         _check_unpacked_size(data, label)
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(_with_blank_formulas_marked(data)))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
         yield {name: partial(book.get_sheet_by_name, name, load_merged_cells=False) for name in names}
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
@@ -85,6 +88,28 @@ def filled_sheets(data: bytes, label: str) -> list[str]:
         return [name for name, load in pages.items() if load().height > 1]
 
 
+def _with_blank_formulas_marked(data: bytes) -> bytes:
+    """A script saves a formula without its result, which calamine would give as an empty cell."""
+    if not data.startswith(b"PK"):
+        return data
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not (sheets := [name for name in archive.namelist() if _has_blank_formula(archive, name)]):
+            return data
+        with zipfile.ZipFile(marked := io.BytesIO(), "w") as copy:
+            for name in archive.namelist():
+                content = archive.read(name)
+                copy.writestr(name, _BLANK_FORMULA.sub(_UNCALCULATED, content) if name in sheets else content)
+    return marked.getvalue()
+
+
+def _has_blank_formula(archive: zipfile.ZipFile, name: str) -> bool:
+    if not _SHEET.search(name):
+        return False
+    with archive.open(name) as content:
+        blocks = iter(partial(content.read, _BLOCK), b"")
+        return any(b"</f>" in block and _BLANK_FORMULA.search(block) for block in blocks)
+
+
 def _check_unpacked_size(data: bytes, label: str) -> None:
     """calamine holds every cell up to the last one filled, and copies a shared text into each that refers to it."""
     if not data.startswith(b"PK"):
@@ -93,7 +118,7 @@ def _check_unpacked_size(data: bytes, label: str) -> None:
         parts = archive.infolist()
         check_size(label, bytes=sum(part.file_size for part in parts))
         sizes = _long_text_sizes(archive, label)
-        for part in (part for part in parts if re.search(r"worksheets/[^/]*xml$", part.filename.lower())):
+        for part in (part for part in parts if _SHEET.search(part.filename)):
             with archive.open(part) as content:
                 _check_sheet_size(iter(partial(content.read, _BLOCK), b""), sizes, label)
 
