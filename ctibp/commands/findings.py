@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ctibp.commands.targets import column_group, named_targets
 from ctibp.describe.explain.assays import Assay
@@ -144,7 +145,7 @@ class Freezer:
             peers = np.array([divide(each.difference, each.error) for each in map(self._contrast, others)])
         else:
             table = self._tables["column" if picked_as.kind == "column" else "global"]
-            peers = table[f"{self.claim}_z"].drop(picked_as.name).to_numpy(float)
+            peers = ndtri(table[f"{self.claim}_p"].drop(picked_as.name).to_numpy(float).clip(1e-300) / 2)
         return shrunken_among(estimable(outcome, self._asked(group), self.claim, first), peers, outcome.scale)
 
 

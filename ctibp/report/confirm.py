@@ -23,7 +23,7 @@ from ctibp.report.words import Row
 from ctibp.text import listing
 
 TABLE, PAGE = "confirmation.csv", "confirmation.html"
-MOST_DRAWN, MOST_COLUMNS = 4, 30
+MOST_DRAWN, MOST_PRINTED, MOST_COLUMNS = 4, 6, 30
 NOTHING_FLAGGED = "The run flagged nothing as {}, so there is nothing to confirm. Name a group with --marker."
 
 
@@ -38,8 +38,18 @@ class Confirmation:
     level: float
 
     @cached_property
-    def rows(self) -> list[tuple[Attempt, Row]]:
-        return list(zip(self.attempts, self.table.to_dict("records"), strict=True))
+    def _tried(self) -> list[tuple[Attempt, Row]]:
+        return [
+            (each, row) for each, row in zip(self.attempts, self.table.to_dict("records"), strict=True) if each.group
+        ]
+
+    @property
+    def leading(self) -> list[tuple[Attempt, Row]]:
+        return [(each, row) for each, row in self._tried if row["leading"]]
+
+    @property
+    def related(self) -> list[tuple[Attempt, Row]]:
+        return [(each, row) for each, row in self._tried if not row["leading"]]
 
     @property
     def headline(self) -> str:
@@ -47,12 +57,25 @@ class Confirmation:
             return NOTHING_FLAGGED.format(self.claim)
         parts = []
         for verdict in (CONFIRMED, CONTRADICTED, INCONCLUSIVE):
-            names = [self.name(each.finding) for each, row in self.rows if row["verdict"] == verdict and row["leading"]]
+            names = [self.name(each.finding) for each, row in self.leading if row["verdict"] == verdict]
             parts += [f"{verdict.capitalize()}: {listing(names, 5)}."] * bool(names)
-        if len(rest := self.table[~self.table["leading"]]):
-            related = words.plural(len(rest), "related definition")
-            parts.append(f"Of {related}, {rest['confirmed'].sum() or 'none'} confirmed.")
+        if self.related:
+            confirmed = sum(row["confirmed"] for _, row in self.related)
+            parts.append(
+                f"Of {words.plural(len(self.related), 'related definition')}, {confirmed or 'none'} confirmed."
+            )
+        if untried := sum(not each.group for each in self.attempts):
+            parts.append(f"{words.plural(untried, 'finding')} could not be tested.")
         return " ".join(parts)
+
+    @property
+    def untried(self) -> list[str]:
+        """A sentence for each reason."""
+        names: dict[str, list[str]] = {}
+        for attempt in self.attempts:
+            if not attempt.group:
+                names.setdefault(attempt.obstacle, []).append(self.name(attempt.finding))
+        return [f"Not tested ({listing(each, 4)}): {reason}." for reason, each in names.items()]
 
     @property
     def warnings(self) -> list[str]:
@@ -89,13 +112,12 @@ def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], h
     frozen = [_frozen(each.finding) for each in confirmation.attempts]
     record = {"alpha": confirmation.level, "warnings": confirmation.warnings, "findings": frozen} | provenance
     (folder / "confirmation.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    leading = [(each, row) for each, row in confirmation.rows if row["leading"]]
     write_page(
         PAGE,
         folder / PAGE,
         home=home,
         confirmation=confirmation,
-        cards=[_card(confirmation, *each, drawn=place < MOST_DRAWN) for place, each in enumerate(leading)],
+        cards=[_card(confirmation, *each, drawn=place < MOST_DRAWN) for place, each in enumerate(confirmation.leading)],
         related=_related(confirmation),
         columns=_columns(confirmation),
     )
@@ -103,17 +125,18 @@ def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], h
 
 def summary_lines(confirmation: Confirmation) -> Iterator[str]:
     yield from (confirmation.headline, "")
-    for attempt, row in confirmation.rows:
-        if row["leading"]:
-            yield f"{confirmation.name(attempt.finding)}: {row['verdict']}. {_claim(confirmation, attempt.finding)}"
-            yield from (
-                f"  {line}" for line in (*_effect_lines(attempt.finding, row), *_sentences(confirmation, attempt, row))
-            )
-            yield ""
-    if related := [(each, row) for each, row in confirmation.rows if not row["leading"]]:
-        yield "Related definitions:"
-        for attempt, row in related:
+    for attempt, row in confirmation.leading[:MOST_PRINTED]:
+        yield f"{confirmation.name(attempt.finding)}: {row['verdict']}. {_claim(confirmation, attempt.finding)}"
+        lines = *_effect_lines(attempt.finding, row), *_sentences(confirmation, attempt, row)
+        yield from (*(f"  {line}" for line in lines), "")
+    for title, rows in (
+        ("Further findings", confirmation.leading[MOST_PRINTED:]),
+        ("Related definitions", confirmation.related),
+    ):
+        yield from [f"{title}:"] * bool(rows)
+        for attempt, row in rows:
             yield f"  {confirmation.name(attempt.finding)}: {row['verdict']}; {_test(row, confirmation.level)}"
+    yield from confirmation.untried
     columns = confirmation.columns
     for title, chosen in (("Missing from the second trial", "missing"), ("Shifted from the first trial", "moved")):
         yield f"{title}: {listing(list(columns['column'][columns[chosen]])) or 'no column'}."
@@ -128,9 +151,8 @@ def _claim(confirmation: Confirmation, finding: Finding) -> str:
     labels, side = confirmation.labels[0], finding.titles[not finding.better_inside]
     endpoint, (_, drug) = labels.endpoint(finding.question.endpoint.name), labels.arms(finding.question)
     what = f"{drug} does more for {endpoint}" if finding.claim == "predictive" else f"{endpoint} is better"
-    return f'The claim: {what} in "{side}" than in the rest.' + f" {finding.name}: {finding.description}." * bool(
-        finding.description
-    )
+    definition = f" {finding.name}: {finding.description}." if finding.description else ""
+    return f'The claim: {what} in "{side}" than in the rest.{definition}'
 
 
 def _test(row: Row, level: float) -> str:
@@ -220,18 +242,17 @@ def _effect(row: Row, side: str, show: words.Format, trial: str = "") -> Cell:
 
 def _related(confirmation: Confirmation) -> Table:
     lines: list[list[str | Cell]] = []
-    for attempt, row in confirmation.rows:
-        if not row["leading"]:
-            finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
-            lines.append(
-                [
-                    Cell(confirmation.name(finding), below=f"Inside: {finding.description or finding.titles[0]}"),
-                    Cell(row["verdict"], flagged=row["confirmed"], below=row["note"]),
-                    *(_effect(row, side, show, trial) for trial in ("first_", "") for side in ("inside", "outside")),
-                    words.p_value(row["adjusted_p"], confirmation.level),
-                    words.percent(row["power"]),
-                ]
-            )
+    for attempt, row in confirmation.related:
+        finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
+        lines.append(
+            [
+                Cell(confirmation.name(finding), below=f"Inside: {finding.description or finding.titles[0]}"),
+                Cell(row["verdict"], flagged=row["confirmed"], below=row["note"]),
+                *(_effect(row, side, show, trial) for trial in ("first_", "") for side in ("inside", "outside")),
+                words.p_value(row["adjusted_p"], confirmation.level),
+                words.percent(row["power"]),
+            ]
+        )
     return Table(["", "Verdict", "Inside", "Outside", "Inside", "Outside", "Adjusted p", "Power"], lines, 2)
 
 

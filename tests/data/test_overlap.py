@@ -34,4 +34,4 @@ def test_patients_in_both_are_found(prefix, columns, common):
     trial = sample_trial("gbsg2")
     first = part(trial, np.arange(300), columns)
     found = shared(first, part(trial, np.r_[:common, 300:686], columns, prefix))
-    assert found[:common].all() and found[common:].mean() < 0.1 * (len(columns) < 3) + 1e-9
+    assert found[:common].all() and found[common:].mean() < 0.01

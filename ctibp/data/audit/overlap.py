@@ -23,17 +23,17 @@ def shared_patients(first: Cohort, second: Cohort, endpoints: Sequence[tuple[End
     by_name_first = np.argsort([bool(column.block) for column in baseline.columns], kind="stable")
     measured = ~np.isnan(ours).all(axis=0) & ~np.isnan(theirs).all(axis=0)
     columns = by_name_first[measured[by_name_first]][:MOST_COLUMNS]
-    ours, theirs = ours[:, columns], theirs[:, columns]
-    found = _same_values(ours, theirs)  # a later cut has other outcomes
+    at_baseline = ours[:, columns], theirs[:, columns]
     ours, theirs = (
-        np.column_stack([cells, *(_values(pair[side]) for pair in endpoints)])
-        for side, cells in enumerate((ours, theirs))
+        np.column_stack([cells, *(_values(pair[side]) for pair in endpoints)]) for side, cells in enumerate(at_baseline)
     )
-    found |= _same_values(ours, theirs)
     namesakes = rows_by_id(first, second)
-    named = namesakes >= 0
-    if named.any():
-        found[named] |= _alike(ours[namesakes[named]], theirs[named], ours)
+    found = namesakes >= 0
+    if found.any():
+        found[namesakes >= 0] = _alike(ours[namesakes[found]], theirs[found], ours)
+    # From the surest evidence on, so that strangers are not named. A later cut has other outcomes.
+    for cells in ((ours, theirs), at_baseline):
+        found = found if found.any() else _same_values(*cells)
     return found
 
 

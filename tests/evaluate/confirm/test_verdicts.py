@@ -57,3 +57,11 @@ def test_sizes_agree_with_r():
     # power.t.test(delta = 0.5, power = 0.8)
     assert means.patients(-0.5, 0.8) == pytest.approx(2 * 63.76576, rel=1e-3)
     assert np.isnan(means.patients(0.5, 0.8))
+
+
+def test_events_for_a_mild_hazard_ratio_are_schoenfeld_s():
+    outcome = outcome_of(make_trial(*outcomes(np.random.default_rng(2), np.zeros(400), 10), TREATED))
+    design, effect = Design(outcome, outcome.everyone[:, 0], 0.5, 0.025), np.log(0.8)
+    patients = design.patients(effect, 0.9)
+    assert patients * design.event_share(effect) == pytest.approx(4 * (1.96 + 1.2816) ** 2 / effect**2, rel=0.005)
+    np.testing.assert_allclose(design.power(np.array([effect, 0]), patients), [0.9, 0.025])

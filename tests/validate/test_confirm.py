@@ -1,0 +1,199 @@
+"""How often `confirm` confirms false and true findings, and whether trials of `plan`'s size succeed as it says.
+
+Each first trial goes through `run`. Its second trials draw from the same population, with new arms and outcomes.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pytest
+from scipy.special import expit, ndtr
+
+import ctibp
+from ctibp.commands.explain import explain_run
+from ctibp.commands.findings import freeze
+from ctibp.commands.simulate import DATA, PIPELINE, write_simulation
+from ctibp.data.cohort import Cohort
+from ctibp.data.endpoints import Binary, Continuous, TimeToEvent
+from ctibp.data.second import conform
+from ctibp.evaluate.confirm.findings import Finding
+from ctibp.evaluate.confirm.plan import Aims, plan
+from ctibp.evaluate.confirm.verdicts import CONTRADICTED, Attempt, Loss, judge
+from ctibp.features.groups import Group
+from ctibp.outcomes.confirmatory import contrast
+from ctibp.outcomes.kinds import outcome_of
+from ctibp.outcomes.sizing import Design
+from ctibp.simulation.outcomes import event_times, randomize
+from ctibp.simulation.scenarios import Simulated
+from ctibp.store.stored import StoredRun
+from tests.evaluate.trials import make_trial
+
+FIRST_SEED, FIRST_PATIENTS, POPULATION = 7000, 180, 3000
+FIRST_TRIALS, SECOND_TRIALS, NULL_TRIALS = 50, 20, 1000
+SCENARIOS, KINDS = ("latent", "modifier"), ("survival", "binary", "continuous")
+
+
+def share(successes):
+    rate = np.mean(successes)
+    return f"{rate:.1%} ± {np.sqrt(rate * (1 - rate) / len(successes)):.1%}"
+
+
+def trial_of(kind, risk, effect, rng, allocation=1.0, longest=25.0):
+    """`risk` and the drug's `effect` are on the scale of a log hazard, so lower is better."""
+    treated = randomize(np.zeros(len(risk)), allocation, rng)
+    linear = risk + treated * effect
+    if kind == "survival":
+        time, end = event_times(linear, rng), longest * rng.uniform(0.3, 1, len(risk))
+        endpoint = TimeToEvent("PFS", "", np.minimum(time, end), time <= end)
+    elif kind == "binary":
+        endpoint = Binary("Response", "", 1.0 * (rng.random(len(risk)) < expit(-1 - linear)))
+    else:
+        endpoint = Continuous("Pain", "", linear + 2 * rng.standard_normal(len(risk)), "lower")
+    return outcome_of(replace(make_trial(risk, risk, treated), endpoint=endpoint))
+
+
+def shows_benefit(outcome):
+    effect, p = outcome.compare(outcome.everyone[:, 0], outcome.treated)
+    return p < 0.05 and not effect.estimate[0] * outcome.benefit < 0
+
+
+@dataclass
+class Programme:
+    """A finished run, and the population from which its patients came."""
+
+    run: StoredRun
+    simulated: Simulated
+    findings: list[Finding]
+    rng: np.random.Generator
+
+    @classmethod
+    def of(cls, folder, scenario, seed, population=POPULATION, choose=lambda run: (), **changes):
+        simulated = write_simulation(folder, scenario, seed, patients=FIRST_PATIENTS + population, **changes)
+        lines = (folder / DATA).read_text().splitlines(keepends=True)
+        (folder / DATA).write_text("".join(lines[: 1 + FIRST_PATIENTS]))
+        run = ctibp.run(folder / PIPELINE, folder / "out", report=False, jobs=1)
+        explain_run(folder / "out")
+        return cls(run, simulated, freeze(run, run.answers(), choose(run), "predictive"), np.random.default_rng(seed))
+
+    @cached_property
+    def groups(self):
+        cells, _ = conform(self.simulated.trial.measurements, self.run.cohort.measurements.columns, {})
+        memberships = self.run.model.memberships(cells) if any(f.kind == "feature" for f in self.findings) else {}
+        return [(each.assay or each.group).applied(cells, memberships) for each in self.findings]
+
+    @property
+    def found_the_truth(self):
+        sides = (group.masks[0] for finding, group in zip(self.findings, self.groups, strict=True) if finding.leads)
+        return any(abs(np.corrcoef(side, self.simulated.subgroup)[0, 1]) > 0.3 for side in sides)
+
+    def enrol(self, patients, eligible=True, effect=None):
+        design, subgroup = self.simulated.design, self.simulated.subgroup
+        rows = self.rng.choice(np.flatnonzero(eligible & (np.arange(len(subgroup)) >= FIRST_PATIENTS)), patients)
+        effects = np.log(effect or np.where(subgroup[rows], design.effect, design.elsewhere or design.effect))
+        longest = self.run.trial.endpoint.time.max()
+        return rows, trial_of("survival", self.simulated.risk[rows], effects, self.rng, longest=longest)
+
+    def confirm(self, patients, effect=None):
+        """The table, and whether a test of the true group would have succeeded."""
+        rows, outcome = self.enrol(patients, effect=effect)
+        pairs = zip(self.findings, self.groups, strict=True)
+        table = judge([Attempt.of(each, outcome, group.of_patients(rows), Loss()) for each, group in pairs], 0.05)
+        truth = contrast(outcome, Group.of_subgroup("truth", 1.0 * self.simulated.subgroup[rows]), "predictive")
+        return table, ndtr(truth.difference / truth.error) <= 0.05
+
+
+@pytest.fixture(scope="module")
+def flagged(tmp_path_factory):
+    """By scenario, those first trials that flagged something. The true hazard ratio runs from 0.2 to 0.5."""
+    effects, found = np.geomspace(0.2, 0.5, FIRST_TRIALS).tolist(), {}
+    for scenario in SCENARIOS:
+        programmes = (
+            Programme.of(tmp_path_factory.mktemp("first"), scenario, seed, effect=effect)
+            for seed, effect in enumerate(effects, FIRST_SEED)
+        )
+        found[scenario] = [each for each in programmes if each.findings]
+    return found
+
+
+def test_the_best_of_48000_noise_columns_is_seldom_confirmed(tmp_path, figure):
+    def best(run):
+        return list(run.table("biomarkers").nsmallest(1, "predictive_p").column)
+
+    programme = Programme.of(tmp_path, "null", FIRST_SEED, 400, best, wide_columns=48_000, effect=0.7)
+    confirmed = [programme.confirm(300)[0].confirmed.any() for _ in range(NULL_TRIALS)]
+    check = f"`confirm`, the best of 48,000 columns, when the drug helps all alike ({NULL_TRIALS} second trials)"
+    figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
+    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / NULL_TRIALS)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_merely_prognostic_group_is_seldom_confirmed(kind, figure):
+    rng, confirmed = np.random.default_rng(FIRST_SEED), []
+    for _ in range(NULL_TRIALS):
+        group = Group.of_subgroup("g", 1.0 * (rng.random(150) < 0.3))
+        first, second = (trial_of(kind, 0.7 * group.membership, -0.5, rng, allocation=2) for _ in range(2))
+        found, question = contrast(first, group, "predictive"), Cohort.of(first.trial).questions[0]
+        finding = Finding(question, first, "predictive", group, None, group.titles, "", found, found, leads=True)
+        confirmed.append(judge([Attempt.of(finding, second, group, Loss())], 0.05).confirmed[0])
+    check = f"`confirm`, {kind}, 150 patients at 2:1, a group that is only prognostic ({NULL_TRIALS} trials)"
+    figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
+    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / NULL_TRIALS)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_true_finding_is_confirmed_nearly_as_often_as_the_true_group(scenario, flagged, figure):
+    programmes = [each for each in flagged[scenario] if each.found_the_truth]
+    where = f"`confirm`, true findings, {scenario} ({len(programmes)} runs, {SECOND_TRIALS} second trials of 200 each)"
+    tables, oracle = zip(*(each.confirm(200) for each in programmes for _ in range(SECOND_TRIALS)), strict=True)
+    ours, first = [table.confirmed[table.leading].any() for table in tables], [table.iloc[0] for table in tables]
+    met = np.mean(oracle) - np.mean(ours) <= 0.1
+    figure(f"{where}: confirmed", f"{share(ours)}; true group {share(oracle)}", "within 10 points", met)
+    contradicted, power = [row.verdict == CONTRADICTED for row in first], np.mean([row.power for row in first])
+    figure(f"{where}: contradicted", f"{share(contradicted)}; stated power {power:.0%}")
+    assert met
+
+
+def test_no_finding_panel_or_rule_is_confirmed_when_the_drug_helps_all_alike(flagged, figure):
+    programmes = [each for scenario in SCENARIOS for each in flagged[scenario]]
+    confirmed = [each.confirm(200, 0.7)[0].confirmed.any() for each in programmes for _ in range(SECOND_TRIALS)]
+    check = f"`confirm`, any flagged finding, panel or rule, when the drug helps all alike ({len(confirmed)} trials)"
+    figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
+    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / len(confirmed))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_planned_trial_has_its_power_at_the_planned_effect(kind, figure):
+    rng, powers = np.random.default_rng(FIRST_SEED), []
+    for effect, allocation in ((-0.4, 1), (-0.4, 2), (-1.0, 1), (-1.0, 2)):
+        first = trial_of(kind, np.zeros(2000), effect, rng, longest=10)
+        design = Design(first, first.everyone[:, 0], allocation / (1 + allocation), 0.025)
+        patients = int(np.ceil(design.patients(abs(effect) * first.benefit, 0.8)))
+        trials = (trial_of(kind, np.zeros(patients), effect, rng, allocation, longest=10) for _ in range(NULL_TRIALS))
+        powers.append(np.mean([shows_benefit(each) for each in trials]))
+    met = max(abs(power - 0.8) for power in powers) <= 0.07
+    check = f"`plan`, {kind}: successes at 80% power, for two effects and two allocations ({NULL_TRIALS} trials each)"
+    figure(check, f"{min(powers):.0%} to {max(powers):.0%}", "within 7 points", met)
+    assert met
+
+
+def test_a_planned_trial_succeeds_as_often_as_stated_under_the_true_effect(flagged, figure):
+    """False findings count too, since the stated chance must allow for them."""
+    stated, happened = {}, {}
+    for each in (each for scenario in SCENARIOS for each in flagged[scenario]):
+        answer = each.run.answers()[0]
+        table = plan([(answer.question, answer.outcome)], each.findings, Aims())
+        sides = [True, *(g.masks[not f.better_inside] for f, g in zip(each.findings, each.groups, strict=True))]
+        for place, (row, eligible) in enumerate(zip(table.itertuples(), sides, strict=True)):
+            design = "all comers" if not place else "the first finding" if place == 1 else row.kind
+            if row.patients <= 3000 and design in ("all comers", "the first finding", "rule"):
+                trials = (each.enrol(int(row.patients), eligible)[1] for _ in range(2 * SECOND_TRIALS))
+                happened.setdefault(design, []).append(np.mean([shows_benefit(trial) for trial in trials]))
+                stated.setdefault(design, []).append(row.chance_of_success)
+    gaps = {design: np.mean(happened[design]) - np.mean(stated[design]) for design in stated}
+    for design, gap in gaps.items():
+        error = np.std(np.subtract(happened[design], stated[design]), ddof=1) / np.sqrt(len(stated[design]))
+        measured = f"{np.mean(happened[design]):.1%} ± {error:.1%}; stated {np.mean(stated[design]):.1%}"
+        check = f"`plan` after a flagged run, {design} ({len(stated[design])} designs): successes"
+        figure(check, measured, "within 7 points", abs(gap) <= 0.07)
+    assert max(map(abs, gaps.values())) <= 0.07
