@@ -124,7 +124,7 @@ def _key(settings: Settings, inputs: Iterable[str]) -> str:
 
 
 def _is_up_to_date(folder: Folder, settings: Settings, report: bool) -> bool:
-    paths = [settings.locate(source) for source in settings.sources]
+    paths = settings.located
     if (REPORT if report else "summary.json") not in folder.files(JOB):
         return False
     try:

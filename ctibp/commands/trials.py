@@ -42,7 +42,7 @@ class Trials:
         in_subgroups = [name for conditions in run.settings.subgroups.values() for name in conditions]
         known = [*in_subgroups, *(each.name for each in (*columns, *first.endpoints)), *first.arm_names[1:]]
         names = dict(pair for text in maps for pair in _pairs(text, known))
-        second = load_second(settings, run.settings, columns, names)
+        second = load_second(settings, run.settings, first, run.summary["provenance"].get("inferred", {}), names)
         theirs = [*second.names, *(each.name for each in second.cohort.endpoints), *second.cohort.arm_names[1:]]
         for name in names.values() if names else ():
             if fold(name) not in map(fold, theirs):

@@ -1,6 +1,7 @@
 """From a pipeline file's settings to a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ctibp.data.read.declared import Group, resolve
 from ctibp.data.read.endpoints import read_endpoint
 from ctibp.data.read.join import Joined, read_files
 from ctibp.data.read.labels import titles_of
+from ctibp.data.read.side_files import side_inputs
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Findings
 from ctibp.data.read.visits import with_visits
@@ -25,8 +27,9 @@ from ctibp.text import fold, quoted, shorten
 
 def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
     """The cohort and its audit, or an InputError with every problem found."""
-    findings = Findings()
-    return with_visits(*cohort_in(read_files(settings, findings), settings, findings), settings)
+    findings, side_files = Findings(), side_inputs(settings)
+    cohort, audit = with_visits(*cohort_in(read_files(settings, findings), settings, findings), settings)
+    return cohort, replace(audit, inputs=audit.inputs + side_files)
 
 
 def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Cohort, Audit]:
@@ -59,6 +62,7 @@ def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Coh
     remarks = (*dict.fromkeys(findings.remarks), *remarks_on(cohort, missing, imbalance))
     lacking = {endpoint.name: reasons for endpoint, reasons in read}
     inferred = {"decimal": [sheet.mark for sheet in data.table.sheets], "negatives": findings.negatives}
+    inferred |= {"genes": findings.genes} if findings.genes else {}
     return cohort, Audit(data.inputs, _exclusions(data, settings, arms), remarks, missing, imbalance, lacking, inferred)
 
 

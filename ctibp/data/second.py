@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from ctibp.data.load import cohort_in
 from ctibp.data.read.codes import is_glob, match_codes
 from ctibp.data.read.declared import matching
 from ctibp.data.read.join import read_files
+from ctibp.data.read.side_files import side_inputs
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Findings, Table
 from ctibp.data.types import Audit, Column, Measurements
@@ -40,9 +42,11 @@ class Second:
     names: list[str]  # of its own columns, declared or not
 
 
-def load_second(settings: Settings, first: Settings, columns: Sequence[Column], names: Mapping[str, str]) -> Second:
-    """`names` gives the second trial's name for a column of the first, where they differ."""
-    findings = Findings()
+def load_second(
+    settings: Settings, first: Settings, trial: Cohort, inferred: Mapping[str, Any], names: Mapping[str, str]
+) -> Second:
+    """`trial` and `inferred` are the first's. `names` gives the second's name for a column, where they differ."""
+    findings, columns = Findings(genes=dict(inferred.get("genes", {}))), trial.measurements.baseline().columns
     subgroups = {
         subgroup: {names.get(name, name): condition for name, condition in conditions.items()}
         for subgroup, conditions in first.subgroups.items()
@@ -58,6 +62,7 @@ def load_second(settings: Settings, first: Settings, columns: Sequence[Column], 
     frozen = settings.model_copy(update={"subgroups": subgroups})
     inside = read_subgroups(table, replace(cells, columns=as_named), frozen, findings, new_patients=True)
     findings.stop_if_refused()
+    audit = replace(audit, inputs=audit.inputs + side_inputs(settings))
     every_name = [*data.table.names, *cohort.measurements.names]
     return Second(replace(cohort, measurements=cells, subgroups=inside), audit, gaps, every_name)
 

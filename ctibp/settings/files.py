@@ -18,6 +18,8 @@ from ctibp.settings.repeated import KEYWORD, Repeated, Summary
 from ctibp.settings.section import Code, Codes, Name, Names, Section, as_list
 
 ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
+VARIANT_CLASS = "Variant_Classification"
+PATIENT_MARK = "{patient}"  # in a pattern of samples' names
 
 
 class Condition(Section):
@@ -42,6 +44,66 @@ class Long(Section):
     value: Names = Field(min_length=1)  # the first that is not missing counts
     last_by: Name | None = None
     pool: Names = []  # columns of units, specimens or readers whose differences do not matter
+    absent: Literal["missing"] | None = None  # vouches that a file is no list of variants
+
+
+class SideFile(Section):
+    """One that says what the data mean, and is not joined to them."""
+
+    path: Name
+    sheet: Name | None = None
+    encoding: str | None = None
+    where: dict[Name, Condition] = {}
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"path": value}
+
+
+class SampleTable(SideFile):
+    sample: Name | None = None
+    patient: Name | None = None
+
+
+class Samples(SampleTable):
+    """Whose each sample is: by a table, or by its name."""
+
+    path: Code = ""
+    match: Code = ""
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"match" if PATIENT_MARK in str(value) else "path": value}
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.path) == bool(self.match) or (self.match and self.match.count(PATIENT_MARK) != 1):
+            raise ValueError(f'give the `path` of a table of samples, or a pattern such as "{PATIENT_MARK}_Pre_*"')
+        return self
+
+
+class Sequenced(SideFile):
+    column: Name | None = None
+
+    @property
+    def keyword(self) -> str:
+        return self.path.lower() if self.path.lower() in ("all", "listed") else ""
+
+
+class Variants(Section):
+    gene: Name = "Hugo_Symbol"
+    sequenced: Sequenced | None = None
+    least: int = Field(default=5, ge=1)  # carriers, for a gene to get a column
+    burden: Name = "variant_burden"
+
+    @model_validator(mode="after")
+    def _knows_who_was_sequenced(self) -> Self:
+        if not self.sequenced:
+            raise ValueError(
+                "say who was `sequenced`, since only they can be wild type: the path of a list of them, `all`, "
+                "or `listed` for those with a row in this file"
+            )
+        return self
 
 
 class Source(Section):
@@ -51,6 +113,8 @@ class Source(Section):
     where: dict[Name, Condition] = {}
     long: Long | None = None
     transpose: Name | None = None
+    variants: Variants | None = None
+    samples: Samples | None = None
     summaries: Annotated[list[Summary], BeforeValidator(as_list)] = []
     rename: dict[Name, Name] = {}
     prefix: str = ""
@@ -75,7 +139,15 @@ class Source(Section):
             raise ValueError("a file is `long` or to `transpose`, not both; keep one")
         if self.summaries and (self.long or self.transpose):
             raise ValueError("`summaries` cannot go with `long` or `transpose`; list the file a second time for them")
+        if self.variants and (self.long or self.transpose or self.summaries):
+            raise ValueError("`variants` makes the columns itself; remove `long`, `transpose` and `summaries`")
         return self
+
+    @property
+    def side_files(self) -> list[SideFile]:
+        sequenced = self.variants.sequenced if self.variants else None
+        files = [self.samples, None if sequenced and sequenced.keyword else sequenced]
+        return [file for file in files if file and file.path]
 
     @property
     def series(self) -> Sequence[Repeated]:
@@ -91,7 +163,8 @@ class Source(Section):
         """Those that its options consult."""
         long = self.long
         repeated = [*self.series_columns, *(summary.by or "" for summary in self.summaries)]
-        return [*self.where, *repeated, *((*long.name, *long.value, long.last_by or "") if long else ())]
+        genes = [self.variants.gene, VARIANT_CLASS] if self.variants else []
+        return [*self.where, *repeated, *genes, *((*long.name, *long.value, long.last_by or "") if long else ())]
 
 
 class Trajectory(Source, Repeated):
@@ -103,7 +176,7 @@ class Trajectory(Source, Repeated):
 
     @model_validator(mode="after")
     def _follows_visits(self) -> Self:
-        if self.long or self.transpose or self.summaries or self.prefix or self.rename:
+        if self.long or self.transpose or self.summaries or self.variants or self.prefix or self.rename:
             raise ValueError(
                 "a trajectory's file has a row for each visit, under its own names. Select rows with `where`, and "
                 "remove `long`, `transpose`, `summaries`, `prefix` and `rename`"
@@ -135,7 +208,7 @@ class Files(Section):
             raise ValueError(f"files cannot be joined on `{ROW_NUMBER}`; name a column of patient ids")
         return self
 
-    def locate(self, source: Source) -> Path:
+    def locate(self, source: Source | SideFile) -> Path:
         # Path.expanduser raises for a user without a home, and for a name such as ~old.csv.
         return (self._folder / os.path.expanduser(source.path.strip().replace("\\", "/"))).resolve()  # noqa: PTH111
 
@@ -144,5 +217,14 @@ class Files(Section):
         """Every entry that names a file, in the order of reading."""
         return self.data
 
+    @property
+    def side_files(self) -> list[SideFile]:
+        return [file for source in self.sources for file in source.side_files]
+
+    @property
+    def located(self) -> list[Path]:
+        """The path of every entry, in the order in which the audit lists them."""
+        return [*map(self.locate, self.sources), *map(self.locate, self.side_files)]
+
     def input_paths(self) -> list[Path]:
-        return list(dict.fromkeys(self.locate(source) for source in self.sources))
+        return list(dict.fromkeys(self.located))

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from ctibp.errors import InputError
 from ctibp.settings.columns import ColumnSettings
-from ctibp.settings.files import Condition, Files, Long, Source
+from ctibp.settings.files import Condition, Files, Long, Samples, Source, Variants
 from ctibp.settings.model import ModelSettings
 from ctibp.settings.pipeline import Settings
 from ctibp.settings.questions import Arm, EndpointSettings
@@ -25,6 +25,8 @@ _SECTIONS: dict[str, type[Section]] = {
     "data": Source,
     "where": Condition,
     "long": Long,
+    "variants": Variants,
+    "samples": Samples,
     "arm": Arm,
     "endpoint": EndpointSettings,
     "endpoints": EndpointSettings,

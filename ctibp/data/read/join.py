@@ -65,7 +65,7 @@ def join_files(
     files: Files, reading: Reading, findings: Findings, read: Callable[[Source, Reading], tuple[Part, InputFile]]
 ) -> Joined:
     parts: list[Part] = []
-    inputs = []
+    inputs, reading = [], replace(reading, files=files)
     for source in files.data:
         with findings.gathering():
             part, file = read(source, reading)

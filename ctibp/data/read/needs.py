@@ -24,6 +24,10 @@ class Choice:
     def _names(self) -> dict[str, bool]:
         return {fold(name): choice for name, choice in self.choices.items()}
 
+    def names(self, name: str) -> bool:
+        """Whether it is chosen by its own name, and not by a glob."""
+        return self._names.get(fold(name), False)
+
     @cached_property
     def _globs(self) -> list[tuple[Pattern[str], bool]]:
         return [(glob_pattern(name), choice) for name, choice in self.choices.items() if is_glob(name)]

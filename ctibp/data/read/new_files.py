@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
+import numpy as np
+
 from ctibp.data.read.formats import EXCEL, TRANSPORT, extension_of, sheet_names
 from ctibp.data.read.join import Joined, join_files, open_file, read_file, shaped
 from ctibp.data.read.needs import Needs, final_names
 from ctibp.data.read.reshape import Part, Reading, key_names
+from ctibp.data.read.samples import sample_pattern
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Findings
 from ctibp.data.types import InputFile
-from ctibp.settings.files import Files, Source
+from ctibp.settings.files import Files, Samples, Sequenced, Source, Variants
 from ctibp.settings.load import load_files
 from ctibp.settings.pipeline import Settings
 from ctibp.text import fold
@@ -79,12 +82,30 @@ def _shaped_like(source: Source, model: Source, sheet: Sheet, reading: Reading) 
         update |= {"long": model.long, "where": model.where | source.where}
     if model.summaries and not source.summaries and has(filter(None, model.named_columns)):
         update |= {"summaries": model.summaries, "where": model.where | source.where}
+    if model.variants and not source.variants and has([model.variants.gene]):
+        update |= {"variants": _for_new_patients(model.variants), "where": model.where | source.where}
+    if model.samples and not source.samples and _names_samples(sheet, model.samples):
+        update["samples"] = model.samples
     if not source.rename and not source.prefix:
-        if source.long or source.transpose or source.summaries or update.keys() & {"long", "transpose", "summaries"}:
+        if any(update.get(shape) or getattr(source, shape) for shape in ("long", "transpose", "summaries", "variants")):
             update |= {"rename": model.rename, "prefix": model.prefix}
         else:
             update["rename"] = _renaming(sheet.names, model, [*own_keys, *keys], reading.needs)
     return source.model_copy(update=update)
+
+
+def _for_new_patients(variants: Variants) -> Variants:
+    """The trial's list of who was sequenced says nothing of them."""
+    keyword = variants.sequenced.keyword if variants.sequenced else ""
+    return variants.model_copy(update={"sequenced": Sequenced(path=keyword or "listed")})
+
+
+def _names_samples(sheet: Sheet, samples: Samples) -> bool:
+    """Whether the trial's pattern fits anything in the file, which may have the patients' own ids."""
+    if not samples.match:
+        return False
+    first_rows = np.arange(len(sheet.names))[:, None] * len(sheet.rows) + np.arange(min(len(sheet.rows), 20))
+    return any(map(sample_pattern(samples.match).fullmatch, [*sheet.names, *sheet.labels(first_rows.ravel())[1]]))
 
 
 def _renaming(names: list[str], model: Source, keys: list[str], needs: Needs) -> dict[str, str]:

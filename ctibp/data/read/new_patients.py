@@ -29,7 +29,7 @@ def load_new_patients(
     `settings` are the run's, and `inferred` is what its audit says that its own files settled.
     """
     inferred = inferred or {}
-    findings = Findings(negatives=dict(inferred.get("negatives", {})))
+    findings = Findings(negatives=dict(inferred.get("negatives", {})), genes=dict(inferred.get("genes", {})))
     data, missing = read_as_the_run_did(Path(path), settings, inferred.get("decimal", ()), findings)
     # One more column, of no cells, stands in for each that is absent.
     nothing = np.full_like(data.table.cells, NO_CELL, shape=(1, len(data.patients)))

@@ -13,12 +13,14 @@ from ctibp.data.limits import check_size
 from ctibp.data.read.endpoint_rows import Selection, collapsed, select, served_by
 from ctibp.data.read.long import pivoted
 from ctibp.data.read.needs import Needs, final_names
+from ctibp.data.read.samples import Owners
 from ctibp.data.read.sheet import UNNAMED, Sheet
 from ctibp.data.read.summaries import summarised
 from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.variants import by_gene, refuse_variant_list
 from ctibp.data.read.where import first_failed
 from ctibp.errors import InputError
-from ctibp.settings.files import ROW_NUMBER, Source
+from ctibp.settings.files import ROW_NUMBER, Files, Source
 from ctibp.settings.questions import EndpointSettings
 from ctibp.text import fold, listing, quoted
 
@@ -45,6 +47,7 @@ class Reading:
     partial: bool = False  # whether columns may be absent, as new patients' may
     expected_mark: str = ""  # for new patients, the decimal mark of the trial's file
     time_unit: str = ""  # of the endpoints
+    files: Files | None = None  # which locate a source's side files
 
     def counts(self, ids: Sequence[str]) -> np.ndarray:
         """Which ids are patients'. No fault in the rows of another, such as a control sample, matters."""
@@ -79,7 +82,14 @@ def identify(
     failed = first_failed(table, source.where, reading.missing, findings)
     if not (failed < 0).any():
         raise InputError(f"{table.label}: no row passes `where`. Loosen it.")
+    if source.samples and not source.transpose and not source.variants:
+        ids = np.array(_owners(source, reading).of(ids.tolist(), failed < 0), object)
+        table, ids, failed = table.of_rows(np.flatnonzero(ids != "")), ids[ids != ""], failed[ids != ""]
     return table, key, ids, failed
+
+
+def _owners(source: Source, reading: Reading) -> Owners:
+    return Owners(source, reading.files or Files(data=[source]), reading.patient, reading.counts)
 
 
 def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
@@ -91,6 +101,9 @@ def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) 
         table, patients = summarised(table, own_ids, counts, source.summaries, missing, reading.time_unit, findings)
         own = _renamed(table, source, key_name, reading, findings).of_rows(np.arange(len(patients)))
         return Part(own, patients, _filtered(ids, failed, [*source.where], {*patients}), (), absent=table.cells[:, -1])
+    if source.variants:
+        table, patients, absent = by_gene(table, own_ids, _owners(source, reading), reading.needs, findings)
+        return Part(table, patients, {}, (), absent=absent)
     served = served_by(final_names(source, table.names), reading.endpoints)
     named = replace(table, names=final_names(source, table.names))
     selections = tuple(select(named, key, own_ids, endpoint, reading.missing) for endpoint in served)
@@ -112,8 +125,12 @@ def _by_patient(
     others = np.delete(np.arange(len(table.names)), key)
     if source.transpose:
         patients = _without_point_zero([table.names[index] for index in others])
+        if source.samples:
+            owners = _owners(source, reading).of(patients)
+            others, patients = others[np.array(owners) != ""], list(filter(None, owners))
         return _transposed(table, others, ids, patients, reading)
     if source.long:
+        refuse_variant_list(table, ids, source.long, findings)
 
         def at_baseline(name: str) -> bool:
             return final_names(source, [name])[0] in reading.needs.baseline

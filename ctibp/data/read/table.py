@@ -31,6 +31,7 @@ class Findings:
     remarks: list[Remark] = field(default_factory=list)
     untold: int = 0
     negatives: dict[str, list[str]] = field(default_factory=dict)  # by `any_of` column, the values read as no
+    genes: dict[str, list[str]] = field(default_factory=dict)  # by a variant list's prefix, the columns that it gave
 
     def refuse(self, *problems: str) -> None:
         self.problems += problems

@@ -39,7 +39,7 @@ def _rows(
     trajectory: Trajectory, cohort: Cohort, left_out: dict[str, str], settings: Settings, findings: Findings
 ) -> tuple[Table, np.ndarray, InputFile]:
     """Those that pass `where`, and each one's patient in the cohort, or -1."""
-    reading = Reading(settings.patient, settings.missing, Needs.of(settings))
+    reading = Reading(settings.patient, settings.missing, Needs.of(settings), files=settings)
     sheet, file = open_file(settings, trajectory, reading)
     table, _, ids, failed = identify(sheet, trajectory, reading, findings)
     table = table.of_rows(np.flatnonzero(failed < 0))
