@@ -74,7 +74,7 @@ def analyse(
         biomarkers=biomarker_table(outcome.trial.measurements, columns),
         forest=forest_table(outcome, entries),
         baseline=baseline_table(outcome.trial),
-        more_tables=outcome.more_tables(shown_patients(outcome, entries)) if outcome.trial.controlled else {},
+        more_tables=outcome.more_tables(shown_patients(outcome, entries)),
         overall=overall,
         subpopulation_panels=subpopulation_panels(outcome, asked(chosen)),
         shown=tuple(_shown(outcome, group) for group in asked([*groups, *drawn])),
