@@ -40,7 +40,7 @@ def command(pipeline: Path, out: Path, quiet: bool, **choices: Any) -> None:
         calibration = calibrate(settings, out, progress=progress, **choices)
     if quiet:
         return
-    click.echo(report.headline(calibration))
+    click.echo(f"{report.headline(calibration)}\n{report.on_false_flags(calibration)}")
     for table in (report.false_flag_table(calibration), report.detectable_table(calibration)):
         click.echo("\n" + "\n".join(map(printable, _lines(table))))
     click.echo(f"\nPage, plot and tables: {out / report.PAGE}")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ctibp.describe.explain.types import Explained, Explanation
+    from ctibp.describe.labels import Labels
 
 SHOWN = 10  # of a patient's columns
 
@@ -60,10 +61,10 @@ def command(
 
 
 def _summary(explanation: "Explanation") -> Iterator[str]:
-    from ctibp.report.explain import NOTHING_FLAGGED
+    from ctibp.report.explain import NOTHING_FLAGGED, title
 
     for feature in explanation.features:
-        yield f"{feature.feature} ({', '.join(feature.target.flags) or 'not flagged'}): {feature.target.label}"
+        yield f"{title(feature, explanation.labels)} ({', '.join(feature.target.flags) or 'not flagged'})"
         yield from (f"  {line}" for line in _tools(explanation, feature))
         yield ""
     if not explanation.features:
@@ -71,25 +72,24 @@ def _summary(explanation: "Explanation") -> Iterator[str]:
     elif any(feature.selections for feature in explanation.features):
         yield "AUC is cross-validated agreement with the feature, and no evidence that the drug works in it."
     if "patient" in explanation.tables:
-        yield from _patient(explanation.tables["patient"])
+        yield from _patient(explanation.tables["patient"], explanation.labels)
 
 
 def _tools(explanation: "Explanation", feature: "Explained") -> Iterator[str]:
-    from ctibp.describe.explain.types import signed
-    from ctibp.report.explain import cannot_tell, missed_sentences
+    from ctibp.report.explain import cannot_tell, how_to_score, marker, missed_sentences
     from ctibp.report.words import percent
 
     if feature.note:
         yield feature.note
     for number, panel in explanation.rows("panels", feature.feature).groupby("panel"):
-        names = ", ".join(map(signed, panel["column"], panel["direction"]))
+        names = ", ".join(marker(row, explanation.labels) for row in panel.to_dict("records"))
         yield f"Panel {number} (AUC {panel['agreement'].iloc[0]:.2f}): {names}"
     if len(score := explanation.rows("score", feature.feature)):
         yield f"Points score (AUC {score['agreement'].iloc[0]:.2f})"
         yield from (f"  +{row.points}  {row.condition}" for row in score.itertuples())
         totals = explanation.rows("score_table", feature.feature).itertuples()
         yield "  Total to probability: " + ", ".join(f"{row.total}: {percent(row.probability)}" for row in totals)
-        yield f"  {cannot_tell(score)}"
+        yield from (f"  {how_to_score(explanation, feature)}", f"  {cannot_tell(score)}")
     if len(rules := explanation.rows("rules", feature.feature)):
         yield f"Rule list, of which the first that holds decides (AUC {rules['agreement'].iloc[0]:.2f})"
         for row in rules.itertuples():
@@ -98,7 +98,7 @@ def _tools(explanation: "Explanation", feature: "Explained") -> Iterator[str]:
     yield from missed_sentences(explanation.rows("missed", feature.feature))
 
 
-def _patient(table: "pd.DataFrame") -> Iterator[str]:
+def _patient(table: "pd.DataFrame", labels: "Labels") -> Iterator[str]:
     from ctibp.report.words import percent
 
     if table.empty:
@@ -107,6 +107,7 @@ def _patient(table: "pd.DataFrame") -> Iterator[str]:
         last = rows.iloc[-1]
         yield f"Patient {last['patient']}, {feature}: probability {percent(last['probability'])}, from log-odds of"
         for row in rows.head(SHOWN + 1).itertuples():
-            yield f"  {row.contribution:+6.2f}  {row.column}{f' = {row.value}' if row.value else ''}"
+            value = f" = {labels.side(row.column, row.value)}" if row.value else ""
+            yield f"  {row.contribution:+6.2f}  {labels.column(row.column)}{value}"
         if len(rest := rows.iloc[SHOWN + 1 :]):
             yield f"  {rest['contribution'].sum():+6.2f}  the other {len(rest):,}"

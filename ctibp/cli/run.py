@@ -31,5 +31,5 @@ def command(pipeline: Path, out: Path, quiet: bool, report: bool, **choices: Any
     else:
         from ctibp.cli.summary import print_summary
 
-        print_summary(finished.results)
+        print_summary(finished.results, pipeline, out)
         click.echo(f"\nReport: {out / REPORT}" if report else f"\nTables: {out}")

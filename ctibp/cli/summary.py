@@ -1,103 +1,118 @@
-"""A run in ten seconds: the overall effect, the verdict, the flagged markers and the subpopulations."""
+"""A run in ten seconds: the report's first screen, and then the statistician's figures."""
 
+import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from ctibp.evaluate.types import Analysis
-from ctibp.report import rows, words
+from ctibp.report import page, words
 from ctibp.report.page import Cell
+from ctibp.report.plain.findings import Finding
+from ctibp.report.plain.summary import Summary, plain_summary
+from ctibp.report.rows import groups, markers, questions
 from ctibp.report.types import Results
 from ctibp.report.verdict import verdict
 
-WIDEST, LONGEST_ARM = 100, 10  # characters
+WIDEST = 100  # characters
 
 
-def print_summary(results: Results) -> None:
+def print_summary(results: Results, pipeline: Path, folder: Path) -> None:
     # A log or a mail keeps each sentence on one line, and never gets control codes.
     terminal = sys.stdout.isatty()
     console = Console(force_terminal=terminal, soft_wrap=not terminal)
     console.width = min(console.width, WIDEST) if terminal else WIDEST
-    if results.analysis:
-        _print_question(console, results, results.analysis)
+    if analysis := results.analysis:
+        plain = plain_summary(results, analysis)
+        console.print(_text(plain.headline, "bold"))
+        for heading, sentences in _answers(plain, {"DIR": folder, "PIPELINE": pipeline}).items():
+            _paragraph(console, heading, sentences)
+        _paragraph(console, "Statistics", _statistics(results, analysis))
+        console.print("", _subpopulations(results, analysis), soft_wrap=False)
+        _paragraph(console, "Notes", _notes(results, analysis))
     if results.overview is not None and len(results.overview) > 1:
-        console.line()
-        console.print(_text(f"{len(results.overview)} questions were asked, each at its own error rate:"))
-        for line in _questions(results.overview, results.provenance["settings"]["fdr"]):
-            console.print(_text(line))
+        heading = f"{len(results.overview)} questions were asked, each at its own error rate"
+        _paragraph(console, heading, _questions(questions.questions(results, results.overview)))
 
 
-def _print_question(console: Console, results: Results, analysis: Analysis) -> None:
-    found = verdict(analysis)
-    console.print(_text(found.overall), end="\n\n")
-    console.print(_text(found.headline, "bold"))
+def _paragraph(console: Console, heading: str, sentences: Iterable[str]) -> None:
+    if lines := [_text(sentence) for sentence in sentences if sentence]:
+        console.print("", _text(heading, "bold"), *lines, sep="\n")
+
+
+def _answers(plain: Summary, paths: dict[str, Path]) -> dict[str, list[str]]:
+    advised = [f"- {step.purpose}: {_with_paths(step.command, paths)}" for step in plain.steps if step.advised]
+    return {
+        "Overall": [plain.overall],
+        "In the subgroups fixed in advance": [*map(_finding, plain.declared), plain.other_declared],
+        "In whom": [*map(_finding, plain.explored), plain.other_explored, plain.amounts_note],
+        "How sure": [" ".join(plain.certainty)],
+        "What next": [plain.advice, *advised],
+    }
+
+
+def _finding(finding: Finding) -> str:
+    return " ".join(filter(None, [words.sentence(finding.direction), finding.amounts, finding.profile]))
+
+
+def _with_paths(command: str, paths: dict[str, Path]) -> str:
+    parts = (Path(word).parts for word in command.split())
+    return shlex.join(str(Path(paths.get(first, first), *rest)) for first, *rest in parts)
+
+
+def _statistics(results: Results, analysis: Analysis) -> list[str]:
+    found = verdict(results, analysis)
     declared = [f"Fixed in advance: {sentence}" for sentence in found.declared]
-    findings = [f"- {finding}" for finding in found.findings or _closest(analysis)]
-    for sentence in filter(None, (*declared, found.heterogeneity, *findings, found.prognostic)):
-        console.print(_text(sentence))
-    console.line()
-    console.print(_subpopulations(analysis), soft_wrap=False)
-    console.line()
-    for note in _notes(results, analysis):
-        console.print(_text(note))
-    console.line()
-    console.print(_text(found.caution))
+    findings = [f"- {finding}" for finding in found.findings or _closest(results, analysis)]
+    return [found.overall, *declared, found.heterogeneity, *findings, found.prognostic]
 
 
-def _questions(overview: pd.DataFrame, fdr: float) -> Iterator[str]:
-    for row in overview.to_dict("records"):
-        parts = [row["note"]]
-        if words.is_number(row["effect"]):
-            parts.append(f"{row['measure']} {words.estimate(row, 'effect', words.number)}")
-        if words.is_number(row["heterogeneity_p"]):
-            parts.append(words.equals("heterogeneity p", words.p_value(row["heterogeneity_p"], fdr)))
-        if found := rows.predictive_in(row):
-            parts.append(f"predictive: {found}")
-        yield f"- {row['question']}: {'; '.join(filter(None, parts))}"
-
-
-def _closest(analysis: Analysis) -> list[str]:
+def _closest(results: Results, analysis: Analysis) -> list[str]:
     names = [
-        f"{row['column']} ({words.equals('q', words.p_value(row['predictive_q'], analysis.summary['fdr']))})"
-        for row in rows.candidates(analysis)[:3]
+        f"{row.get('feature') or results.labels.column(row['column'])} ({results.terms.test('q', row['predictive_q'])})"
+        for row in markers.candidates(analysis)[:3]
     ]
     return [f"Closest: {', '.join(names)}."] if names else []
 
 
-def _subpopulations(analysis: Analysis) -> Table:
-    """Only the outcomes keep their intervals, and a long arm's name gives way, to fit in 80 characters."""
-    headings, lines, _ = rows.subpopulations(analysis, analysis.summary)
-    arms = analysis.summary["arms"]
-    long = max(len(arm["name"]) for arm in arms.values()) > LONGEST_ARM
-    roles = {arm["name"]: role.capitalize() for role, arm in arms.items() if long}
+def _questions(table: page.Table) -> Iterator[str]:
+    for question, overall, differs, _, effect, *_ in (map(_as_cell, row) for row in table.rows):
+        figures = f" ({effect.below} {effect.text}, {effect.aside.strip('()')})" if effect.aside else ""
+        by = f"; effect differs by: {differs.text}" if differs.text else ""
+        yield f"- {question.text}: {overall.text}{figures}{by}"
+
+
+def _subpopulations(results: Results, analysis: Analysis) -> Table:
+    """Only the outcomes keep their intervals, to fit in 80 characters."""
+    found = groups.subpopulations(analysis, results.terms)
+    first_outcome = len(found.headings) - len(analysis.measure.summaries)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    first_time = len(headings) - len(analysis.measure.summaries)
-    for index, heading in enumerate(headings):
-        title = _cell(heading, index >= first_time, "\n")
-        table.add_column(title, justify="right" if index else "left", overflow="fold")
-    for arm, *cells in lines:
-        shown = (roles.get(arm, arm), *cells)
-        table.add_row(*(_cell(cell, index >= first_time) for index, cell in enumerate(shown)))
+    for index, heading in enumerate(found.headings):
+        title = _cell(heading, index >= first_outcome, "\n")
+        table.add_column(title, justify="right" if index else "left", overflow="fold", max_width=21 if index else 22)
+    for row in found.rows:
+        cells = [_cell(cell, index >= first_outcome) for index, cell in enumerate(row)]
+        table.add_row(*cells, style="bold" if len(row) == 1 else "")
     return table
 
 
 def _notes(results: Results, analysis: Analysis) -> Iterator[str]:
-    summary, audit = analysis.summary, results.audit
-    for row in analysis.features.itertuples():
-        if row.feature in summary["subpopulation_features"]:
-            yield f"{row.feature}: {words.brief(row.label)}{' (treated only)' * (row.kind == 'treatment')}"
-    if "horizon" in summary:
-        horizon = f"{words.measured(summary['horizon'])} {summary['endpoint']['unit']}".strip()
-        yield f"Means are restricted to {horizon}. NR: not reached."
+    yield from map(results.name_of, analysis.summary["subpopulation_features"])
+    if results.terms.timed:
+        yield f"Means are restricted to {results.terms.horizon}. NR: not reached."
     if results.exclusions:
         yield f"Left out: {words.plural(len(results.exclusions), 'patient')} (exclusions.csv)."
-    if audit.remarks:
-        yield f"The data audit made {words.plural(len(audit.remarks), 'remark')} (audit.csv)."
+    if results.audit.remarks:
+        yield f"The data audit made {words.plural(len(results.audit.remarks), 'remark')} (audit.csv)."
+
+
+def _as_cell(cell: str | Cell) -> Cell:
+    return Cell(cell) if isinstance(cell, str) else cell
 
 
 def _cell(cell: str | Cell, with_aside: bool, gap: str = " ") -> Text:

@@ -13,6 +13,7 @@ from ctibp.commands.core import model_options
 from ctibp.commands.executors import open_executor
 from ctibp.commands.replicates import Bench, Target, find_targets, make_bench
 from ctibp.data.load import load_cohort
+from ctibp.describe.labels import Labels
 from ctibp.evaluate.screen.power import GOAL, detectable_effect, effects_to_try, rate
 from ctibp.evaluate.study import with_features
 from ctibp.features.ibp.fit import fit
@@ -20,6 +21,7 @@ from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.measures import Measure
 from ctibp.report.calibration import Calibration, write_calibration
+from ctibp.report.site import REPORT, home
 from ctibp.settings.pipeline import Settings
 from ctibp.stats.estimates import named
 from ctibp.store.folder import publish
@@ -62,8 +64,9 @@ def calibrate(
             bench, targets = make_bench(cohort.trial(asked), markers, settings.fdr), find_targets(markers)
             trials = replicates or (REPLICATES if baseline.values.size <= LARGE_CELLS else REPLICATES_IF_LARGE)
             calibration = measure(bench, targets, trials, settings.model.seed, executor, progress)
-        calibration = calibration._replace(question=asked.name)
-        write_calibration(calibration, staging)
+        calibration = calibration._replace(question=Labels(cohort).question(asked))
+        run_folder = out if (out / REPORT).exists() else out.resolve().parent
+        write_calibration(calibration, home(cohort.titles.trial, out, run_folder), staging)
     return calibration
 
 

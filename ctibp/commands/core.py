@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -67,7 +68,7 @@ def answers(
 
 def write_results(found: Iterator[Results], folder: Path, report: bool, progress: Progress = no_progress) -> Results:
     """Returns the first question's."""
-    drawn: dict[str, str] = {}
+    drawn: dict[str, Any] = {}
     for results in found:
         write_tables(results, folder / results.question.folder)
         if report:

@@ -15,6 +15,7 @@ from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.selected import selected_effects
 from ctibp.outcomes.confirmatory import Contrast
 from ctibp.report.explain import Effects, write_explanation
+from ctibp.report.site import home
 from ctibp.store.explained import JOB, save_assays
 from ctibp.store.folder import hold
 from ctibp.store.stored import Answer, StoredRun, open_run
@@ -43,7 +44,8 @@ def explain_run(
         if row is not None:
             groups = [target.group for target in targets if target.group.is_feature] or run.features
             explanation.tables["patient"] = explain_patient(cohort, run.model, [each.name for each in groups], row)
-        write_explanation(explanation, [_effects(answer, explanation) for answer in answers], staging / JOB)
+        effects = [_effects(answer, explanation) for answer in answers]
+        write_explanation(explanation, effects, home(cohort.titles.trial, folder / JOB, folder), staging / JOB)
         save_assays(explanation, staging / JOB)
     return explanation
 

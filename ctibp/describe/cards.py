@@ -13,7 +13,7 @@ from ctibp.features.types import Feature, Fit, Predictor
 from ctibp.stats.estimates import divide
 from ctibp.stats.rounding import as_text
 
-MOST_ROWS, MOST_DISTRIBUTIONS, BINS = 12, 4, 14
+MOST_ROWS, MOST_DISTRIBUTIONS, BINS = 12, 3, 14
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _distribution(cohort: Cohort, model: Predictor, feature: Feature, index: int
 
 def _bins(column: Column, values: np.ndarray) -> _Bins:
     if column.levels:
-        return _Bins(np.arange(len(column.levels) - 1.0), column.levels)
+        return _Bins(np.arange(len(column.levels) - 1.0), column.level_titles)
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.99], method="nearest")
     if low == high:
         low, high = values.min(), values.max()

@@ -28,6 +28,10 @@ class Labels:
     def unit(self, name: str) -> str:
         return self._declared(name).unit
 
+    def levels(self, name: str) -> tuple[str, ...]:
+        """As the data have them."""
+        return self._declared(name).levels
+
     def with_unit(self, name: str) -> str:
         """As a heading: "Age (years)"."""
         return f"{self.column(name)} ({self.unit(name)})" if self.unit(name) else self.column(name)
@@ -37,7 +41,7 @@ class Labels:
         return side_in_words(self._declared(name), side)
 
     def condition(self, name: str, side: str) -> str:
-        """ "Age: above 70 years"; without a side, the column alone."""
+        """As "Age: above 70 years"; without a side, the column alone."""
         return f"{self.column(name)}: {self.side(name, side)}" if side else self.column(name)
 
     def group(self, split: Split) -> str:
@@ -46,7 +50,7 @@ class Labels:
     def sides(self, split: Split) -> tuple[str, str]:
         """The inside and the outside, each in words that stand alone."""
         if split.kind != "column":
-            return split.titles
+            return f"{split.name}{' members' * split.is_feature}", f"Not {'in ' * split.is_feature}{split.name}"
         return self.condition(split.name, split.sides[0]), self.condition(split.name, split.sides[1])
 
     def arm(self, name: str, treated: bool) -> str:
@@ -81,7 +85,9 @@ def _with_level_labels(column: Column, side: str) -> str:
         return side
     labels = dict(zip(column.levels, column.level_labels, strict=True))
     any_level = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-    return re.sub(rf"(?:^|(?<= to )|(?<= or ))({any_level})(?=$| or | to )", lambda level: labels[level[1]], side)
+    return re.sub(
+        rf"(?:^|(?<=^not )|(?<= to )|(?<= or ))({any_level})(?=$| or | to )", lambda level: labels[level[1]], side
+    )
 
 
 def _is_code(name: str) -> bool:

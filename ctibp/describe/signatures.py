@@ -23,6 +23,7 @@ from ctibp.work import chunks
 
 # A column flagged through a feature is false if either step erred, so this step spends only part of the rate.
 SPENT = 0.5
+LEADING = 3  # columns that name a feature
 STRONGEST = 100  # rows kept of a wide block, beside its significant ones
 STATISTICS = {"real": "median", "positive": "median", "count": "mean", "ordinal": "share", "categorical": "share"}
 QUARTILES = {"_q1": 0.25, "": 0.5, "_q3": 0.75}
@@ -56,7 +57,7 @@ def signature_table(cohort: Cohort, fit: Fit, fitted: Measurements, markers: Mar
     return pd.concat(tables, ignore_index=True)
 
 
-def label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = 3) -> str:
+def label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = LEADING) -> str:
     """A feature's name in words, from its leading columns."""
     leading = signature[signature["significant"]].head(most)
     words = [_in_words(columns[row.column], row.level, row.effect > 0) for row in leading.itertuples()]

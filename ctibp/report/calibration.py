@@ -11,6 +11,7 @@ from ctibp.outcomes.measures import Measure
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
 from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
 
 PAGE = "calibration.html"
@@ -29,10 +30,10 @@ class Calibration(NamedTuple):
     false_flags: pd.DataFrame
     power: pd.DataFrame
     detectable: pd.DataFrame
-    question: str = ""
+    question: str = ""  # as readers see it
 
 
-def write_calibration(calibration: Calibration, folder: Path) -> None:
+def write_calibration(calibration: Calibration, home: Home, folder: Path) -> None:
     for name in ("false_flags", "power", "detectable"):
         write_csv(getattr(calibration, name), folder / f"{name}.csv")
     svg = power_curves(calibration)
@@ -41,7 +42,9 @@ def write_calibration(calibration: Calibration, folder: Path) -> None:
         PAGE,
         folder / PAGE,
         calibration=calibration,
+        home=home,
         headline=headline(calibration),
+        on_false_flags=on_false_flags(calibration),
         false_flags=false_flag_table(calibration),
         detectable=detectable_table(calibration),
         svg=svg,
@@ -49,6 +52,23 @@ def write_calibration(calibration: Calibration, folder: Path) -> None:
 
 
 def headline(calibration: Calibration) -> str:
+    """The smallest effect that the trial could find, in the subgroup where that is easiest."""
+    measure, table = calibration.measure, calibration.detectable
+    if table.empty:
+        return "No subgroup is large enough to tell what this trial could find."
+    found = table.dropna(subset=measure.key).to_dict("records")
+    if not found:
+        return f"This trial could not find even the strongest effect tried, with {calibration.goal:.0%} power."
+    best = min(found, key=lambda row: abs(place(row[measure.key], measure.is_ratio)))
+    rest = "with no effect in the rest" if calibration.controlled else "against the rest"
+    return (
+        f"The smallest effect that this trial could find, with {calibration.goal:.0%} power, is "
+        f"{words.with_article(measure.name)} of {words.format_of(measure.key)(best[measure.key])} in a subgroup of "
+        f"{words.percent(best['share'])} of the patients, {rest}. A weaker one could well be missed."
+    )
+
+
+def on_false_flags(calibration: Calibration) -> str:
     limit, rates = f"{calibration.fdr * 100:g}%", calibration.false_flags
     if (rates["rate_lower"] > calibration.fdr).any():
         return f"False flags exceed {limit} on these data. Lower `fdr`, and treat flags with caution."
@@ -91,8 +111,9 @@ def _rate(share: float) -> str:
 @style.drawing
 def power_curves(calibration: Calibration) -> Figure:
     measure, curves = calibration.measure, calibration.power.groupby("subgroup", sort=False)
-    figure = style.sheet(style.WIDTH, max(290, 20 + 15 * len(curves)))
-    axes = style.panel(figure, left=55, top=10, width=440, height=240)
+    figure = style.sheet(style.WIDTH, 216 + 13 * len(curves), "Power by the size of the effect")
+    axes = style.panel(figure, left=46, top=6, width=212, height=160)
+    axes.yaxis.set_label_coords(-35 / 212, 0.5)
     for index, (name, curve) in enumerate(curves):
         axes.errorbar(
             place(curve[measure.key].to_numpy(float), measure.is_ratio),
@@ -102,16 +123,15 @@ def power_curves(calibration: Calibration) -> Figure:
             marker=SHAPES[index % len(SHAPES)],
             markersize=4,
             elinewidth=0.5,
-            label=style.shorten(str(name), 140),
+            label=style.shorten(str(name), 170),
         )
     axes.axhline(calibration.goal, color=style.GREY, linestyle="--", linewidth=0.8)
     strongest = max(calibration.power[measure.key], key=lambda effect: abs(place(effect, measure.is_ratio)), default=2)
     low, high = sorted([measure.no_effect, strongest])
-    mark(axes.xaxis, low, high, measure.is_ratio, most=7)
+    mark(axes.xaxis, low, high, measure.is_ratio, most=6)
     axes.set_yticks(np.linspace(0, 1, 6), [f"{share:.0%}" for share in np.linspace(0, 1, 6)])
     axes.set(xlim=(0, 1.05 * place(strongest, measure.is_ratio)), ylim=(0, 1.02), ylabel="Trials that flag it")
-    in_the_subgroup = f"The drug's {measure.name} in the subgroup ({measure.no_effect:g} in the other patients)"
-    axes.set_xlabel(in_the_subgroup if calibration.controlled else f"The subgroup's {measure.name} against the others")
+    axes.set_xlabel(f"{measure.name.capitalize()} {'in' if calibration.controlled else 'of'} the subgroup")
     if len(curves):
-        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+        axes.legend(loc="upper left", bbox_to_anchor=(-0.03, -34 / 160), labelspacing=0.3)
     return figure

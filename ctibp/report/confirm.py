@@ -16,9 +16,11 @@ from ctibp.outcomes.confirmatory import Claim
 from ctibp.report import words
 from ctibp.report.figures.confirm import side_by_side
 from ctibp.report.figures.outcomes import outcomes
+from ctibp.report.gallery import Drawn
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
+from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 from ctibp.text import listing
 
@@ -102,7 +104,7 @@ class Card(NamedTuple):
     claim: str
     sentences: list[str]
     effects: Table
-    drawings: tuple[str, ...]  # the effects, then the outcomes
+    drawings: tuple[Drawn, ...]  # the effects, then the outcomes
 
 
 def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], home: Home, folder: Path) -> None:
@@ -215,14 +217,14 @@ def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -
         ],
         lines,
     )
-    drawings: tuple[str, ...] = ()
+    drawings: tuple[Drawn, ...] = ()
     if drawn and attempt.outcome and attempt.group:
         sides = [(title, side) for title, side in zip(finding.titles, attempt.group.masks, strict=True) if side.any()]
         panels = [attempt.outcome.panel(title, 1.0 * side) for title, side in sides]
         if panels:
             drawings = (
                 side_by_side(row, _sides(finding), finding.outcome.measure),
-                outcomes(panels, attempt.outcome.trial.endpoint),
+                outcomes(panels, Terms.of(confirmation.labels[1], attempt.outcome.trial)),
             )
     return Card(
         confirmation.name(finding),

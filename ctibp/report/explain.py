@@ -1,23 +1,36 @@
 """The tables and the page of `ctibp explain`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ctibp.describe.explain.types import Explanation, signed
-from ctibp.outcomes.measures import MEASURES, Measure
+from ctibp.describe.explain.types import SCORE, Explained, Explanation, signed
+from ctibp.describe.labels import Labels
+from ctibp.features.groups import INSIDE
+from ctibp.outcomes.measures import Measure
 from ctibp.report import words
 from ctibp.report.page import Cell, Table, write_page
-from ctibp.report.rows import CI, estimate, with_shrunken
+from ctibp.report.plain.effects import Reading, gain, reading
+from ctibp.report.rows.cells import CI, estimate, events_heading, events_of_patients, with_shrunken
+from ctibp.report.rows.groups import gain_heading
+from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
+from ctibp.report.terms import Terms
 
 PAGE = "explain.html"
 NOTHING_FLAGGED = (
     "The run flagged no feature and no predictive column, so there are no panels or rules. Name one with --feature."
 )
 MOST_TERMS = 25
+READINGS: dict[Reading, str] = {
+    "benefit": "an apparent benefit",
+    "harm": "an apparent harm",
+    "unclear": "no benefit shown",
+    "unknown": "too few events or patients to tell",
+}
 
 
 class Effects(NamedTuple):
@@ -28,35 +41,99 @@ class Effects(NamedTuple):
     table: pd.DataFrame
 
 
-def write_explanation(explanation: Explanation, effects: Sequence[Effects], folder: Path) -> None:
+class Section(NamedTuple):
+    """One group on the page."""
+
+    feature: Explained
+    title: str
+    tables: dict[str, Table]
+    how_to_score: str
+    for_treatment: list[str]
+    compared: list[tuple[Terms, Table]]
+    cannot_tell: dict[str, str]
+    missed: list[str]
+
+
+def write_explanation(explanation: Explanation, effects: Sequence[Effects], home: Home, folder: Path) -> None:
     """The first question's effects go beside the other tables, and the rest in folders as in the run."""
     paths = ["effects", *(f"{each.folder}/effects" for each in effects[1:])]
-    for name, table in (
-        explanation.tables | {path: each.table for path, each in zip(paths, effects, strict=True)}
-    ).items():
+    tables = explanation.tables | {path: each.table for path, each in zip(paths, effects, strict=True)}
+    for name, table in tables.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_csv(table, folder / f"{name}.csv")
-    builders = {"panels": _panels, "score": _score, "score_table": _totals, "rules": _rules}
-    sections = []
-    for feature in explanation.features:
-        tables = {name: build(explanation.rows(name, feature.feature)) for name, build in builders.items()}
-        own = [(each.summary, each.table[each.table["feature"] == feature.feature]) for each in effects]
-        compared = [
-            (summary, _effects(rows, summary)) for summary, rows in own if len(rows) and "control" in summary["arms"]
-        ]
-        remarks = {name: cannot_tell(explanation.rows(name, feature.feature)) for name in ("score", "rules")}
-        missed = missed_sentences(explanation.rows("missed", feature.feature))
-        sections.append((feature, tables | {"agreement": _agreement(own[0][1])}, compared, remarks, missed))
     patient = explanation.tables["patient"].groupby("feature", sort=False) if "patient" in explanation.tables else ()
     write_page(
         PAGE,
         folder / PAGE,
+        home=home,
         explanation=explanation,
         summary=effects[0].summary,
-        sections=sections,
-        patient=[(name, rows["probability"].iloc[-1], _terms(rows)) for name, rows in patient],
+        sections=[_section(explanation, feature, effects) for feature in explanation.features],
+        patient=[(name, rows["probability"].iloc[-1], _terms(rows, explanation.labels)) for name, rows in patient],
         nothing_flagged=NOTHING_FLAGGED,
     )
+
+
+def title(feature: Explained, labels: Labels) -> str:
+    group = feature.target.group
+    return labels.sides(group)[0] if group.kind == "column" else f"{group.name}: {feature.target.label}"
+
+
+def marker(row: words.Row, labels: Labels) -> str:
+    """Of a panel, with what points to membership."""
+    return signed(labels.column(row["column"]), labels.side(row["column"], row["direction"]))
+
+
+def how_to_score(explanation: Explanation, feature: Explained) -> str:
+    totals = explanation.rows("score_table", feature.feature)
+    enough = totals["total"][totals["probability"] > 0.5]
+    if enough.empty:
+        return "Add the points of each condition that holds. No total makes a patient more likely a member than not."
+    return (
+        f"Add the points of each condition that holds. A total of {enough.min()} or more selects the patient, "
+        "as more likely a member than not."
+    )
+
+
+def _section(explanation: Explanation, feature: Explained, effects: Sequence[Effects]) -> Section:
+    rows, labels = partial(explanation.rows, feature=feature.feature), explanation.labels
+    own = [(Terms(labels, each.summary), each.table[each.table["feature"] == feature.feature]) for each in effects]
+    compared = [(terms, table) for terms, table in own if len(table) and terms.controlled]
+    tables = {
+        "agreement": _agreement(own[0][1]),
+        "panels": _panels(rows("panels"), labels),
+        "score": _score(rows("score")),
+        "score_table": _totals(rows("score_table")),
+        "rules": _rules(rows("rules")),
+    }
+    return Section(
+        feature,
+        title(feature, labels),
+        tables,
+        how_to_score(explanation, feature),
+        [sentence for each in compared for sentence in _for_treatment(*each)],
+        [(terms, _effects(table, feature, terms)) for terms, table in compared],
+        {name: cannot_tell(rows(name)) for name in ("score", "rules")},
+        missed_sentences(rows("missed")),
+    )
+
+
+def _for_treatment(terms: Terms, effects: pd.DataFrame) -> Iterator[str]:
+    """What the drug did in the patients whom the points score selects, and in the others."""
+    for row in effects[effects["group"] == SCORE].to_dict("records"):
+        inside, outside = (_on_one_side(row, side, terms) for side in INSIDE)
+        within = f" over the first {terms.horizon}" if terms.timed else ""
+        yield (
+            f"{words.sentence(terms.endpoint)}{within}, with {terms.treated} against {terms.control}: in the "
+            f"{words.count(row['patients_inside'])} selected patients, {inside}; in the "
+            f"{words.count(row['patients_outside'])} others, {outside}."
+        )
+
+
+def _on_one_side(row: words.Row, side: str, terms: Terms) -> str:
+    own = {key.replace(f"_{side}", ""): value for key, value in row.items() if f"_{side}" in key}
+    found = READINGS[reading(own, terms.measure.key, terms.measure, terms.good)]
+    return f"{found}, at {amount}" if (amount := gain(own, terms)) else found
 
 
 def cannot_tell(rows: pd.DataFrame) -> str:
@@ -85,13 +162,13 @@ def _agreement(effects: pd.DataFrame) -> Table:
     return Table(["", *headings], rows)
 
 
-def _panels(panels: pd.DataFrame) -> Table:
+def _panels(panels: pd.DataFrame, labels: Labels) -> Table:
     rows = [
         [
             f"Panel {row['panel']}" if first else "",
-            signed(row["column"], row["direction"]),
+            marker(row, labels),
             row["signed_stand_ins"] or "none",
-            Cell(f"{row['weight']:+z.2f}", row["level"] and f"for {row['level']}"),
+            Cell(f"{row['weight']:+z.2f}", row["level"] and f"for {labels.side(row['column'], row['level'])}"),
             words.fixed(row["agreement"]) if first else "",
             words.percent(row["recurrence"]) if first else "",
         ]
@@ -130,34 +207,34 @@ def _rules(rules: pd.DataFrame) -> Table:
     return Table(["", "Rule", Cell("Probability", "of membership"), Cell("Support", "patients"), "Members"], rows, 2)
 
 
-def _effects(effects: pd.DataFrame, summary: dict[str, Any]) -> Table:
-    endpoint = summary["endpoint"]
-    measure = MEASURES[endpoint["kind"]]
+def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
+    measure, group = terms.measure, feature.target.group
     rows = [
         [
-            row["group"] if row["feature"] in row["group"] else row["group"].capitalize(),
-            *(cell for side in ("inside", "outside") for cell in _side(row, side, measure)),
+            terms.labels.sides(group)[0] if row["group"] == group.titles[0] else row["group"].capitalize(),
+            *(cell for side in INSIDE for cell in _side(row, side, measure)),
             words.count(row["unmeasured"]),
         ]
         for row in effects.to_dict("records")
     ]
-    side = [Cell(f"{measure.event.capitalize()}s / n" if measure.event else "n"), Cell(measure.name.capitalize(), CI)]
-    if measure.gain:
-        side.append(Cell(words.gain_name(measure.gain, endpoint["name"]), f"{endpoint['unit']} {CI}".strip()))
-    return Table(["", *side, *side, "Unmeasured"], rows)
+    side = [Cell(words.sentence(events_heading(measure))), Cell(measure.name.capitalize(), CI)]
+    side += [gain_heading(terms)] * bool(measure.gain)
+    groups = (("", 1), ("Selected", len(side)), ("Not selected", len(side)), ("", 1))
+    return Table(["", *side, *side, "Cannot tell"], rows, groups=groups)
 
 
 def _side(row: words.Row, side: str, measure: Measure) -> list[Cell]:
-    counts = [row[key] for key in (f"events_{side}", f"patients_{side}") if key in row]
-    gains = [estimate(row, f"{measure.gain}_{side}", words.format_of(measure.gain))] if measure.gain else []
-    return [Cell(" / ".join(map(words.count, counts))), with_shrunken(row, side, measure), *gains]
+    gains = (
+        [estimate(row, f"{measure.gain}_{side}", words.signed(words.format_of(measure.gain)))] if measure.gain else []
+    )
+    return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, side, measure), *gains]
 
 
-def _terms(terms: pd.DataFrame) -> Table:
+def _terms(terms: pd.DataFrame, labels: Labels) -> Table:
     rows = [
         [
-            row.column,
-            row.value or ("missing" if place else ""),
+            labels.column(row.column),
+            labels.side(row.column, row.value) or ("missing" if place else ""),
             f"{row.contribution:+z.2f}",
             words.percent(row.probability),
         ]

@@ -27,18 +27,25 @@ class Cell:
     flagged: bool = False
     below: str = ""  # as `aside`, on a line of its own
     link: str = ""  # an address on this page, such as #feature-F1, or on another of the run's
+    wraps: bool = False  # words among numbers, which may take several lines
 
 
 class Table(NamedTuple):
     """The first arguments of the `table` macro."""
 
     headings: Sequence[str | Cell]
-    rows: Sequence[Sequence[str | Cell]]
-    text: int = 1
+    rows: Sequence[Sequence[str | Cell]]  # a row of one cell heads those that follow
+    text: int = 1  # the first columns are words, and the others numbers
+    groups: Sequence[tuple[str, int]] = ()  # headings above the headings, and the columns that each spans
+    tags: Sequence[Sequence[str]] = ()  # of each row, for a reader to filter by
 
 
 def write_page(template: str, path: Path, **context: Any) -> None:
-    path.write_text(_environment().get_template(template).render(context), encoding="utf-8")
+    path.write_text(render(template, **context), encoding="utf-8")
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
 
 
 @functools.cache
@@ -50,8 +57,9 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = ("number", "measured", "fixed", "count", "percent", "ratio", "p_value", "plural", "arm")
-    environment.filters.update({name: getattr(words, name) for name in formats}, inline=_inline, listing=listing)
+    formats = ("number", "measured", "fixed", "count", "percent", "ratio", "p_value", "plural", "sentence", "printable")
+    environment.filters.update({name: getattr(words, name) for name in formats}, listing=listing)
+    environment.filters.update(inline=_inline, points_wide=points_wide)
     environment.globals.update(version=__version__, asset=_asset, Cell=Cell)
     return environment
 
@@ -60,11 +68,21 @@ def _asset(name: str) -> Markup:
     return Markup((TEMPLATES / name).read_text(encoding="utf-8"))
 
 
-def _inline(svg: str, name: str) -> Markup:
-    """A drawing's SVG, with its ids made its own. matplotlib has escaped its text."""
-    prefix = re.sub(r"\W", "-", name)
+def points_wide(svg: str) -> float:
+    return float(svg.partition(' width="')[2].partition("pt")[0])
+
+
+def with_own_ids(svg: str, name: str) -> str:
+    """So that it can stand beside other drawings. matplotlib has escaped its text, so only tags match."""
+    prefix = "d" + re.sub(r"\W", "-", name)
 
     def rename(tag: re.Match[str]) -> str:
         return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag[0])
 
-    return Markup(re.sub(r'<[^<>]*(?: id="|href="#|url\(#)[^<>]*>', rename, svg))
+    return re.sub(r'<[^<>]*(?: id="|href="#|url\(#)[^<>]*>', rename, svg)
+
+
+def _inline(svg: str, name: str, caption: str) -> Markup:
+    """A drawing without a title goes by the element whose id is `caption`."""
+    named = f'<svg role="img" aria-{"describedby" if "<title>" in svg else "labelledby"}="{caption}" '
+    return Markup(with_own_ids(svg, name).replace("<svg ", named, 1))

@@ -149,7 +149,7 @@ SCHEMAS = {
         | estimates("{effect}")
         | numbers("shrunken", "interaction_p")
         | flags("predictive")
-        | estimates("{gain}")
+        | estimates("{gain}", *each(["*_{typical}"], *ARMS))
         | text("note")
     ),
     "on_treatment": Schema(

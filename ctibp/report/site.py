@@ -5,14 +5,52 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from ctibp.data.cohort import Question
+
 REPORT = "report.html"
 
 
 class Home(NamedTuple):
-    """What a later command's page is about, and the way back."""
+    """What a page is about, and the way back."""
 
     trial: str
     report: str = ""  # its address from the page; empty if there is none
+
+
+class Step(NamedTuple):
+    """A later command. DIR stands for the run's folder, PIPELINE for its pipeline file, and QUESTION for an option."""
+
+    purpose: str
+    command: str
+    page: str  # where it writes, from the run's folder
+    advised: bool = True  # after a finding
+
+
+STEPS = (
+    Step("Get a bedside rule for a group", "ctibp explain DIR", "explain/explain.html"),
+    Step("Size the next trial", "ctibp plan DIR QUESTION", "plan/plan.html"),
+    Step(
+        "Test the findings in another trial",
+        "ctibp confirm DIR OTHER_PIPELINE --out DIR/confirmation QUESTION",
+        "confirmation/confirmation.html",
+    ),
+    Step(
+        "See how large an effect could have been missed",
+        "ctibp calibrate PIPELINE --out DIR/calibration QUESTION",
+        "calibration/calibration.html",
+        advised=False,
+    ),
+)
+
+
+def steps(question: Question, *, found: bool) -> list[Step]:
+    """As they apply to this question, with those that are advised first."""
+    option = "" if question.folder == "." else f" --question {question.folder.rpartition('/')[2]}"
+    own = [
+        step._replace(command=step.command.replace(" QUESTION", option), advised=step.advised == found)
+        for step in STEPS
+    ]
+    return sorted(own, key=lambda step: not step.advised)
 
 
 def home(trial: str, page_folder: Path, run_folder: Path) -> Home:

@@ -4,12 +4,13 @@ Sizes are in points, and panels are placed by hand: a layout engine would double
 
     @drawing
     def power(...) -> Figure:
-        figure = sheet(WIDTH, 240)
-        axes = panel(figure, left=50, top=10, width=400, height=190)
+        figure = sheet(WIDTH, 200, "Power by the size of the effect")
+        axes = panel(figure, left=44, top=10, width=220, height=150)
         ...
         return figure
 
-`power(...)` then returns SVG text, for a file and for a page's `figure` macro alike.
+`power(...)` then returns SVG text, for a file and for a page's `figure` macro alike. A drawing is no wider than a
+phone. A figure of several is a list of them, which a page sets side by side as far as there is room.
 """
 
 import functools
@@ -23,6 +24,7 @@ from typing import Any, ParamSpec
 
 import matplotlib as mpl
 import numpy as np
+from markupsafe import escape
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
@@ -32,7 +34,8 @@ from matplotlib.patches import Polygon
 from matplotlib.style import context
 from matplotlib.text import Text
 
-from ctibp.report.words import arm, brief, printable
+from ctibp.report.page import points_wide, with_own_ids
+from ctibp.report.words import printable
 
 # Okabe and Ito's palette for colour-blind readers. Line styles and marker shapes repeat what colour says.
 BLUE, ORANGE, GREEN, PURPLE, VERMILION = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"
@@ -40,8 +43,9 @@ INK, GREY, RULE = "#1c2530", "#5f6b78", "#d5dae0"
 CONTROL, TREATED = VERMILION, BLUE
 MEMBERS, OTHERS = "#00795a", GREY
 
-WIDTH = 690  # of the page's text
-FONT_SIZE = 9
+WIDTH, NARROW = 270, 182  # two or three to a row, on a screen or on paper
+FONT_SIZE, LINE = 9, 11
+GAP = 12  # between a file's drawings
 
 _STYLE: dict[str, Any] = {
     "font.size": FONT_SIZE,
@@ -68,7 +72,7 @@ _STYLE: dict[str, Any] = {
     **{f"{axis}tick.major.size": 3 for axis in "xy"},
 }
 # Text is measured in matplotlib's own font, which is wider than any of these.
-_SHOWN_IN = "font-family: Helvetica, Arial, 'Liberation Sans', sans-serif"
+FONTS = "font-family: Helvetica, Arial, 'Liberation Sans', sans-serif"
 
 Arguments = ParamSpec("Arguments")
 
@@ -80,17 +84,17 @@ def drawing(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     def to_svg(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
         with context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text
-            text = io.StringIO()
-            FigureCanvasSVG(draw(*args, **kwargs)).print_svg(
-                text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            )
-        return _compact(text.getvalue())
+            text, figure = io.StringIO(), draw(*args, **kwargs)
+            FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        title = f"<title>{escape(printable(str(figure.get_label())))}</title>" if figure.get_label() else ""
+        return _compact(text.getvalue()).replace(">", f">{title}", 1)
 
     return to_svg
 
 
-def sheet(width: float, height: float) -> Figure:
-    return Figure(figsize=(width / 72, height / 72), dpi=72)
+def sheet(width: float, height: float, name: str = "") -> Figure:
+    """`name` says what it shows, to a reader who cannot see it."""
+    return Figure(figsize=(width / 72, height / 72), dpi=72, label=name)
 
 
 def panel(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
@@ -106,6 +110,11 @@ def write(figure: Figure, left: float, top: float, text: str, **style: Any) -> T
     """Put a line of text, centred on the height `top`."""
     across, down = figure.bbox.size
     return figure.text(left / across, 1 - (top + 0.35 * FONT_SIZE) / down, text, **style)
+
+
+def write_lines(figure: Figure, left: float, top: float, lines: Sequence[str], **style: Any) -> None:
+    for number, text in enumerate(lines):
+        write(figure, left, top + number * LINE, text, **style)
 
 
 def line(figure: Figure, left: float, width: float, top: float, **style: Any) -> None:
@@ -128,28 +137,52 @@ def measure(text: str, size: float = FONT_SIZE) -> float:
 
 def shorten(text: str, width: float, size: float = FONT_SIZE) -> str:
     """Fit users' text into `width` points. The cut is in the middle, since names often differ at the end."""
-    text = printable(text)
-    if measure(text, size) <= width:
-        return text
+    shortened = text = printable(text)
     kept = min(len(text), int(width)) // 2
-    while kept > 1 and measure(f"{text[:kept]}…{text[-kept:]}", size) > width:
-        kept -= 1
-    return f"{text[:kept]}…{text[-kept:]}"
+    while kept > 0 and measure(shortened, size) > width:
+        shortened, kept = _ends(text, kept), kept - 1
+    return shortened
 
 
-def feature_title(name: str, label: str, width: float) -> str:
-    return shorten(brief(f"{name}: {label}", width, measure), width)
+def wrap(text: str, width: float, most: int = 3) -> list[str]:
+    """Lines that fit `width` points. Only text that needs more than `most` of them is shortened."""
+    lines: list[str] = []
+    for word in printable(text).split():
+        if lines and (len(lines) == most or measure(f"{lines[-1]} {word}") <= width):
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return [shorten(each, width) for each in lines]
 
 
-def arm_titles(names: Sequence[str], width: float) -> list[str]:
-    """The control and the treated arm. Half of an arm's name says less than its role does."""
-    titles = [printable(arm(name, bool(treated))) for treated, name in enumerate(names)]
-    return titles if max(map(measure, titles)) <= width else ["Control", "Treated"][-len(names) :]
-
-
-def save(svg: str, path: Path) -> None:
+def save(svg: str | Sequence[str], path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(svg, encoding="utf-8")
+    path.write_text(svg if isinstance(svg, str) else _together(svg), encoding="utf-8")
+
+
+def _together(drawings: Sequence[str]) -> str:
+    """One file of several drawings that are equally wide, in rows as on paper."""
+    width = points_wide(drawings[0])
+    height = max(float(svg.partition(' height="')[2].partition("pt")[0]) for svg in drawings)
+    across = min(len(drawings), 3 if width <= NARROW else 2)
+    placed = (
+        re.sub(r'pt"', '"', svg, count=2).replace(
+            "<svg ", f'<svg x="{place % across * (width + GAP):g}" y="{place // across * (height + GAP):g}" ', 1
+        )
+        for place, svg in enumerate(with_own_ids(svg, str(place)) for place, svg in enumerate(drawings))
+    )
+    right, bottom = across * (width + GAP) - GAP, -(-len(drawings) // across) * (height + GAP) - GAP
+    size = f'width="{right:g}pt" height="{bottom:g}pt" viewBox="0 0 {right:g} {bottom:g}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{"".join(placed)}</svg>'
+
+
+def _ends(text: str, kept: int) -> str:
+    """Part of a number would read as another dose, so a number goes whole or not at all."""
+    head, tail = kept, len(text) - kept
+    for number in re.finditer(r"[\d.,]*\d", text):
+        head = number.start() if number.start() < head < number.end() else head
+        tail = number.end() if number.start() < tail < number.end() else tail
+    return f"{text[:head]}…{text[tail:]}"
 
 
 @functools.cache
@@ -174,4 +207,4 @@ def _compact(svg: str) -> str:
     svg = re.sub(r'(<text style="[^"]*?)font-family: [^;"]*(; )?', r"\1", svg)
     svg = re.sub(r' transform="rotate\(-0 [-\d. ]*\)">', ">", svg)
     svg = re.sub(r'(?<=<path d=")[^"]*', _compact_path, svg)
-    return re.sub(r">\s+<", "><", svg).replace("<svg ", f'<svg style="{_SHOWN_IN}" ', 1)
+    return re.sub(r">\s+<", "><", svg).replace("<svg ", f'<svg style="{FONTS}" ', 1)

@@ -9,9 +9,11 @@ import pandas as pd
 
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Audit, Exclusion, Trial
+from ctibp.describe.labels import Labels
 from ctibp.evaluate.study import Study
 from ctibp.evaluate.types import Analysis, JointAnalysis
 from ctibp.features.types import Fit
+from ctibp.report.terms import Terms
 
 DESCRIPTIVE = (
     "The joint fit is descriptive. It saw the endpoint, so its groups differ in the endpoint by "
@@ -39,6 +41,20 @@ class Results:
     @property
     def fit(self) -> Fit:
         return self.study.fit
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.cohort)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms(self.labels, self.analysis.summary if self.analysis else {})
+
+    def name_of(self, name: str) -> str:
+        """A feature with what marks it, a column's label, or a subgroup's own name."""
+        features = self.study.description.features
+        marks = features["label"][features["feature"] == name]
+        return f"{name} ({marks.iat[0]})" if len(marks) else self.labels.column(name)
 
     @cached_property
     def trial(self) -> Trial:

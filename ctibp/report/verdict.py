@@ -1,123 +1,75 @@
-"""What was and was not found, in the sentences that open both the page and the terminal summary."""
+"""What was and was not found, in the statistician's sentences, which follow the plain ones."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from ctibp.evaluate.types import Analysis
-from ctibp.outcomes.measures import Measure
-from ctibp.outcomes.types import NOT_REACHED, TOO_FEW
+from ctibp.features.groups import INSIDE
 from ctibp.report import words
+from ctibp.report.terms import Terms
+from ctibp.report.types import Results
 from ctibp.report.words import Row, plural
 from ctibp.text import listing
 
-EXPLORATORY = (
-    "This analysis is exploratory: the subgroups were found in this trial's own data, "
-    "and a finding needs confirming in another trial."
-)
-BUT_FOR_DECLARED = "Only the subgroups fixed in advance are not exploratory."
-NO_PROOF = "This is no proof of a uniform effect: a trial sized for its overall effect can miss a real subgroup."
-NO_CONTROL = (
-    "With no control arm, nothing can be called predictive: patients who do well on treatment "
-    "might have done as well without it."
-)
+MOST_COLUMNS = 6  # with a sentence each
 
 
 @dataclass(frozen=True)
 class Verdict:
-    headline: str
     overall: str
     declared: list[str]  # a sentence for each subgroup that was fixed in advance
     heterogeneity: str
     findings: list[str]  # of predictive features and columns
     prognostic: str
-    caution: str
 
 
-def verdict(analysis: Analysis) -> Verdict:
-    summary = analysis.summary
-    nothing = analysis.controlled and not (predictive_names(analysis) or summary["flagged"]["predictive"]["subgroups"])
-    cautions = [*[NO_PROOF] * nothing, EXPLORATORY, *[BUT_FOR_DECLARED] * bool(len(analysis.subgroups))]
+def verdict(results: Results, analysis: Analysis) -> Verdict:
+    terms = results.terms
     return Verdict(
-        headline=_headline(analysis) if analysis.controlled else NO_CONTROL,
-        overall=_overall(analysis) if analysis.controlled else _single_arm(analysis),
-        declared=[_declared(row, analysis) for row in analysis.subgroups.to_dict("records")],
-        heterogeneity=_heterogeneity(summary) if analysis.controlled else "",
-        findings=_findings(analysis),
-        prognostic=_prognostic(analysis),
-        caution=" ".join(cautions),
+        overall=_overall(terms) if analysis.controlled else f"There were {_patients(terms)}.",
+        declared=[_declared(row, terms, len(analysis.subgroups)) for row in analysis.subgroups.to_dict("records")],
+        heterogeneity=_heterogeneity(terms) if analysis.controlled else "",
+        findings=_findings(analysis, terms),
+        prognostic=_prognostic(results, analysis),
     )
 
 
 def predictive_names(analysis: Analysis) -> list[str]:
     """What the exploration found: features, then the columns that their own test flagged."""
     found = analysis.summary["flagged"]["predictive"]
-    return [*found["features"], *_directly(analysis.biomarkers, "predictive").column]
+    return [*found["features"], *flagged_directly(analysis.biomarkers, "predictive").column]
+
+
+def prognostic_names(analysis: Analysis) -> dict[str, Row]:
+    """Features, then the columns that their own test flagged, each with its row."""
+    features = analysis.features[analysis.features.prognostic].sort_values("prognostic_p", kind="stable")
+    columns = flagged_directly(analysis.biomarkers, "prognostic")
+    return {row.get("feature") or row["column"]: row for each in (features, columns) for row in each.to_dict("records")}
 
 
 def is_direct(biomarkers: pd.DataFrame, flag: str) -> pd.Series:
     return biomarkers[f"{flag}_evidence"].str.startswith("direct")
 
 
-def _directly(biomarkers: pd.DataFrame, flag: str) -> pd.DataFrame:
+def flagged_directly(biomarkers: pd.DataFrame, flag: str) -> pd.DataFrame:
     """The columns that their own test flagged, strongest first."""
     return biomarkers[is_direct(biomarkers, flag)].sort_values([f"{flag}_q", f"{flag}_p"], kind="stable")
 
 
-def _named(feature: Any) -> str:
-    return f"{feature.feature} ({words.brief(feature.label)})"
-
-
-def _typical(arm: Row, analysis: Analysis) -> str:
-    key = analysis.measure.summaries[-1]
-    if words.is_number(arm[key]):
-        return f"{words.format_of(key)(arm[key])} {analysis.summary['endpoint']['unit']}".strip()
-    return "not estimable" if TOO_FEW in arm["note"] else NOT_REACHED
-
-
-def _headline(analysis: Analysis) -> str:
-    summary = analysis.summary
-    drug, endpoint = words.arm(summary["arms"]["treated"]["name"], True), summary["endpoint"]["name"]
-    features = analysis.features[analysis.features.predictive].sort_values("predictive_p", kind="stable")
-    names = [_named(row) for row in features.itertuples()] or list(_directly(analysis.biomarkers, "predictive").column)
-    if names := [*summary["flagged"]["predictive"]["subgroups"], *names]:
-        return f"There is evidence that the effect of {drug} on {endpoint} depends on {listing(names, 3)}."
-    if not words.is_number(summary["heterogeneity_p"]):
-        return f"Whether the effect of {drug} on {endpoint} differs between patients could not be tested."
-    if summary["heterogeneity_p"] <= summary["fdr"]:
-        return f"The effect of {drug} on {endpoint} may differ between patients, but no one marker was flagged."
-    return (
-        f"No evidence was found, at the {summary['fdr'] * 100:g}% level, that the effect of {drug} on "
-        f"{endpoint} differs between patients."
-    )
-
-
-def _patients(analysis: Analysis) -> str:
-    summary, event = analysis.summary, analysis.measure.event
+def _patients(terms: Terms) -> str:
+    summary, event = terms.summary, terms.measure.event
     return plural(summary["patients"], "patient") + (f" with {plural(summary['events'], event)}" if event else "")
 
 
-def _single_arm(analysis: Analysis) -> str:
-    summary = analysis.summary
-    typical = words.summary_name(analysis.measure.summaries[-1], summary["endpoint"]["name"])
-    return f"{typical} was {_typical(summary['arms']['treated'], analysis)}, in {_patients(analysis)}."
-
-
-def _overall(analysis: Analysis) -> str:
-    summary, measure = analysis.summary, analysis.measure
-    overall, control, treated = summary["overall"], summary["arms"]["control"], summary["arms"]["treated"]
+def _overall(terms: Terms) -> str:
+    overall, measure = terms.summary["overall"], terms.measure
     effect = "could not be estimated"
     if words.is_number(overall[measure.key]):
         limits = words.interval(overall, measure.key, words.number).strip("()")
         test = words.equals(f"{measure.test} p", words.p_value(overall["p"]))
         effect = f"was {words.number(overall[measure.key])} (95% CI {limits}; {test})"
-    text = (
-        f"In {_patients(analysis)}, the {measure.name} of {words.arm(treated['name'], True)} against "
-        f"{words.arm(control['name'], False)} {effect}. "
-        f"{words.summary_name(measure.summaries[-1], summary['endpoint']['name'])} was "
-        f"{_typical(treated, analysis)} in treated patients and {_typical(control, analysis)} in controls."
-    )
+    text = f"In {_patients(terms)}, the {measure.name} of {terms.treated} against {terms.control} {effect}."
     check = overall.get("proportional_hazards_p")
     if words.is_number(check) and check <= 0.05:
         test = words.equals("proportional hazards p", words.p_value(check))
@@ -125,74 +77,69 @@ def _overall(analysis: Analysis) -> str:
     return text
 
 
-def _declared(row: Row, analysis: Analysis) -> str:
-    level, measure = analysis.summary["fdr"], analysis.measure
-    test = "interaction" if analysis.controlled else "prognostic"
-    p = words.equals(f"{test} p", words.p_value(row[f"{test}_adjusted_p"], level))
-    p += f", adjusted for {len(analysis.subgroups)} subgroups" * (len(analysis.subgroups) > 1)
+def _declared(row: Row, terms: Terms, subgroups: int) -> str:
+    name, test = terms.measure.name, "interaction" if terms.controlled else "prognostic"
+    p = terms.test(f"{test} p", row[f"{test}_adjusted_p"]) + f", adjusted for {subgroups} subgroups" * (subgroups > 1)
     if not words.is_number(row[f"{test}_p"]):
         p = "not tested"
-    if not analysis.controlled:
-        effect = _effect(row, "prognostic_effect", measure)
-        return f"{row['subgroup']} ({p}): the {measure.name} against the other patients was {effect}."
-    inside, outside = (_effect(row, f"effect_{side}", measure) for side in ("inside", "outside"))
-    return (
-        f"{row['subgroup']} ({p}): the {measure.name} was {inside} in its {plural(row['patients_inside'], 'patient')} "
-        f"and {outside} in the {words.count(row['patients_outside'])} others."
-    )
+    if not terms.controlled:
+        effect = _effect(row, "prognostic_effect", terms)
+        return f"{row['subgroup']} ({p}): the {name} against the other patients was {effect}."
+    return f"{row['subgroup']} ({p}): {_on_each_side(row, 'effect', terms)}."
 
 
-def _heterogeneity(summary: Row) -> str:
+def _heterogeneity(terms: Terms) -> str:
+    summary = terms.summary
     found, tests = summary["flagged"]["predictive"], summary["tests"]
     counts = [(len(found["features"]), "feature"), (found["direct"], "column")]
     flagged = " and ".join(plural(*count) for count in counts if count[0]) or "none"
     verb = "were" if sum(count for count, _ in counts) > 1 else "was"
-    test = words.equals("p", words.p_value(summary["heterogeneity_p"], summary["fdr"]))
+    test = terms.test("p", summary["heterogeneity_p"])
     opening = f"The global test of heterogeneity gave {test}. " if summary["heterogeneity_p"] is not None else ""
     return (
         f"{opening}Of {plural(tests['features'], 'feature')} and {plural(tests['columns'], 'column')} "
-        f"tested, {flagged} {verb} flagged as predictive at a false discovery rate of "
-        f"{summary['fdr'] * 100:g}%."
+        f"tested, {flagged} {verb} flagged as predictive at the {terms.fdr * 100:g}% level."
     )
 
 
-def _findings(analysis: Analysis) -> list[str]:
-    markers = analysis.biomarkers
+def _findings(analysis: Analysis, terms: Terms) -> list[str]:
+    markers, labels = analysis.biomarkers, terms.labels
     features = analysis.features[analysis.features.predictive].sort_values("predictive_p", kind="stable")
-    findings = [_feature_finding(row, analysis) for row in features.to_dict("records")]
-    direct = _directly(markers, "predictive")
-    if len(direct):
-        findings.append(f"Flagged directly: {listing(list(direct.column))}.")
+    direct = flagged_directly(markers, "predictive")
     through = markers[markers.predictive].drop(direct.index).sort_values("predictive_p", kind="stable")
-    if len(through):
-        findings.append(f"Flagged at the lower bar of a feature that they mark: {listing(list(through.column))}.")
-    return findings
+    findings = [_finding(row["feature"], row, terms) for row in features.to_dict("records")]
+    for row in direct[:MOST_COLUMNS].to_dict("records"):
+        findings.append(_finding(labels.condition(row["column"], row["subgroup"]), row, terms))
+    lists = {
+        "Also flagged directly": direct[MOST_COLUMNS:],
+        "Flagged at the lower bar of a feature that they mark": through,
+    }
+    return findings + [
+        f"{opening}: {listing(list(map(labels.column, table.column)))}."
+        for opening, table in lists.items()
+        if len(table)
+    ]
 
 
-def _effect(row: Row, name: str, measure: Measure) -> str:
-    return words.estimate(row, name, words.format_of(measure.key)) if words.is_number(row[name]) else "not estimable"
+def _finding(title: str, row: Row, terms: Terms) -> str:
+    shrunken = " and ".join(terms.effect(row[f"shrunken_{side}"]) for side in INSIDE)
+    effects = _on_each_side(row, terms.measure.key, terms)
+    return f"{title} ({terms.test('q', row['predictive_q'])}): {effects}; shrunken for selection, {shrunken}."
 
 
-def _feature_finding(row: Row, analysis: Analysis) -> str:
-    measure, sides = analysis.measure, ("inside", "outside")
-    inside, outside = (_effect(row, f"{measure.key}_{side}", measure) for side in sides)
-    shrunken = " and ".join(words.format_of(measure.key)(row[f"shrunken_{side}"]) for side in sides)
+def _on_each_side(row: Row, name: str, terms: Terms) -> str:
+    inside, outside = (_effect(row, f"{name}_{side}", terms) for side in INSIDE)
     return (
-        f"{row['feature']} ({words.equals('q', words.p_value(row['predictive_q'], analysis.summary['fdr']))}): the "
-        f"{measure.name} was {inside} in its {words.count(row['patients_inside'])} members and {outside} in the "
-        f"others; shrunken for selection, {shrunken}."
+        f"the {terms.measure.name} was {inside} in these {plural(row['patients_inside'], 'patient')} "
+        f"and {outside} in the {words.count(row['patients_outside'])} others"
     )
 
 
-def _prognostic(analysis: Analysis) -> str:
-    summary = analysis.summary
-    features = analysis.features[analysis.features.prognostic].sort_values("prognostic_p", kind="stable")
-    # A predictive feature has been described already.
-    names = [row.feature if row.predictive else _named(row) for row in features.itertuples()]
-    names = [
-        *summary["flagged"]["prognostic"]["subgroups"],
-        *names,
-        *_directly(analysis.biomarkers, "prognostic").column,
-    ]
-    meaning = f"going with {summary['endpoint']['name']}{', averaged over the arms' * analysis.controlled}"
+def _effect(row: Row, name: str, terms: Terms) -> str:
+    return words.estimate(row, name, terms.effect) if words.is_number(row[name]) else "not estimable"
+
+
+def _prognostic(results: Results, analysis: Analysis) -> str:
+    names = [*analysis.summary["flagged"]["prognostic"]["subgroups"], *map(results.name_of, prognostic_names(analysis))]
+    meaning = f"going with {results.terms.endpoint}{', averaged over the arms' * analysis.controlled}"
     return f"Prognostic ({meaning}): {listing(names, 6) or 'none flagged'}."

@@ -62,12 +62,13 @@ def format_of(key: str) -> Format:
     return percent if key in ("rate", "risk_difference") else number
 
 
+def signed(show: Format) -> Format:
+    """For a difference, whose direction a reader must not miss."""
+    return lambda value: "+" * bool(is_number(value) and value > 0 and show(value)[0].isdigit()) + show(value)
+
+
 def summary_name(key: str, endpoint: str) -> str:
     return f"{'Rate of' if key == 'rate' else key.removesuffix('_time').capitalize()} {endpoint}"
-
-
-def gain_name(key: str, endpoint: str) -> str:
-    return f"Difference in {'rate of' if key == 'risk_difference' else 'mean'} {endpoint}"
 
 
 def p_value(value: Any, threshold: float = 0.05) -> str:
@@ -99,22 +100,13 @@ def plural(how_many: float, noun: str) -> str:
     return f"{count(how_many)} {noun}{'' if how_many == 1 else 's'}"
 
 
-def brief(label: str, room: float = 80, measure: Callable[[str], float] = len) -> str:
-    """A feature's label, with as many of its markers as fit, and at least one."""
-    while measure(label) > room and (last := re.match(r"(.*), (?![^(]*\))", label)):
-        label = last[1]
-    return label
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
-def arm(name: str, treated: bool) -> str:
-    """A code such as "1" or "no" does not read as an arm by itself."""
-    if len(name) > 3 and any(map(str.isalpha, name)):
-        return name
-    return f"{'treatment' if treated else 'control'} ({name})"
-
-
-def with_level(row: Row) -> str:
-    return f"{row['column']}: {row['level']}" if row["level"] else row["column"]
+def sentence(text: str) -> str:
+    """With a capital, unless its first word has one further in, as eGFR and mRECIST do."""
+    return text[0].upper() + text[1:] if text.partition(" ")[0].islower() else text
 
 
 def time_axis(name: str, unit: str) -> str:

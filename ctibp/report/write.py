@@ -41,7 +41,7 @@ def write_tables(results: Results, folder: Path) -> None:
     (folder / "summary.json").write_text(summary_json(results), encoding="utf-8", newline="\n")
 
 
-def write_report(results: Results, folder: Path, drawn: dict[str, str] | None = None) -> None:
+def write_report(results: Results, folder: Path, drawn: dict[str, Any] | None = None) -> None:
     """`drawn` keeps the figures that all questions share, from one call to the next."""
     from ctibp.report.document import write_document  # only a page needs matplotlib, which is slow to import
 

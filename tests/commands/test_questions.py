@@ -74,7 +74,7 @@ def test_a_name_that_is_text_in_one_table_is_a_number_in_another(run):
 def test_too_few_events_cost_only_their_own_question(run):
     assert "too few events" in run.table("questions").note[3]
     assert run.unanswered[0].startswith("OS was not analysed")
-    assert "OS was not analysed: too few events" in Page(run.folder / "questions/os").text
+    assert "This question was not analysed: too few events" in Page(run.folder / "questions/os").text
     assert not (run.folder / "questions/os/biomarkers.csv").exists()
 
 
@@ -140,7 +140,7 @@ def test_subpopulations_by_a_column_and_a_subgroup_are_named_alike_for_new_patie
 
 def test_explain_impute_and_compare_cover_every_question(run, tmp_path):
     folder = shutil.copytree(run.folder.parent, tmp_path / "copy")
-    assert "ras (predictive" in invoke("explain", folder / "out")
+    assert "ras: wild (predictive" in invoke("explain", folder / "out")
     itself = read_csv(folder / "out/explain/questions/response/effects.csv").set_index("group").loc["ras: wild"]
     assert itself.odds_ratio_inside == pytest.approx(odds(WILD & TREATED) / odds(WILD & ~TREATED))
     invoke("impute", folder / "out", "--out", folder / "filled.csv")
@@ -175,7 +175,7 @@ def test_calibrate_plants_a_benefit_in_the_question_s_own_measure(run, tmp_path,
 @pytest.mark.parametrize("endpoint", ENDPOINTS[:2], ids=["survival", "binary"])
 def test_a_single_arm_has_prognostic_flags_and_on_treatment_features_but_nothing_predictive(tmp_path, endpoint):
     pipeline = write_trial(tmp_path, TABLE[TREATED], **SETTINGS | {"arm": None, "endpoints": [endpoint]})
-    assert "nothing can be called predictive" in invoke("run", pipeline, "--out", tmp_path / "out", "-j1")
+    assert "cannot show whether treatment helps" in invoke("run", pipeline, "--out", tmp_path / "out", "-j1")
     found = ctibp.open_run(tmp_path / "out")
     markers = found.table("biomarkers").set_index("column")
     assert markers.prognostic["ras"] and markers.predictive_p.isna().all() and found.summary["heterogeneity_p"] is None
@@ -183,7 +183,7 @@ def test_a_single_arm_has_prognostic_flags_and_on_treatment_features_but_nothing
     assert found.table("subpopulations")["size"].sum() == pytest.approx(
         TREATED.sum() - found.summary["flow"]["excluded"]
     )
-    assert "nothing can be called predictive" in Page(found.folder).text
+    assert "cannot show whether treatment helps" in Page(found.folder).text
     assert "Panel 1" in invoke("explain", found.folder, "--feature", "F1")
     assert "Prognostic" in invoke("calibrate", pipeline, "--out", tmp_path / "calibrated", "--replicates", 3, "-j1")
 

@@ -1,7 +1,9 @@
 import pytest
 
+import ctibp
 from ctibp.data.types import Exclusion
 from ctibp.simulation.scenarios import simulate
+from tests.report import oracle
 from tests.report.cases import hostile, renamed, results_of, write
 
 
@@ -29,3 +31,12 @@ def hostile_folder(hostile_results, tmp_path_factory):
 @pytest.fixture(scope="session")
 def featureless():
     return results_of(simulate("unstructured", seed=1, patients=120, elsewhere=0.295).trial)
+
+
+@pytest.fixture(scope="session")
+def asked(tmp_path_factory):
+    """A run of the oracle's trial."""
+    folder = tmp_path_factory.mktemp("asked")
+    oracle.TABLE.to_csv(folder / "trial.csv")
+    (folder / "trial.yaml").write_text(oracle.PIPELINE)
+    return ctibp.run(folder / "trial.yaml", folder / "out", jobs=1)

@@ -5,37 +5,51 @@ from html.parser import HTMLParser
 
 import pandas as pd
 
-NUMBER = re.compile(r"(?<![\w.])<?-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?|>99%")
+NUMBER = re.compile(r"(?<![\w.])<?[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?|>99%")
 
 
 class Page(HTMLParser):
-    def __init__(self, folder):
+    """`tables` has each one's rows of cells, by its id or its figure's name. `figures` has their drawn texts."""
+
+    def __init__(self, folder, name="report.html"):
         super().__init__()
         self.tags, self.ids, self.tables, self.figures, self.words = set(), [], {}, {}, []
-        self._rows = self._texts = self._open = None
-        self.source = (folder / "report.html").read_text(encoding="utf-8")
+        self._rows = self._figure = self._open = None
+        self._spans, self._within = {}, []
+        self.source = (folder / name).read_text(encoding="utf-8")
         self.feed(self.source)
         self.text = " ".join("".join(self.words).split())
+
+    def text_of(self, name):
+        return " ".join("".join(self.words[slice(*self._spans[name])]).split())
 
     def handle_starttag(self, tag, attributes):
         name = dict(attributes).get("id")
         self.tags.add(tag)
         self.ids += [name] * bool(name)
+        self._within.append((tag, name, len(self.words)))
         if tag == "table":
-            self._rows = self.tables[name] = []
+            self._rows = self.tables[name or self._figure] = []
         elif tag == "figure":
-            self._texts = self.figures[name.removeprefix("figure-")] = []
+            self._figure = name.removeprefix("figure-")
+            self.figures[self._figure] = []
         elif tag == "tr":
             self._rows.append([])
-        elif tag in ("td", "text"):
-            self._open = self._rows[-1] if tag == "td" else self._texts
+        elif tag == "text" or (tag == "td" and ("class", "bar") not in attributes):
+            self._open = self._rows[-1] if tag == "td" else self.figures[self._figure]
             self._open.append("")
 
     def handle_endtag(self, tag):
+        _, name, start = self._within.pop()
+        self._spans[name] = start, len(self.words)
         if tag in ("td", "text"):
             self._open = None
+        elif tag in ("dt", "dd", "p", "li"):
+            self.words.append(" ")
         elif tag == "thead":
             self._rows.clear()
+        elif tag == "figure":
+            self._figure = None
 
     def handle_data(self, data):
         self.words.append(data)
@@ -45,7 +59,10 @@ class Page(HTMLParser):
 
 def shows(text, *values):
     """Whether the numbers in `text` are these values, in order, rounded. An empty value shows no number."""
-    printed, values = NUMBER.findall(text), [value for value in values if pd.notna(value)]
+    printed, values = (
+        NUMBER.findall(re.sub(r"95%\sCI", "", text).replace("< ", "<")),
+        [value for value in values if pd.notna(value)],
+    )
     return len(printed) == len(values) and all(map(_rounds_to, values, printed))
 
 

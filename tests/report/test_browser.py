@@ -1,14 +1,14 @@
 import json
 
 import pytest
+from selenium.webdriver.support.select import Select
 
-from tests.report.browser import chromium, layout_faults
+from tests.report.browser import chromium, layout_faults, printed, show
 
 
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:
-        browser.set_window_size(1100, 900)
         yield browser
 
 
@@ -28,11 +28,11 @@ def requests(browser):
 def test_it_sorts_and_searches_offline_without_errors(browser, folder, results):
     address, table = (folder / "report.html").as_uri(), results.analysis.biomarkers
     requests(browser)
-    browser.get(address)
+    show(browser, folder / "report.html", 1280)
     headings = browser.find_elements("css selector", "#biomarker-table thead tr:last-child th")
     p_values = table.set_index("column").prognostic_p
     for ascending in (True, False):  # untested columns stay last
-        headings[9].click()
+        headings[7].click()
         expected = p_values.sort_values(ascending=ascending).tolist()
         assert p_values[column(browser, 0)].tolist() == pytest.approx(expected, rel=1e-5, abs=0, nan_ok=True)
     headings[0].send_keys("\n")
@@ -43,8 +43,55 @@ def test_it_sorts_and_searches_offline_without_errors(browser, folder, results):
     assert requests(browser) == [address]
 
 
-@pytest.mark.parametrize("case", ["folder", "hostile_folder"])
-def test_nothing_overlaps_or_is_clipped(browser, case, request):
-    browser.get((request.getfixturevalue(case) / "report.html").as_uri())
-    assert layout_faults(browser) == []
-    assert browser.get_log("browser") == []
+def test_a_filtered_table_says_so_on_paper(browser, folder, results, tmp_path):
+    table = results.analysis.biomarkers
+    show(browser, folder / "report.html", 1280)
+    flags = Select(browser.find_element("css selector", ".search select"))
+    flags.select_by_value("predictive")
+    assert sorted(column(browser, 0)) == sorted(table.column[table.predictive]) != []
+    notice = f"Filtered: {table.predictive.sum()} of {len(table)} rows (predictive)"
+    assert notice in [text for text, _ in printed(browser, tmp_path / "report.pdf")]
+    flags.select_by_value("")
+    assert len(column(browser, 0)) == len(table)
+    assert "Filtered" not in browser.find_element("id", "biomarker-table").text
+
+
+@pytest.fixture
+def pages(folder, hostile_folder, asked):
+    return [each / "report.html" for each in (folder, hostile_folder, asked.folder, asked.folder / "questions/pain")]
+
+
+@pytest.mark.parametrize("width", [390, 820, 1280])
+def test_nothing_overlaps_or_is_cut_off(browser, pages, width):
+    for page in pages:
+        show(browser, page, width)
+        assert layout_faults(browser) == [], page
+        assert browser.get_log("browser") == []
+
+
+def test_the_first_screen_has_all_the_answers(browser, folder):
+    show(browser, folder / "report.html", 1280, 800)
+    assert browser.execute_script("return document.querySelector('.answers').getBoundingClientRect().bottom") <= 800
+
+
+def test_print_is_readable(browser, pages, tmp_path):
+    for page in pages[1:3]:
+        show(browser, page, 1280)
+        assert min(size for _, size in printed(browser, tmp_path / "report.pdf")) >= 8, page
+
+
+def test_figures_have_names(browser, asked):
+    show(browser, asked.folder / "report.html", 1280)
+    names = [each.accessible_name for each in browser.find_elements("css selector", ".drawings > svg, .chart")]
+    assert all(names) and "Kaplan-Meier curves of overall survival: KRAS: mutant" in names
+
+
+def test_each_question_is_a_click_away(browser, asked):
+    show(browser, asked.folder / "report.html", 390)
+    for link, title in (
+        ("Pain", "Pain"),
+        ("Response", "Response"),
+        ("Overview of all 3 questions", "Overall survival"),
+    ):
+        browser.find_element("link text", link).click()
+        assert browser.title == f"{title}: 1.0 mg or 5.0 mg against placebo"

@@ -7,7 +7,8 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 
-from ctibp.report import document, rows
+from ctibp.report import gallery
+from ctibp.report.rows import markers
 from ctibp.report.tables import read_csv
 from ctibp.simulation.scenarios import simulate
 from tests.report.cases import hostile, results_of, with_diagnostics, write
@@ -20,22 +21,23 @@ def contents(folder):
 
 def test_sections_come_in_order_and_every_figure_is_a_file(folder):
     page = Page(folder)
-    sections = ["verdict", "trial", "subpopulations", "features", "biomarkers", "details"]
+    sections = ["summary", "verdict", "trial", "subpopulations", "features", "biomarkers", "details"]
     assert [name for name in page.ids if name in sections] == sections
     assert len(set(page.ids)) == len(page.ids)
     assert set(re.findall(r'(?:href="|url\()#([^")]+)', page.source)) <= set(page.ids)
     assert {path.stem for path in (folder / "figures").iterdir()} == set(page.figures)
     for name, texts in page.figures.items():
         drawing = ElementTree.parse(folder / "figures" / f"{name}.svg")
-        assert [text.text for text in drawing.iterfind(".//{*}text")] == texts
+        in_its_table = {cell for row in page.tables.get(name, ()) for cell in row if cell}
+        assert {text.text for text in drawing.iterfind(".//{*}text")} >= {*texts, *in_its_table} != set()
     assert all("PFS (months)" in texts for name, texts in page.figures.items() if "survival" in name)
 
 
 def test_a_finding_is_stated_with_its_limits(folder, results):
     text, features = Page(folder).text, results.analysis.features
     (name,) = features.feature[features.predictive]
-    assert f"There is evidence that the effect of Drug on PFS depends on {name} (" in text
-    assert "This analysis is exploratory" in text
+    assert f"In an exploratory search, patients in group {name} (" in text
+    assert "Do not select patients for treatment on this search alone" in text
     assert "no proof of a uniform effect" not in text
     assert "T1 has no treatment hazard ratio" in text
     assert "The joint fit is descriptive" in text
@@ -46,7 +48,7 @@ def test_a_finding_is_stated_with_its_limits(folder, results):
 
 def test_no_finding_is_no_proof_and_is_still_ranked(featureless, tmp_path):
     page = Page(write(featureless, tmp_path))
-    assert "No evidence was found" in page.text
+    assert "No group of patients was shown to gain more or less than the rest" in page.text
     assert "Of 0 features and 20 columns tested, none was flagged" in page.text
     assert "no proof of a uniform effect" in page.text
     assert "No global feature was found" in page.text
@@ -103,8 +105,8 @@ def test_the_same_bytes_whatever_the_users_matplotlib_settings(results, folder, 
 
 
 def test_too_much_for_the_page_is_left_to_the_files(results, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MOST_MARKERS", 60)
-    monkeypatch.setattr(document, "MOST_BYTES", 250_000)
+    monkeypatch.setattr(markers, "MOST_MARKERS", 60)
+    monkeypatch.setattr(gallery, "MOST_BYTES", 250_000)
     page, table = Page(write(results, tmp_path)), results.analysis.biomarkers
     shown = {cells[0].split()[0] for cells in page.tables["biomarker-table"]}
     assert len(shown) == 60

@@ -1,32 +1,51 @@
+from pathlib import Path
+
 from ctibp.cli.summary import print_summary
-from tests.report.reading import shows, with_interval
+from tests.report.oracle import TABLE, TREATED, Survival
+from tests.report.reading import Page, shows
+
+MUTANT = TABLE.mut == 1
 
 
-def test_effect_verdict_subpopulations_and_markers(results, capsys):
-    print_summary(results)
-    text, analysis = capsys.readouterr().out, results.analysis
-    assert f"was {analysis.summary['overall']['hazard_ratio']:#.3g} (95% CI" in text
-    assert "There is evidence" in text
-    assert "exploratory" in text
-    assert "Left out: 3 patients" in text
-    assert analysis.biomarkers.nsmallest(1, "predictive_q").column.item() in text
-    lines = text.partition("─\n")[2].partition("\n\n")[0].splitlines()
-    for line, row in zip(lines, analysis.subpopulations.to_dict("records"), strict=True):
-        times = (*with_interval(row, "mean_time"), *with_interval(row, "median_time"))
-        assert shows(line, row["size"], row["events"], *times)
-        assert len(line) <= 80
+def printed(results, capsys):
+    print_summary(results, Path("my trial.yaml"), Path("out"))
+    return capsys.readouterr().out
+
+
+def test_it_opens_as_the_page_does(asked, capsys):
+    text, page = printed(asked.results, capsys), Page(asked.folder)
+    assert text.splitlines()[0] in page.text
+    assert all(page.text_of(f"plain-{part}") in text for part in ("overall", "declared", "certainty"))
+    assert text.index("What next") < text.index("hazard ratio")
+    assert "ctibp explain out\n" in text
+    assert "- Pain: benefit shown (mean difference -" in text
+
+
+def test_a_flagged_columns_direction_and_effects(asked, capsys):
+    text, kind = printed(asked.results, capsys), Survival()
+    assert shows(text.partition("KRAS: wild-type: ")[2].partition("\n")[0], *kind.gain(~MUTANT))
+    harm = text.partition("KRAS: mutant: ")[2].partition("KRAS")[0]
+    assert harm.count("shorter") == 3 and shows(harm, *-kind.gain(MUTANT))
+    ratios = text.partition("- KRAS: mutant (q")[2].partition(": ")[2].partition(";")[0]
+    assert shows(ratios, *kind.contrast(MUTANT), MUTANT.sum(), *kind.contrast(~MUTANT), (~MUTANT).sum())
+
+
+def test_subpopulations_fit_a_narrow_terminal(asked, capsys):
+    lines = printed(asked.results, capsys).partition("─\n")[2].partition("\n\n")[0].splitlines()
+    rows = MUTANT & ~TREATED
+    assert shows(lines[1].partition("(")[0], rows.sum(), TABLE.died[rows].sum(), Survival().mean(rows)[0])
+    assert len(lines) == 6 and max(map(len, lines)) <= 80
 
 
 def test_no_finding(featureless, capsys):
-    print_summary(featureless)
-    text, table = capsys.readouterr().out, featureless.analysis.biomarkers
+    text, table = printed(featureless, capsys), featureless.analysis.biomarkers
     assert "no proof of a uniform effect" in text
+    assert "ctibp calibrate 'my trial.yaml' --out out/calibration\n" in text
     assert text.partition("Closest: ")[2].split()[0] in set(table.nsmallest(5, "predictive_p").column)
 
 
 def test_no_markup_and_no_control_codes(hostile_results, capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
-    print_summary(hostile_results)
-    text = capsys.readouterr().out
+    text = printed(hostile_results, capsys)
     assert "[/red]" in text
     assert "\x1b" not in text

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,15 +38,11 @@ def test_no_value_is_no_number(show, value):
     assert show(value) == words.NOTHING
 
 
-def test_a_code_is_called_an_arm():
-    assert words.arm("1 + 2", treated=True) == "treatment (1 + 2)"
-    assert words.arm("no", treated=False) == "control (no)"
-    assert words.arm("Drug", treated=True) == "Drug"
-
-
-def test_a_label_loses_whole_markers():
-    assert words.brief("high a, low b, high c", 14) == "high a, low b"
-    assert words.brief("high ALT (serum, U/L), low b", 5) == "high ALT (serum, U/L)"
+def test_part_of_a_dose_is_never_shown():
+    arm = "12.5 mg estrogen or 250.75 mg estrogen 1000"
+    assert " ".join(style.wrap(arm, 120)) == arm
+    for width in range(20, 220, 3):
+        assert set(re.findall(r"[\d.]+", style.shorten(arm, width))) <= {"12.5", "250.75", "1000"}
 
 
 def test_shortened_names_fit_and_stay_apart():

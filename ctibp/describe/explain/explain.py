@@ -11,6 +11,7 @@ from ctibp.describe.explain.assays import to_json
 from ctibp.describe.explain.patient import contributions
 from ctibp.describe.explain.tables import selections, tool_rows
 from ctibp.describe.explain.types import TABLES, Explained, Explanation, Target
+from ctibp.describe.labels import Labels
 from ctibp.features.markers import Markers
 from ctibp.features.types import Predictor
 from ctibp.work import Progress, no_progress
@@ -52,7 +53,7 @@ def explain(
         explained.append(Explained(target, note, tuple(selections(found)), tools))
     progress(STAGE, len(targets), len(targets))
     tables = {table: pd.DataFrame(found_rows, columns=TABLES[table]) for table, found_rows in rows.items()}
-    return Explanation(tuple(explained), tables, tuple(excluded), len(allowed.columns), FOLDS)
+    return Explanation(tuple(explained), tables, tuple(excluded), len(allowed.columns), FOLDS, Labels(cohort))
 
 
 def explain_patient(cohort: Cohort, model: Predictor, names: Sequence[str], patient: int) -> pd.DataFrame:

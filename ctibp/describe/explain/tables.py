@@ -12,6 +12,7 @@ from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
 from ctibp.describe.explain.tools import selected
 from ctibp.describe.explain.types import Selection, signed
+from ctibp.describe.labels import side_in_words
 from ctibp.features.groups import RANKED
 from ctibp.features.markers import Markers
 from ctibp.stats.estimates import divide
@@ -78,14 +79,15 @@ def _members(markers: Markers, panel: Panel) -> Iterator[Row]:
         column, level = columns[markers.column[marker]], markers.level[marker]
         stand_ins: dict[str, str] = {}
         for other, raises in panel.stand_ins[place].items():
-            stand_ins.setdefault(columns[markers.column[other]].name, direction(markers, other, raises))
+            own = columns[markers.column[other]]
+            stand_ins.setdefault(own.name, signed(own.title, side_in_words(own, direction(markers, other, raises))))
         yield {
             "column": column.name,
             "level": "" if level == RANKED else column.levels[level],
             "weight": weight if level == RANKED else divide(weight, markers.spread[marker]),
             "stand_ins": "; ".join(stand_ins),
             "direction": direction(markers, marker, weight > 0),
-            "signed_stand_ins": "; ".join(map(signed, stand_ins, stand_ins.values())),
+            "signed_stand_ins": "; ".join(stand_ins.values()),
         }
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ctibp.describe.labels import Labels
 from ctibp.features.groups import Group
 
 SCORE, RULE_LIST = "points score", "rule list"
@@ -74,6 +75,7 @@ class Explanation:
     excluded: tuple[str, ...]  # columns
     candidates: int  # baseline columns that were not excluded
     folds: int
+    labels: Labels
 
     def rows(self, table: str, feature: str) -> pd.DataFrame:
         return self.tables[table][self.tables[table]["feature"] == feature]

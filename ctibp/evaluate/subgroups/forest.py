@@ -11,6 +11,7 @@ from ctibp.evaluate.subgroups.effects import ARMS, gain_columns
 from ctibp.features.groups import Group
 from ctibp.outcomes.outcome import Outcome
 from ctibp.outcomes.types import TOO_FEW
+from ctibp.stats.estimates import named
 
 KINDS = {"global": "feature", "subgroup": "subgroup", "column": "marker"}
 
@@ -39,6 +40,18 @@ def forest_table(outcome: Outcome, entries: Sequence[Entry]) -> pd.DataFrame:
     effects, numbers = outcome.drug_effects(masks), outcome.counts(masks)
     for treated, arm in enumerate(ARMS):
         numbers |= outcome.counts(masks & (outcome.treated == treated)[:, None], f"{arm}_{{}}")
-    numbers |= outcome.measure.interval("{}", *effects) | gain_columns(outcome, masks)
+    numbers |= outcome.measure.interval("{}", *effects) | gain_columns(outcome, masks) | _in_each_arm(outcome, masks)
     table = pd.DataFrame(rows, columns=["kind", "name", "subgroup", "shrunken", "interaction_p", "predictive"])
     return table.assign(**numbers, note=np.where(np.isnan(effects.estimate), TOO_FEW, ""))
+
+
+def _in_each_arm(outcome: Outcome, masks: np.ndarray) -> dict[str, np.ndarray]:
+    """The median, rate or mean of each arm's patients on each side."""
+    found = np.full((len(ARMS), 3, masks.shape[1]), np.nan)
+    for side, mask in enumerate(masks.T):
+        for arm in outcome.panel("", mask.astype(float)).series:
+            found[int(arm.treated), :, side] = arm.typical, arm.typical_lower, arm.typical_upper
+    control, treated = (
+        named(f"{arm}_{outcome.measure.summaries[-1]}", *own) for arm, own in zip(ARMS, found, strict=True)
+    )
+    return control | treated

@@ -1,1 +1,1 @@
-"""The report's figures. Each public function returns SVG text."""
+"""The report's figures: drawings, as SVG text, and charts, which are tables with a bar in each row."""

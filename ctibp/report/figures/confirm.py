@@ -10,7 +10,7 @@ from ctibp.report import style
 from ctibp.report.figures.scales import effect_range, mark, place
 from ctibp.report.words import Row
 
-WIDTH, LEFT, ROW = 340, 84, 14
+WIDTH, LEFT, ROW = style.WIDTH, 72, 14
 # Each line's title, the start of its columns' names, and its look.
 LINES = (
     ("First trial", "first_effect", style.GREY, "o"),

@@ -10,32 +10,36 @@ from matplotlib.figure import Figure
 
 from ctibp.data.cohort import Cohort
 from ctibp.describe.cards import Distribution
+from ctibp.describe.labels import Labels
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
 
-PANEL = 122
+PANEL = 134
 MOST_PATIENTS = 900  # about as many as the heat map has pixels
 
 
+def distributions(columns: Sequence[Distribution], labels: Labels) -> list[str]:
+    titles = [style.wrap(labels.with_unit(column.column), style.NARROW * 0.95, 2) for column in columns]
+    top, below = style.LINE * max(map(len, titles)) + 6, 84 if any(map(_is_crowded, columns)) else 22
+    return [_one_distribution(*each, top, below) for each in zip(columns, titles, strict=True)]
+
+
 @style.drawing
-def distributions(columns: Sequence[Distribution]) -> Figure:
+def _one_distribution(column: Distribution, title: list[str], top: float, below: float) -> Figure:
     """Members above the line and the others below it, so that neither hides the other."""
-    slanted = any(map(_is_crowded, columns))
-    figure = style.sheet(style.WIDTH, 190 if slanted else 148)
-    for top, name, colour in ((46, "Members", style.MEMBERS), (98, "Others", style.OTHERS)):
-        style.write(figure, 0, top, name, color=colour, weight="bold")
-    for index, column in enumerate(columns):
-        left = 74 + index * 157
-        style.write(figure, left + PANEL / 2, 8, style.shorten(column.column, 150), ha="center")
-        _distribution(style.panel(figure, left, 20, PANEL, 104), column)
+    figure = style.sheet(style.NARROW, top + 104 + below, f"{' '.join(title)}, in members and in the others")
+    style.write_lines(figure, 0, 7, title, weight="bold")
+    for middle, name, colour in ((26, "Members", style.MEMBERS), (78, "Others", style.OTHERS)):
+        style.write(figure, 1, top + middle - 3, name, color=colour, rotation=90, va="center")
+    _distribution(style.panel(figure, 40, top, PANEL, 104), column)
     return figure
 
 
 @style.drawing
 def heat_map(patients: pd.DataFrame, features: pd.DataFrame, cohort: Cohort) -> Figure:
     names = list(features.feature)
-    row, left, width = (18 if len(names) <= 12 else 12), 220, style.WIDTH - 222
-    figure = style.sheet(style.WIDTH, row * len(names) + 62)
+    row, left, width = (16 if len(names) <= 12 else 11), 24, style.WIDTH - 26
+    figure = style.sheet(style.WIDTH, row * len(names) + 58, "Each patient's probability of belonging to each feature")
     shown = _sorted_patients(patients[names].to_numpy(float), cohort.treated)
     treated, probabilities = cohort.treated[shown], patients[names].to_numpy(float)[shown].T
     probabilities[np.outer(features.kind == "treatment", ~treated)] = np.nan
@@ -45,16 +49,16 @@ def heat_map(patients: pd.DataFrame, features: pd.DataFrame, cohort: Cohort) -> 
     axes.hlines(np.arange(1, len(names)) - 0.5, -0.5, len(shown) - 0.5, color="white", linewidth=1.5)
     axes.axvline(np.sum(~treated) - 0.5, color=style.INK, linewidth=1.2)
     axes.set_axis_off()
-    for index, (name, label) in enumerate(zip(names, features.label, strict=True)):
-        style.write(figure, 0, 20 + row * (index + 0.5), style.feature_title(name, label, left))
-    titles = style.arm_titles([cohort.arm_names[0], " + ".join(cohort.arm_names[1:])], 160)
-    for arm, side, colour in ((0, "left", style.CONTROL), (1, "right", style.TREATED))[not cohort.controlled :]:
-        name, size = titles[arm], np.sum(cohort.treated == arm)
+    for index, name in enumerate(names):
+        style.write(figure, 0, 20 + row * (index + 0.5), name)
+    arms = ((0, "Control", "left", style.CONTROL), (1, "Treated", "right", style.TREATED))
+    for arm, name, side, colour in arms[not cohort.controlled :]:
+        size = np.sum(cohort.treated == arm)
         style.write(figure, left + arm * width, 10, f"{name}, n = {size:,}", ha=side, color=colour, weight="bold")
-    key = style.panel(figure, left + width - 124, row * len(names) + 32, 120, 8)
+    key = style.panel(figure, left + width - 104, row * len(names) + 30, 100, 8)
     key.imshow(np.linspace(0, 1, 50)[None], colours, aspect="auto", interpolation="none", extent=(0, 1, 0, 1))
     key.set(xticks=[0, 0.5, 1], xticklabels=["0", "0.5", "1"], yticks=[], frame_on=False)
-    style.write(figure, left + width - 132, row * len(names) + 36, "Probability of membership", ha="right")
+    style.write(figure, left + width - 112, row * len(names) + 34, "Probability of membership", ha="right")
     return figure
 
 
@@ -74,9 +78,9 @@ def _distribution(axes: Axes, column: Distribution) -> None:
     if not column.labels:
         mark(axes.xaxis, column.edges[0], column.edges[-1], column.log_scale)
     elif _is_crowded(column):
-        step = -(-len(middles) // 10)
-        labels = [style.shorten(label, 66, 8) for label in column.labels[::step]]
-        axes.set_xticks(middles[::step], labels, rotation=50, ha="right", rotation_mode="anchor", size=8)
+        step = -(-len(middles) // 9)
+        labels = [style.shorten(label, 80) for label in column.labels[::step]]
+        axes.set_xticks(middles[::step], labels, rotation=60, ha="right", rotation_mode="anchor")
     else:
         axes.set_xticks(middles, map(words.printable, column.labels))
 

@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from ctibp.data.endpoints import Endpoint
+from ctibp.describe.labels import Labels
 from ctibp.evaluate.types import MarkerEffect
-from ctibp.outcomes.measures import MEASURES
 from ctibp.report import style
 from ctibp.report.figures.scales import effect_range, mark, place
+from ctibp.report.terms import Terms
 from ctibp.report.verdict import is_direct
 
-WIDTH, HEIGHT = 430, 260  # of the evidence plot's panel
+WIDTH, HEIGHT = 212, 200  # of the evidence plot's panel
 SMALLEST_P = 1e-30
 P_TICKS = (1, 0.5, 0.05, 1e-3, 1e-5, 1e-10, 1e-20, SMALLEST_P)
 
@@ -35,17 +35,18 @@ FEATURE = 5  # the first kind that is a feature
 
 
 @style.drawing
-def evidence(features: pd.DataFrame, biomarkers: pd.DataFrame, endpoint: Endpoint) -> Figure:
+def evidence(features: pd.DataFrame, biomarkers: pd.DataFrame, terms: Terms) -> Figure:
     points = _points(features, biomarkers)
-    figure = style.sheet(style.WIDTH, HEIGHT + 48)
-    axes = style.panel(figure, 62, 10, WIDTH, HEIGHT)
-    axes.yaxis.set_label_coords(-46 / WIDTH, 0.5)
+    height = HEIGHT + 54 + 13 * points.kind.nunique()
+    figure = style.sheet(style.WIDTH, height, "Prognostic against predictive evidence for each measurement")
+    axes = style.panel(figure, 50, 6, WIDTH, HEIGHT)
+    axes.yaxis.set_label_coords(-38 / WIDTH, 0.5)
     right, top = (max(points[axis].max(), 1.8) * 1.1 for axis in "xy")
     axes.set(xlim=(-0.015 * right, right), ylim=(-0.025 * top, top), axisbelow=True)
-    name = style.shorten(endpoint.name, 120)
-    axes.set(xlabel=f"Prognostic p: goes with {name}", ylabel=f"Predictive p: alters effect on {name}")
+    axes.set(xlabel="Prognostic p: goes with the outcome", ylabel="Predictive p: alters the effect")
     for axis, reach in ((axes.xaxis, right), (axes.yaxis, top)):
         ticks = [p for p in P_TICKS if _strength(p) <= reach]
+        ticks = ticks[:: 1 if reach < 3 else 2]
         axis.set_ticks(_strength(ticks), ["≤" * (p == SMALLEST_P) + f"{p:g}".replace("e-0", "e-") for p in ticks])
     axes.grid()
     for kind, group in points.groupby("kind"):
@@ -53,31 +54,33 @@ def evidence(features: pd.DataFrame, biomarkers: pd.DataFrame, endpoint: Endpoin
         spots = pd.DataFrame({"x": group.x * WIDTH / right // 3, "y": group.y * HEIGHT / top // 3})
         label, look = list(KINDS.items())[kind]
         axes.plot(*group.loc[~spots.duplicated(), ["x", "y"]].to_numpy().T, linestyle="", label=label, **look)
-    axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), handletextpad=0.2, labelspacing=0.8)
-    _name_points(axes, points)
+    axes.legend(loc="upper left", bbox_to_anchor=(-0.04, -36 / HEIGHT), handletextpad=0.2, labelspacing=0.3)
+    _name_points(axes, points, terms.labels)
     return figure
 
 
+def effects(markers: Sequence[MarkerEffect], tests: Sequence[str], terms: Terms) -> list[str]:
+    limits = effect_range(terms.measure, *(limit for marker in markers for limit in (marker.lower, marker.upper)))
+    titles = [style.wrap(terms.labels.with_unit(marker.column), style.NARROW * 0.95, 2) for marker in markers]
+    top = style.LINE * max(map(len, titles)) + 18
+    return [_along(*each, top, limits, terms) for each in zip(markers, titles, tests, strict=True)]
+
+
 @style.drawing
-def effects(markers: Sequence[MarkerEffect], titles: Sequence[str], overall: float, endpoint: Endpoint) -> Figure:
-    figure = style.sheet(style.WIDTH, 184 * -(-len(markers) // 3))
-    measure = MEASURES[endpoint.kind]
-    low, high = effect_range(measure, *(limit for marker in markers for limit in (marker.lower, marker.upper)))
-    name = measure.name.capitalize() if style.measure(measure.name + endpoint.name) < 140 else measure.abbreviation
-    for index, (marker, title) in enumerate(zip(markers, titles, strict=True)):
-        left, top = 46 + index % 3 * 226, 20 + index // 3 * 184
-        axes = style.panel(figure, left, top, 168, 122)
-        style.write(figure, left, top - 9, title, color=style.GREY)
-        axes.set(
-            ylim=place(np.array([low, high]), measure.is_ratio),
-            ylabel=f"{name} for {style.shorten(endpoint.name, 130)}",
-        )
-        mark(axes.yaxis, low, high, measure.is_ratio, most=6)
-        axes.axhline(0, color=style.GREY, linewidth=0.7)
-        axes.axhline(
-            float(place(np.array(overall), measure.is_ratio)), color=style.BLUE, linewidth=0.9, linestyle=(0, (3, 2))
-        )
-        _effect(axes, marker, measure.is_ratio)
+def _along(
+    marker: MarkerEffect, title: list[str], test: str, top: float, limits: tuple[float, float], terms: Terms
+) -> Figure:
+    measure, overall = terms.measure, terms.summary["overall"][terms.measure.key]
+    figure = style.sheet(style.NARROW, top + 130, f"The drug's {measure.name} along {' '.join(title)}")
+    style.write_lines(figure, 0, 7, title, weight="bold")
+    style.write(figure, 0, top - 11, style.shorten(test, style.NARROW), color=style.GREY)
+    axes = style.panel(figure, 42, top, 130, 110)
+    axes.set(ylim=place(np.array(limits), measure.is_ratio), ylabel=measure.name.capitalize())
+    mark(axes.yaxis, *limits, measure.is_ratio, most=5)
+    axes.axhline(0, color=style.GREY, linewidth=0.7)
+    if overall is not None:
+        axes.axhline(float(place(overall, measure.is_ratio)), color=style.BLUE, linewidth=0.9, linestyle=(0, (3, 2)))
+    _effect(axes, marker, measure.is_ratio)
     return figure
 
 
@@ -90,7 +93,6 @@ def _effect(axes: Axes, marker: MarkerEffect, is_ratio: bool) -> None:
     strokes = np.tile([0, 0.04, np.nan], len(rug))
     axes.plot(rug.repeat(3), strokes, color=style.GREY, linewidth=0.5, transform=axes.get_xaxis_transform())
     axes.set_xlim(values[0], values[-1])
-    axes.set_xlabel(style.shorten(marker.column, 184), weight="bold")
     mark(axes.xaxis, marker.values[0], marker.values[-1], marker.log_scale)
 
 
@@ -114,7 +116,7 @@ def _points(features: pd.DataFrame, biomarkers: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(points).dropna()
 
 
-def _name_points(axes: Axes, points: pd.DataFrame) -> None:
+def _name_points(axes: Axes, points: pd.DataFrame, labels: Labels) -> None:
     """Name the features and the leading columns, where a name fits without covering another or a point."""
     columns, features = points[points.kind < FEATURE], points[points.kind >= FEATURE]
     named = pd.concat([features.nlargest(12, "y"), columns.nlargest(6, "y"), columns.nlargest(4, "x")])
@@ -122,12 +124,12 @@ def _name_points(axes: Axes, points: pd.DataFrame) -> None:
     spots = axes.transData.transform(points[["x", "y"]].to_numpy())
     taken: list[Bbox] = []
     for name, (x, y) in zip(named.name, axes.transData.transform(named[["x", "y"]].to_numpy()), strict=True):
-        text = style.shorten(name, 130, 8)
-        width = style.measure(text, 8) * 0.92
+        text = style.shorten(labels.column(name), 130)
+        width = style.measure(text) * 0.92
         for left, bottom in ((x + 6, y - 4), (x - 6 - width, y - 4), (x - width / 2, y + 5), (x - width / 2, y - 14)):
-            box = Bbox.from_bounds(left, bottom, width, 9)
-            inside = axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1 + 10
+            box = Bbox.from_bounds(left, bottom, width, 10)
+            inside = axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1 + 6
             if inside and not box.count_overlaps(taken) and not box.padded(1.5).count_contains(spots):
                 taken.append(box)
-                axes.text(left + width / 2, bottom + 1.5, text, size=8, ha="center", transform=None)
+                axes.text(left + width / 2, bottom + 1.5, text, ha="center", transform=None)
                 break

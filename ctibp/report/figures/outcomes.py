@@ -1,52 +1,51 @@
 """Groups' outcomes: curves for a time to an event, and otherwise each arm's rate or mean with its interval."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from ctibp.data.endpoints import Endpoint, TimeToEvent
-from ctibp.outcomes.measures import MEASURES
 from ctibp.outcomes.types import Panel, Series
-from ctibp.report import style, words
-from ctibp.report.figures.forests import HEAD, ROW, headings, rows_panel
-from ctibp.report.figures.scales import mark
-from ctibp.report.figures.survival import kaplan_meier, look_of
+from ctibp.report import words
+from ctibp.report.figures.charts import Bar, Chart, Line, Scale
+from ctibp.report.figures.survival import are_sides, kaplan_meier, look_of
+from ctibp.report.rows.cells import CI, events_heading
+from ctibp.report.terms import Terms
 
 
-def outcomes(panels: Sequence[Panel], endpoint: Endpoint) -> str:
-    return kaplan_meier(panels, endpoint) if isinstance(endpoint, TimeToEvent) else _levels(panels, endpoint)
+def outcomes(panels: Sequence[Panel], terms: Terms) -> list[str] | Chart:
+    labelled = [_with_arm_labels(panel, terms) for panel in panels]
+    return kaplan_meier(labelled, terms) if terms.timed else _levels(labelled, terms)
 
 
-@style.drawing
-def _levels(panels: Sequence[Panel], endpoint: Endpoint) -> Figure:
-    measure = MEASURES[endpoint.kind]
-    key, drawn = measure.summaries[-1], [(panel, series) for panel in panels for series in panel.series]
-    starts = np.array([series is panel.series[0] for panel, series in drawn])
-    tops = HEAD + ROW * (np.arange(len(drawn)) + 0.3 + 1.3 * starts.cumsum())
-    figure = style.sheet(style.WIDTH, tops[-1] + ROW * 0.7 + 38)
-    counted = f"{measure.event}s / n" if measure.event else "n"
-    headings(figure, "Patients", {290: ("", counted), style.WIDTH: (key.capitalize(), "(95% CI)")})
-    axes, scale = rows_panel(figure, 304, 240, tops[-1] + ROW * 0.7), 100 if key == "rate" else 1
-    for (panel, series), top, start in zip(drawn, tops, starts, strict=True):
-        if start:
-            style.write(figure, 0, top - ROW, style.shorten(panel.title, 290), weight="bold")
-        colour = look_of(panel, series)["color"]
-        _describe(figure, top, series, key, colour)
-        axes.plot([series.typical_lower * scale, series.typical_upper * scale], [top, top], color=colour)
-        axes.plot(series.typical * scale, top, "s" if series is panel.series[-1] else "o", color=colour, markersize=5)
-    low, high = (0, 100) if key == "rate" else axes.get_xlim()
-    title = words.time_axis(
-        style.shorten(endpoint.name, 200), "%" if key == "rate" else style.shorten(endpoint.unit, 80)
-    )
-    axes.set(xlim=(low, high), xlabel=title)
-    mark(axes.xaxis, low, high, log=False, most=6)
-    return figure
+def _with_arm_labels(panel: Panel, terms: Terms) -> Panel:
+    if are_sides(panel):
+        return panel
+    series = (replace(each, label=terms.treated if each.treated else terms.control) for each in panel.series)
+    return replace(panel, series=tuple(series))
 
 
-def _describe(figure: Figure, top: float, series: Series, key: str, colour: str) -> None:
-    style.write(figure, 10, top, style.shorten(words.arm(series.label, series.treated), 190), color=colour)
+def _levels(panels: Sequence[Panel], terms: Terms) -> Chart:
+    lines: list[Line] = []
+    for panel in panels:
+        lines += [Line([panel.title, ""]), *(_level(panel, series, terms) for series in panel.series)]
+    name, is_rate = words.summary_name(terms.typical, terms.endpoint), terms.typical == "rate"
+    headings = ["Patients", words.sentence(events_heading(terms.measure)), f"{terms.typical.capitalize()} {CI}"]
+    low, high = (-3, 103) if is_rate else _range([line.bar for line in lines if line.bar])
+    scale = Scale(words.time_axis(terms.typical.capitalize(), "%" if is_rate else terms.unit), low, high)
+    return Chart(f"{name}: {'; '.join(panel.title for panel in panels)}", headings, lines, scale, 2)
+
+
+def _level(panel: Panel, series: Series, terms: Terms) -> Line:
     counts = [series.size] if np.isnan(series.events) else [series.events, series.size]
-    style.write(figure, 290, top, " / ".join(map(words.count, counts)), ha="right")
-    text = "too few" if series.note else words.estimate(vars(series), "typical", words.format_of(key))
-    style.write(figure, style.WIDTH, top, text, ha="right")
+    text = "too few" if series.note else words.estimate(vars(series), "typical", words.format_of(terms.typical))
+    scale = 100 if terms.typical == "rate" else 1
+    values = series.typical * scale, series.typical_lower * scale, series.typical_upper * scale
+    bar = Bar(*values, look_of(panel, series)["color"], hollow=series is not panel.series[-1])
+    return Line([series.label, " / ".join(map(words.count, counts)), text], bar)
+
+
+def _range(bars: list[Bar]) -> tuple[float, float]:
+    values = [value for bar in bars for value in (bar.estimate, bar.lower, bar.upper) if np.isfinite(value)] or [0.0]
+    margin = 0.1 * (max(values) - min(values)) or 1.0
+    return min(values) - margin, max(values) + margin

@@ -27,15 +27,19 @@ def place(values: np.ndarray | float, log: bool) -> np.ndarray:
 
 def mark(axis: Axis, low: float, high: float, log: bool, most: int = 5) -> None:
     """Put at most `most` round ticks between two values, on an axis whose points went through `place`."""
-    ticks = _log_ticks(low, high, most) if log else np.empty(0)
-    if len(ticks) < 2:
-        ticks = np.asarray(MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high))
-        ticks = ticks[(ticks >= low) & (ticks <= high)]
+    ticks = round_values(low, high, log, most)
     labels = [tick_label(tick) for tick in ticks]
     spots, span = place(ticks, log), np.ptp(place(np.array([low, high]), log))
     room = np.diff(spots).min(initial=span) / span * axis.axes.bbox.width
     step = 2 if isinstance(axis, XAxis) and max(map(style.measure, labels), default=0) > room else 1
     axis.set_ticks(spots[::step], labels[::step])
+
+
+def round_values(low: float, high: float, log: bool, most: int) -> np.ndarray:
+    ticks = _log_ticks(low, high, most) if log else np.empty(0)
+    if len(ticks) < 2:
+        ticks = np.asarray(MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high))
+    return ticks[(ticks >= low) & (ticks <= high)]
 
 
 def tick_label(value: float) -> str:

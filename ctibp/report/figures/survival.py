@@ -7,63 +7,78 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ctibp.data.endpoints import TimeToEvent
 from ctibp.outcomes.types import Curve, Panel, Series
 from ctibp.report import style, words
 from ctibp.report.figures.scales import tick_label
+from ctibp.report.terms import Terms
 
-ABOVE, BELOW = 44, 78  # room for a panel's title and key, and for its axis and numbers at risk
+LEFT, WIDTH, HEIGHT = 44, 214, 128  # of the axes
+BELOW = 70  # room for the time axis and the numbers at risk
+SAMPLE = 18  # the length of a line's sample
 DASHED = (0, (4, 1.5))
 Look = dict[str, Any]
 ARMS: Sequence[Look] = ({"color": style.CONTROL, "linestyle": DASHED}, {"color": style.TREATED})
 SIDES: Sequence[Look] = ({"color": style.OTHERS, "linestyle": DASHED}, {"color": style.MEMBERS})
 
 
-class Box(NamedTuple):
-    left: float
-    top: float
-    width: float
-    height: float
-    margin: float  # to the left, for the names beside the numbers at risk
+class _Head(NamedTuple):
+    """The lines above a panel's axes, where no curve can run into them."""
+
+    title: list[str]
+    keys: list[list[str]]
+
+    @classmethod
+    def of(cls, panel: Panel) -> "_Head":
+        keys = (f"{series.label}: {words.plural(series.events, 'event')}" for series in panel.series)
+        return cls(style.wrap(panel.title, style.WIDTH * 0.95), [style.wrap(key, style.WIDTH - 16, 4) for key in keys])
+
+    @property
+    def height(self) -> float:
+        return style.LINE * (len(self.title) + sum(map(len, self.keys))) + 12
 
 
-@style.drawing
-def kaplan_meier(panels: Sequence[Panel], endpoint: TimeToEvent) -> Figure:
-    """Two panels to a row, or a wide one alone. All have the same axes."""
-    margin, width, height = (80, 238, 124) if len(panels) > 1 else (120, 500, 170)
-    row = ABOVE + height + BELOW
-    figure = style.sheet(style.WIDTH, row * -(-len(panels) // 2) - 6)
-    for index, panel in enumerate(panels):
-        box = Box(index % 2 * 354 + margin, index // 2 * row + ABOVE, width, height, margin)
-        axes = _axes(figure, box, panel, endpoint)
-        looks = [look_of(panel, series) for series in panel.series]
-        for curve, look in zip(_curves(panel), looks, strict=True):
-            _curve(axes, curve, look)
-        if panel.landmark is not None:
-            axes.axvspan(0, panel.landmark, color=style.RULE, alpha=0.6, linewidth=0)
-        _key(figure, box, panel, looks)
-        _at_risk(figure, box, panel, looks, axes.get_xlim()[1])
-    return figure
+def kaplan_meier(panels: Sequence[Panel], terms: Terms) -> list[str]:
+    """A drawing of each panel, all with the same axes."""
+    heads = [_Head.of(panel) for panel in panels]
+    top = max(head.height for head in heads)
+    end = 1.02 * max(time for panel in panels for each in _curves(panel) for time in (panel.ticks[-1], *each.time[-1:]))
+    return [_panel(panel, head, top, end or 1.0, terms) for panel, head in zip(panels, heads, strict=True)]
+
+
+def are_sides(panel: Panel) -> bool:
+    """Whether its series are a treatment feature's others and members, rather than arms."""
+    return len(panel.series) == 2 and panel.series[0].treated
 
 
 def look_of(panel: Panel, series: Series) -> Look:
-    are_sides = len(panel.series) == 2 and panel.series[0].treated
-    return SIDES[series is panel.series[1]] if are_sides else ARMS[series.treated]
+    return SIDES[series is panel.series[1]] if are_sides(panel) else ARMS[series.treated]
+
+
+@style.drawing
+def _panel(panel: Panel, head: _Head, top: float, end: float, terms: Terms) -> Figure:
+    figure = style.sheet(style.WIDTH, top + HEIGHT + BELOW, f"Kaplan-Meier curves of {terms.endpoint}: {panel.title}")
+    axes, looks = _axes(figure, top, panel, end, terms), [look_of(panel, series) for series in panel.series]
+    for curve, look in zip(_curves(panel), looks, strict=True):
+        _curve(axes, curve, look)
+    if panel.landmark is not None:
+        axes.axvspan(0, panel.landmark, color=style.RULE, alpha=0.6, linewidth=0)
+    _write_head(figure, head, looks)
+    _at_risk(figure, top + HEIGHT + 38, panel, looks, end)
+    return figure
 
 
 def _curves(panel: Panel) -> list[Curve]:
     return [series.curve for series in panel.series if series.curve]
 
 
-def _axes(figure: Figure, box: Box, panel: Panel, endpoint: TimeToEvent) -> Axes:
-    axes = style.panel(figure, box.left, box.top, box.width, box.height)
-    axes.set(xlim=(0, (endpoint.time.max() or 1) * 1.02), ylim=(0, 1.03))
-    axes.set_xlabel(words.time_axis(style.shorten(endpoint.name, 150), style.shorten(endpoint.unit, 80)))
-    axes.set_ylabel(f"Event-free ({style.shorten(endpoint.name, box.height - 14)})")
-    ticks = panel.ticks[_shown(panel, box)]
+def _axes(figure: Figure, top: float, panel: Panel, end: float, terms: Terms) -> Axes:
+    axes = style.panel(figure, LEFT, top, WIDTH, HEIGHT)
+    axes.set(xlim=(0, end), ylim=(0, 1.03), ylabel="Event-free (%)")
+    axes.set_xlabel(words.time_axis(style.shorten(words.sentence(terms.endpoint), 170), style.shorten(terms.unit, 50)))
+    ticks = panel.ticks[_shown(panel)]
     axes.set_xticks(ticks, map(tick_label, ticks))
-    axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
-    style.line(figure, box.left, box.width, box.top + box.height * (1 - 0.5 / 1.03), color=style.RULE)
+    axes.set_yticks([0, 0.5, 1], ["0", "50", "100"])
+    style.line(figure, LEFT, WIDTH, top + HEIGHT * (1 - 0.5 / 1.03), color=style.RULE)
     return axes
 
 
@@ -74,39 +89,35 @@ def _curve(axes: Axes, curve: Curve, look: Look) -> None:
     style.band(axes, time, lower, upper, colour, 0.12)
     axes.plot(time, survival, **look)
     # One path of short strokes is a fifth of the size of as many markers.
-    heights = np.add.outer(curve.censored_survival, [-0.025, 0.025, np.nan])
-    axes.plot(curve.censored_time.repeat(3), heights.ravel(), color=colour, linewidth=0.8)
+    heights = np.add.outer(curve.censored_survival, [-0.02, 0.02, np.nan])
+    axes.plot(curve.censored_time.repeat(3), heights.ravel(), color=colour, linewidth=0.6)
 
 
-def _key(figure: Figure, box: Box, panel: Panel, looks: Sequence[Look]) -> None:
-    """Above the axes, where no curve can run into it."""
-    title = style.shorten(panel.title, (box.margin + box.width - 10) / 1.1, 10)
-    style.write(figure, box.left - box.margin, box.top - 34, title, weight="bold", size=10)
-    room = box.width
-    for top, series, look in zip((box.top - 22, box.top - 10), panel.series, looks, strict=False):
-        events = f": {words.plural(series.events, 'event')}"
-        label = style.shorten(words.arm(series.label, series.treated), room - style.measure(events)) + events
-        style.write(figure, box.left + box.width - 23, top, label, ha="right")
-        style.line(figure, box.left + box.width - 18, 18, top, linewidth=1.5, **look)
+def _write_head(figure: Figure, head: _Head, looks: Sequence[Look]) -> None:
+    style.write_lines(figure, 0, 7, head.title, weight="bold")
+    top = 9 + style.LINE * len(head.title)
+    for key, look in zip(head.keys, looks, strict=True):
+        style.line(figure, 0, SAMPLE, top, linewidth=1.5, **look)
+        style.write_lines(figure, SAMPLE + 4, top, key)
+        top += style.LINE * len(key)
 
 
-def _at_risk(figure: Figure, box: Box, panel: Panel, looks: Sequence[Look], end: float) -> None:
-    top, left, shown = box.top + box.height + 36, box.left - box.margin, _shown(panel, box)
-    style.write(figure, left, top - 2, "At risk", color=style.GREY)
-    room = box.margin - 4 - max(style.measure(_count(curve.at_risk[0])) for curve in _curves(panel)) / 2
-    titles = style.arm_titles([series.label for series in panel.series], room)
-    for curve, title, look in zip(_curves(panel), titles, looks, strict=True):
+def _at_risk(figure: Figure, top: float, panel: Panel, looks: Sequence[Look], end: float) -> None:
+    """Each row goes by a sample of its line, since part of an arm's name could be another dose."""
+    shown = _shown(panel)
+    style.write(figure, 0, top, "At risk", color=style.GREY)
+    for curve, look in zip(_curves(panel), looks, strict=True):
         top += 12
-        style.write(figure, left, top, title, color=look["color"])
+        style.line(figure, 0, SAMPLE, top, linewidth=1.5, **look)
         for time, at_risk in zip(panel.ticks[shown], curve.at_risk[shown], strict=True):
-            style.write(figure, box.left + box.width * time / end, top, _count(at_risk), ha="center")
+            style.write(figure, LEFT + WIDTH * time / end, top, _count(at_risk), ha="center")
 
 
-def _shown(panel: Panel, box: Box) -> slice:
+def _shown(panel: Panel) -> slice:
     """Every tick, or every other one if their numbers would touch."""
     texts = [_count(at_risk) for curve in _curves(panel) for at_risk in curve.at_risk]
     widest = max(map(style.measure, [*texts, tick_label(panel.ticks[-1])]))
-    return slice(None, None, 1 if widest * len(panel.ticks) < box.width else 2)
+    return slice(None, None, 1 if widest * len(panel.ticks) < WIDTH else 2)
 
 
 def _count(at_risk: float) -> str:

@@ -19,26 +19,46 @@ function sortBy(heading) {
   body.append(...entries.map((entry) => entry.row));
 }
 
-function addSearch(table) {
-  const bar = Object.assign(document.createElement("div"), { className: "search" });
-  const input = Object.assign(document.createElement("input"), {
-    type: "search", placeholder: "Search this table", ariaLabel: "Search this table",
-  });
-  const tally = document.createElement("small");
+const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const tagsOf = (row) => row.dataset.tags?.split(",") ?? [];
+
+function tagChooser(rows) {
+  const chooser = create("select", { ariaLabel: "Filter by flag" });
+  const tags = rows.flatMap(tagsOf);
+  chooser.add(new Option("All rows", ""));
+  for (const tag of new Set(tags)) chooser.add(new Option(`${tag} (${tags.filter((each) => each === tag).length})`, tag));
+  return chooser;
+}
+
+// The notice is part of the table's head, which is printed on every sheet.
+function addNotice(table) {
+  const cell = create("th", { colSpan: table.tHead.lastElementChild.cells.length });
+  const row = Object.assign(table.tHead.insertRow(0), { className: "filtered heads", hidden: true });
+  return row.appendChild(cell).appendChild(create("span", { role: "status" }));
+}
+
+function addFilters(table) {
   const rows = [...table.tBodies[0].rows];
   const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent.toLowerCase()).join("\n"));
-  input.addEventListener("input", () => {
-    const wanted = input.value.trim().toLowerCase();
-    rows.forEach((row, index) => { row.hidden = !texts[index].includes(wanted); });
-    tally.textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`;
-  });
-  tally.textContent = "Click a heading to sort.";
-  bar.append(input, tally);
+  const input = create("input", { type: "search", placeholder: "Search this table", ariaLabel: "Search this table" });
+  const chooser = tagChooser(rows);
+  const notice = addNotice(table);
+  const bar = create("div", { className: "search" });
+  bar.oninput = bar.onchange = () => {
+    const [wanted, tag] = [input.value.trim(), chooser.value];
+    rows.forEach((row, index) => {
+      row.hidden = !texts[index].includes(wanted.toLowerCase()) || (tag !== "" && !tagsOf(row).includes(tag));
+    });
+    const filters = [tag, wanted && `containing “${wanted}”`].filter(Boolean).join(", ");
+    notice.textContent = `Filtered: ${rows.filter((row) => !row.hidden).length} of ${rows.length} rows (${filters})`;
+    notice.closest("tr").hidden = !filters;
+  };
+  bar.append(input, ...(chooser.length > 1 ? [chooser] : []), create("small", { textContent: "Click a heading to sort." }));
   table.parentElement.before(bar);
 }
 
 for (const table of document.querySelectorAll("table.sortable")) {
-  addSearch(table);
+  addFilters(table);
   for (const heading of table.tHead.lastElementChild.cells) {
     heading.tabIndex = 0;
     heading.addEventListener("click", () => sortBy(heading));

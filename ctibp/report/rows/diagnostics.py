@@ -32,7 +32,7 @@ def best_fitted(results: Results) -> list[str]:
     """The columns that the features predict best from the other columns."""
     shares, columns = results.fit.diagnostics.held_out_fit, results.trial.measurements.columns
     best = np.argsort(-shares, kind="stable")[:MOST_COLUMNS]
-    return [f"{columns[i].name} ({words.percent(shares[i])})" for i in best if shares[i] >= 0.01]
+    return [f"{columns[i].title} ({words.percent(shares[i])})" for i in best if shares[i] >= 0.01]
 
 
 def _each(stage: Row, measure: str) -> list[float]:

@@ -1,0 +1,79 @@
+"""How sure the findings are, and what weakens them."""
+
+from collections.abc import Iterator, Sequence
+
+from ctibp.evaluate.types import Analysis
+from ctibp.report import words
+from ctibp.report.plain.findings import Finding
+from ctibp.report.terms import Terms
+from ctibp.report.types import Results
+from ctibp.text import listing
+
+NO_PROOF = "This is no proof of a uniform effect: a trial sized for its overall effect can miss a real subgroup."
+WITHHELD = {
+    "prognosis": "it also marks who does well or badly anyway, and that alone could explain the difference",
+    "ranks": "the difference may rest on a few extreme values",
+}
+FIRM, FRAIL = 0.8, 0.5  # shares of resamples
+
+
+def differs(analysis: Analysis) -> bool:
+    """Whether the global test finds that the effect differs between patients."""
+    p = analysis.summary["heterogeneity_p"]
+    return words.is_number(p) and p <= analysis.summary["fdr"]
+
+
+def certainty(shown: Sequence[Finding], results: Results, analysis: Analysis) -> Iterator[str]:
+    terms = results.terms
+    yield from (_declared(finding, terms) for finding in shown if finding.declared)
+    if explored := [finding for finding in shown if not finding.declared]:
+        yield _explored(explored[0], terms)
+    elif not terms.controlled:
+        yield "Exploratory: whatever goes with the outcome here was found in this study's own data."
+    elif differs(analysis):
+        yield f"Exploratory, but unlikely to be chance alone ({terms.test('p', terms.summary['heterogeneity_p'])})."
+    elif not shown:
+        yield NO_PROOF
+    yield from _withheld(results, analysis)
+    yield from _doubts(results)
+
+
+def _declared(finding: Finding, terms: Terms) -> str:
+    test = terms.test("adjusted p", finding.tests["interaction_adjusted_p"])
+    return f"{finding.sides.split.name} was fixed in advance, and its difference is unlikely to be chance ({test})."
+
+
+def _explored(finding: Finding, terms: Terms) -> str:
+    searched, support = words.plural(terms.summary["tests"]["columns"], "measurement"), finding.tests["support"]
+    text = (
+        f"Exploratory. {terms.labels.group(finding.sides.split)} came out of a search of {searched}, and is unlikely "
+        f"to be chance even allowing for that search ({terms.test('q', finding.tests['predictive_q'])})."
+    )
+    if words.is_number(support):
+        firmness = "It is steady" if support >= FIRM else "It is frail" if support < FRAIL else "It is not firm"
+        text += f" {firmness}: it came back in {words.percent(support)} of resamples of the patients."
+    return f"{text} Expect a smaller difference in a new trial."
+
+
+def _withheld(results: Results, analysis: Analysis) -> Iterator[str]:
+    tables = {"subgroup": analysis.subgroups, "feature": analysis.features, "column": analysis.biomarkers}
+    for reason, why in WITHHELD.items():
+        names = [
+            name
+            for key, table in tables.items()
+            if "withheld" in table
+            for name in table[key][table["withheld"] == reason]
+        ]
+        if names:
+            titles = listing([results.name_of(name) for name in names[:50]] + names[50:], 3)
+            yield f"The effect also seems to vary with {titles}. That is not counted as a finding, since {why}."
+
+
+def _doubts(results: Results) -> Iterator[str]:
+    if (asked := len(results.cohort.questions)) > 1:
+        yield f"This is one of {asked} questions asked of the trial, which makes a chance finding likelier."
+    uneven = [results.labels.column(each.column) for each in results.audit.remarks if each.topic == "imbalance"]
+    if uneven := list(filter(None, uneven)):
+        yield f"The arms differed at baseline in {listing(uneven, 3)}, which weakens every comparison of them."
+    if not results.fit.diagnostics.converged:
+        yield "The search for groups of patients did not settle, so another run may draw them differently."

@@ -1,0 +1,72 @@
+"""An effect in plain words: which way it goes, and by how much in time, rates or the endpoint's unit."""
+
+from typing import Literal
+
+from ctibp.outcomes.measures import Measure
+from ctibp.outcomes.types import NOT_REACHED, TOO_FEW
+from ctibp.report import words
+from ctibp.report.terms import Terms
+from ctibp.report.words import Row
+
+Reading = Literal["benefit", "harm", "unclear", "unknown"]
+
+LEVEL = 0.05  # of the overall test, to match its 95% interval
+MONTHS_IN = {"day": 12 / 365.25, "week": 7 * 12 / 365.25}
+
+
+def reading(row: Row, name: str, measure: Measure, good: int) -> Reading:
+    """What the effect's 95% interval says by itself."""
+    limits = row[f"{name}_lower"], row[f"{name}_upper"]
+    if not all(map(words.is_number, limits)):
+        return "unknown"
+    worst, best = sorted(good * (limit - measure.no_effect) for limit in limits)
+    return "benefit" if worst > 0 else "harm" if best < 0 else "unclear"
+
+
+def overall_reading(row: Row, name: str, measure: Measure, good: int) -> Reading:
+    """The trial's own test must agree with the interval."""
+    found = reading(row, name, measure, good)
+    return found if found == "unknown" or (words.is_number(row["p"]) and row["p"] <= LEVEL) else "unclear"
+
+
+def typical(arm: Row, terms: Terms) -> str:
+    """An arm's median, rate or mean."""
+    value = arm[terms.typical]
+    if not words.is_number(value):
+        return "not estimable" if TOO_FEW in arm["note"] else NOT_REACHED
+    return words.percent(value) if terms.typical == "rate" else amount(value, terms)
+
+
+def amount(value: float, terms: Terms) -> str:
+    """With its unit. Long times in days or weeks are given in months too."""
+    text, months = terms.with_unit(words.number(value)), value * MONTHS_IN.get(terms.unit.lower().rstrip("s"), 0)
+    return f"{text} ({words.fixed(months, 1)} months)" if terms.timed and months >= 2 else text
+
+
+def gain(row: Row, terms: Terms) -> str:
+    """Treated against control: "4.2 months longer on average; 95% CI 0.3 shorter to 8.7 longer". May be empty."""
+    key = terms.measure.gain or terms.measure.key
+    value, lower, upper = (row[key + end] for end in ("", "_lower", "_upper"))
+    if not all(map(words.is_number, (value, lower, upper))):
+        return ""
+    interval = f"95% CI {_limit(lower, terms)} to {_limit(upper, terms)}"
+    if terms.typical == "rate":
+        return f"{words.fixed(100 * abs(value), 0)} {_way(value, terms)} in 100 patients ({interval})"
+    return f"{amount(abs(value), terms)} {_way(value, terms)} on average ({interval})"
+
+
+def gain_meaning(terms: Terms) -> str:
+    """What a gain is of."""
+    if terms.timed:
+        return f"Times gained are of {terms.endpoint} within the first {terms.horizon}."
+    return "" if terms.typical == "rate" else f"{'Higher' if terms.good > 0 else 'Lower'} is better."
+
+
+def _limit(value: float, terms: Terms) -> str:
+    size = words.fixed(100 * abs(value), 0) if terms.typical == "rate" else words.number(abs(value))
+    return f"{size} {_way(value, terms)}"
+
+
+def _way(value: float, terms: Terms) -> str:
+    ways = {"median_time": ("longer", "shorter"), "rate": ("more", "fewer"), "mean": ("higher", "lower")}
+    return ways[terms.typical][int(value < 0)]

@@ -1,0 +1,135 @@
+"""A flagged group in clinical terms: who its patients are, and what the drug does on each side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ctibp.describe.signatures import LEADING
+from ctibp.evaluate.types import Analysis
+from ctibp.report import words
+from ctibp.report.plain import effects
+from ctibp.report.sides import Sides, forest_sides, links
+from ctibp.report.terms import Terms
+from ctibp.report.types import Results
+from ctibp.report.verdict import flagged_directly
+from ctibp.report.words import Row
+
+# By the readings of the side that does better on the drug, and of the other.
+DIRECTIONS = {
+    ("benefit", "benefit"): "{better} appear to benefit more than the others.",
+    ("benefit", "unclear"): "{better} appear to benefit; no benefit was shown in the others.",
+    ("benefit", "harm"): "{better} appear to benefit, and {worse} appear to be harmed.",
+    ("benefit", "unknown"): "{better} appear to benefit; the effect in the others could not be estimated.",
+    ("unclear", "benefit"): "{better} appear to benefit more than the others, though by an uncertain amount.",
+    ("unclear", "harm"): "{worse} appear to be harmed; no benefit was shown in the others.",
+    ("harm", "harm"): "{worse} appear to be harmed more than the others.",
+    ("unknown", "harm"): "{worse} appear to be harmed; the effect in the others could not be estimated.",
+    ("unknown", "benefit"): "{worse} appear to benefit; the effect in the others could not be estimated.",
+    ("harm", "unknown"): "{better} appear to be harmed; the effect in the others could not be estimated.",
+    ("harm", "unclear"): "{better} appear to be harmed, and the others may be harmed more.",
+    ("unclear", "unclear"): "treatment appears to do better in {better} than in the others, "
+    "but neither benefit nor harm was shown in either group.",
+}
+TOO_FEW = "the effect appears to differ between {better} and the others, but there are too few to say how."
+CONTINUUM = "The group is one end of a gradient, so its boundary is a convenience."
+CUT_OFF = "The cut-off only serves to show the effect, and is no threshold for treatment."
+
+
+@dataclass(frozen=True)
+class Finding:
+    sides: Sides
+    tests: Row  # its row of the subgroups, the features or the biomarkers
+    link: str
+    direction: str
+    amounts: str
+    profile: str
+
+    @property
+    def declared(self) -> bool:
+        return self.sides.split.kind == "subgroup"
+
+
+def findings(results: Results, analysis: Analysis) -> list[Finding]:
+    """Those fixed in advance, then features, then the columns that no flagged feature carries."""
+    terms, sides, addresses = results.terms, forest_sides(analysis), links(analysis)
+    return [
+        Finding(
+            sides[key],
+            tests,
+            addresses[key],
+            direction(sides[key], _who(sides[key], results), terms),
+            _amounts(sides[key], terms),
+            _profile(sides[key], tests, results),
+        )
+        for key, tests in _flagged(analysis)
+        if key in addresses
+    ]
+
+
+def direction(sides: Sides, who: tuple[str, str], terms: Terms) -> str:
+    key = terms.measure.key
+    better, worse = (1, 0) if terms.good * (sides.inside[key] - sides.outside[key]) < 0 else (0, 1)
+    readings = [effects.reading(row, key, terms.measure, terms.good) for row in sides[1:]]
+    sentence = DIRECTIONS.get((readings[better], readings[worse]), TOO_FEW)
+    return sentence.format(better=who[better], worse=who[worse])
+
+
+def _flagged(analysis: Analysis) -> Iterator[tuple[tuple[str, str], Row]]:
+    features = analysis.features[analysis.features["predictive"]].sort_values("predictive_p", kind="stable")
+    columns = flagged_directly(analysis.biomarkers, "predictive")
+    tables = {
+        ("subgroup", "subgroup"): analysis.subgroups[analysis.subgroups["predictive"]],
+        ("global", "feature"): features,
+        ("column", "column"): columns[columns["predictive_evidence"] == "direct"],
+    }
+    for (kind, name), table in tables.items():
+        yield from (((kind, row[name]), row) for row in table.to_dict("records"))
+
+
+def _who(sides: Sides, results: Results) -> tuple[str, str]:
+    split, labels = sides.split, results.labels
+    if split.kind == "subgroup":
+        return f"patients in the subgroup {split.name}", f"patients outside the subgroup {split.name}"
+    if split.is_feature:
+        return (
+            f"patients in group {results.name_of(split.name)}",
+            f"patients outside group {results.name_of(split.name)}",
+        )
+    inside, outside = (f"{labels.column(split.name)} {labels.side(split.name, side)}" for side in split.sides)
+    if split.sides[1] in ("other levels", "either end"):
+        return f"patients with {inside}", f"patients other than those with {inside}"
+    return f"patients with {inside}", f"patients with {outside}"
+
+
+def _amounts(sides: Sides, terms: Terms) -> str:
+    titles = terms.labels.sides(sides.split)
+    gains = (effects.gain(row, terms) for row in sides[1:])
+    return " ".join(f"{title}: {gain}." for title, gain in zip(titles, gains, strict=True) if gain)
+
+
+def _profile(sides: Sides, tests: Row, results: Results) -> str:
+    split = sides.split
+    if not split.is_feature:
+        return CUT_OFF * (tests.get("type") in ("real", "positive", "count"))
+    signatures = results.study.description.signatures
+    leading = signatures[(signatures["feature"] == split.name) & signatures["significant"]].head(LEADING)
+    traits = f"Its members against the others: {_traits(leading, results)}." if len(leading) else ""
+    return " ".join(filter(None, [traits, CONTINUUM * (tests["shape"] == "cut continuum")]))
+
+
+def _traits(signature: pd.DataFrame, results: Results) -> str:
+    return "; ".join(_trait(row, results) for row in signature.to_dict("records"))
+
+
+def _trait(row: Row, results: Results) -> str:
+    labels, name, members, others = results.labels, row["column"], row["members"], row["others"]
+    if row["statistic"] != "share":
+        typical = f"{words.measured(members)} {labels.unit(name)}".strip()
+        return f"{row['statistic']} {labels.column(name)} {typical} against {words.measured(others)}"
+    level, levels = row["level"], labels.levels(name)
+    if len(levels) == 2 and members < others:
+        level, members, others = levels[0], 1 - members, 1 - others
+    return (
+        f"{labels.column(name)} {labels.side(name, level)} in {words.percent(members)} against {words.percent(others)}"
+    )

@@ -1,0 +1,1 @@
+"""Tables as readers see them. Nothing is computed here: each cell is a finished number, rounded."""

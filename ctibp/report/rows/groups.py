@@ -1,0 +1,131 @@
+"""Groups of patients, each with its arms together."""
+
+from collections.abc import Iterator, Sequence
+
+from ctibp.evaluate.subgroups.effects import ARMS
+from ctibp.evaluate.subgroups.subpopulations import NOT_MEASURED, group_keys
+from ctibp.evaluate.types import Analysis, JointAnalysis
+from ctibp.features.groups import INSIDE, Split
+from ctibp.outcomes.types import FEWEST_PATIENTS, TOO_FEW, Panel
+from ctibp.report import words
+from ctibp.report.page import Cell, Table
+from ctibp.report.rows import cells
+from ctibp.report.rows.cells import CI, Rows, estimate
+from ctibp.report.sides import Sides
+from ctibp.report.terms import Terms
+from ctibp.report.words import Row
+
+
+def subgroups(analysis: Analysis, terms: Terms) -> Table:
+    test, effects = "prognostic", {"prognostic_effect": "against the others"}
+    if analysis.controlled:
+        test, effects = "interaction", {f"effect_{side}": side for side in INSIDE}
+    flag = "predictive" if analysis.controlled else "prognostic"
+    rows: Rows = [
+        [
+            Cell(row["subgroup"], link=f"#subgroup-{number}"),
+            *(words.count(row[key]) for key in ("patients_inside", "patients_outside", "unmeasured")),
+            *(estimate(row, key, terms.effect) for key in effects),
+            terms.p_value(row[f"{test}_p"]),
+            Cell(terms.p_value(row[f"{test}_adjusted_p"]), flagged=row[flag]),
+        ]
+        for number, row in enumerate(analysis.subgroups.to_dict("records"), 1)
+    ]
+    headings = [Cell(f"{terms.measure.name.capitalize()} {place}", CI) for place in effects.values()]
+    return Table(
+        ["Subgroup", "Inside", "Outside", "Cannot tell", *headings, f"{test.capitalize()} p", "Adjusted"], rows
+    )
+
+
+def side_by_side(sides: Sides, terms: Terms) -> Table:
+    """Each arm's outcomes and the drug's effect, inside and outside a group."""
+    measure = terms.measure
+    rows: Rows = [
+        [
+            title,
+            *(cell for arm in ARMS for cell in (cells.events_of_patients(row, f"{arm}_{{}}"), in_arm(row, arm, terms))),
+            estimate(row, measure.key, terms.effect, _shrunken(row, terms)),
+            *([gain(row, terms)] if measure.gain else []),
+        ]
+        for title, row in zip(terms.labels.sides(sides.split), sides[1:], strict=True)
+    ]
+    of_arm = [Cell(words.sentence(cells.events_heading(measure))), typical_heading(terms, CI)]
+    effects = [Cell(measure.name.capitalize(), CI), *([gain_heading(terms)] if measure.gain else [])]
+    groups = (("", 1), (terms.control, 2), (terms.treated, 2), ("The drug's effect", len(effects)))
+    return Table(["Patients", *of_arm, *of_arm, *effects], rows, groups=groups)
+
+
+def in_arm(row: Row, arm: str, terms: Terms) -> Cell:
+    """From a row of the forest table."""
+    note = TOO_FEW * (row[f"{arm}_patients"] < FEWEST_PATIENTS)
+    return cells.summary({**row, "note": note}, f"{arm}_{terms.typical}", terms.typical)
+
+
+def typical_heading(terms: Terms, interval: str = "") -> Cell:
+    return Cell(terms.typical.removesuffix("_time").capitalize(), f"{terms.unit} {interval}".strip())
+
+
+def gain(row: Row, terms: Terms) -> Cell:
+    """The drug's effect in time, in rates or in the endpoint's own unit."""
+    key = terms.measure.gain or terms.measure.key
+    return estimate(row, key, words.signed(words.format_of(key)))
+
+
+def gain_heading(terms: Terms) -> Cell:
+    return Cell("Mean time gained" if terms.timed else "Difference", cells.unit_and_interval(terms))
+
+
+def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
+    """Of groups without a control to stand beside."""
+    counts = cells.count_headings(terms.measure)
+    rows: Rows = [
+        [
+            series.label if len(panel.series) > 1 else panel.title,
+            *map(words.count, (series.size, series.events)[: len(counts)]),
+            cells.summary(vars(series), "typical", terms.typical),
+        ]
+        for panel in panels
+        for series in panel.series
+    ]
+    return Table(["Group", *counts.values(), cells.summary_headings(terms)[-1]], rows)
+
+
+def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms) -> Table:
+    """Each baseline pattern heads the rows of its arms."""
+    totals = {
+        "size" if key == "patients" else key: title
+        for key, title in cells.count_headings(terms.measure, "Size").items()
+    }
+    by_pattern: dict[str, Rows] = {}
+    for pattern, name, row in _named_subpopulations(analysis, terms):
+        numbers = [*(estimate(row, key, cells.weight) for key in totals), *cells.summaries(row, terms.measure)]
+        by_pattern.setdefault(pattern, []).append([name, *numbers])
+    rows: Rows = []
+    for pattern in sorted(reversed(by_pattern), key=lambda pattern: pattern == NOT_MEASURED.capitalize()):
+        rows += [[pattern], *by_pattern[pattern]] if pattern else by_pattern[pattern]
+    return Table(["Patients", *(Cell(title, CI) for title in totals.values()), *cells.summary_headings(terms)], rows)
+
+
+def pattern_name(groups: Sequence[Split], inside: Sequence[float], terms: Terms) -> str:
+    return "; ".join(terms.labels.sides(group)[not side] for group, side in zip(groups, inside, strict=True))
+
+
+def _named_subpopulations(analysis: Analysis | JointAnalysis, terms: Terms) -> Iterator[tuple[str, str, Row]]:
+    groups = [Split.from_json(each) for each in analysis.summary["subpopulation_groups"]]
+    keyed = dict(zip(group_keys(groups), groups, strict=True))
+
+    def pattern(row: Row, on_treatment: bool) -> str:
+        own = {key: group for key, group in keyed.items() if (group.kind == "treatment") == on_treatment}
+        return pattern_name(list(own.values()), [row[key] for key in own], terms)
+
+    for row in analysis.subpopulations.to_dict("records"):
+        treated = row["arm"] == terms.summary["arms"]["treated"]["name"]
+        arm = terms.treated if treated else terms.control
+        if not all(words.is_number(row[key]) for key in keyed):
+            yield NOT_MEASURED.capitalize(), arm, row
+        else:
+            yield pattern(row, False), ", ".join(filter(None, [arm, pattern(row, True) * treated])), row
+
+
+def _shrunken(row: Row, terms: Terms) -> str:
+    return f"shrunken {terms.effect(row['shrunken'])}" * words.is_number(row["shrunken"])

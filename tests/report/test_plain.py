@@ -1,0 +1,93 @@
+"""The first screen's words."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ctibp.cli.main import ctibp
+from ctibp.data.types import Column
+from ctibp.report import site
+from ctibp.report.plain.summary import plain_summary
+from tests.evaluate.trials import make_trial, outcomes
+from tests.report.cases import results_of
+from tests.report.reading import Page, shows
+
+
+def summary_of(results):
+    return plain_summary(results, results.analysis)
+
+
+def mutation_trial(in_mutant, in_wild_type, unit="months"):
+    rng = np.random.default_rng(2)
+    treated, mutant = rng.random((2, 900)) < 0.5
+    time, event = outcomes(rng, treated * np.log(np.where(mutant, in_mutant, in_wild_type)))
+    column = Column("mut", "categorical", ("0", "1"), label="KRAS", level_labels=("wild-type", "mutant"))
+    trial = make_trial(time * (30 if unit == "days" else 1), event, treated, {column: mutant})
+    return replace(trial, endpoint=replace(trial.endpoint, unit=unit))
+
+
+@pytest.mark.parametrize(
+    ("in_mutant", "in_wild_type", "overall", "who"),
+    [
+        (0.27, 1, "A benefit was shown overall.", "with KRAS mutant appear to benefit; no benefit was shown in"),
+        (2.07, 1, "treated patients did worse", "with KRAS mutant appear to be harmed; no benefit was shown in"),
+        (0.6, 0.2, "A benefit was shown overall.", "with KRAS wild-type appear to benefit more than the others"),
+        (
+            2.2,
+            0.55,
+            "No benefit was shown",
+            "wild-type appear to benefit, and patients with KRAS mutant appear to be harm",
+        ),
+        (0.6, 0.6, "A benefit was shown overall.", "No group of patients was shown to gain more or less"),
+    ],
+)
+def test_the_headline_says_who_gains_and_who_is_harmed(in_mutant, in_wild_type, overall, who):
+    headline = summary_of(results_of(mutation_trial(in_mutant, in_wild_type))).headline
+    assert overall in headline and who in headline
+
+
+def test_an_effect_that_comes_late_is_said_to():
+    trial = mutation_trial(1, 1)
+    time = trial.endpoint.time + 3 * np.maximum(trial.endpoint.time - 5, 0) * trial.treated
+    overall = summary_of(results_of(replace(trial, endpoint=replace(trial.endpoint, time=time)))).overall
+    assert re.search(r"more favourable after [4-6][.\d]* months than before", overall)
+
+
+def test_days_are_given_in_months_too():
+    overall = summary_of(results_of(mutation_trial(0.5, 0.5, "days"))).overall
+    assert len(pairs := re.findall(r"([\d.]+) days \(([\d.]+) months\)", overall)) == 3
+    assert all(float(days) / 30.44 == pytest.approx(float(months), abs=0.07) for days, months in pairs)
+
+
+@pytest.mark.parametrize("folder", [".", "questions/response", "questions/pain"])
+def test_better_is_what_each_endpoint_calls_better(asked, folder):
+    page = Page(asked.folder / folder)
+    assert (
+        "A benefit was shown overall. In an exploratory search, patients with KRAS wild-type appear to b" in page.text
+    )
+    assert "KRAS mutant appear to be harmed" in page.text
+    assert "was not shown to differ in: Elderly" in page.text_of("plain-declared")
+    assert page.ids.index("plain-declared") < page.ids.index("plain-explored") < page.ids.index("verdict")
+    assert "one of 3 questions" in page.text_of("plain-certainty")
+    ends = "← Control betterTreatment better" if "response" in folder else "← Treatment betterControl better"
+    assert ends in page.text
+
+
+def test_a_features_members_are_described_in_their_own_units(results):
+    finding, cells = summary_of(results).explored[0], results.cohort.measurements
+    members = results.analysis.patients[finding.sides.split.name] > 0.5
+    traits = re.findall(r"median (\w+) ([^;]* against [-\d.,]*\d)", finding.profile)
+    assert traits
+    for name, numbers in traits:
+        values = cells.values[:, cells.names.index(name)]
+        assert shows(numbers, np.nanmedian(values[members]), np.nanmedian(values[~members]))
+
+
+def test_every_next_step_is_a_command_with_those_options(asked):
+    for step in site.steps(asked.cohort.questions[1], found=True):
+        _, name, *arguments = step.command.split()
+        options = {option for parameter in ctibp.get_command(None, name).params for option in parameter.opts}
+        assert {word for word in arguments if word.startswith("--")} <= options
+        assert ("--question response" in step.command) == ("--question" in options and name != "explain")

@@ -1,0 +1,83 @@
+"""The report and the later commands' pages as one site."""
+
+import re
+import shutil
+from urllib.parse import unquote
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from ctibp.cli.main import ctibp
+from ctibp.report import site
+from tests.commands.support import contents
+from tests.report import oracle
+from tests.report.browser import chromium, layout_faults, show
+from tests.report.oracle import TABLE, Survival
+from tests.report.reading import Page, shows
+
+QUICKLY = {"calibrate": ["--replicates", "6", "--jobs", "1"], "explain": ["--feature", "F1,mut"]}
+
+
+@pytest.fixture(scope="module")
+def out(asked, tmp_path_factory):
+    """The run's folder, after every command that the report suggests."""
+    folder = tmp_path_factory.mktemp("site")
+    shutil.copytree(asked.folder, out := folder / "the run", symlinks=True)
+    oracle.make_table(400).rename(lambda patient: f"Q{patient}").to_csv(folder / "trial.csv")
+    (folder / "other.yaml").write_text(oracle.PIPELINE.replace("ORACLE", "second"))
+    paths = {"DIR": out, "PIPELINE": asked.folder.parent / "trial.yaml", "OTHER_PIPELINE": folder / "other.yaml"}
+    for step in site.steps(asked.cohort.questions[0], found=True):
+        _, name, *arguments = (
+            re.sub("^[A-Z_]+", lambda word: str(paths[word[0]]), each) for each in step.command.split()
+        )
+        assert (
+            CliRunner().invoke(ctibp, [name, *arguments, *QUICKLY.get(name, ())], catch_exceptions=False).exit_code == 0
+        )
+    return out
+
+
+def test_every_link_leads_somewhere(out):
+    for page in out.rglob("*.html"):
+        for address in re.findall(r'<a [^>]*href="([^"#]+)', page.read_text(encoding="utf-8")):
+            assert (page.parent / unquote(address)).is_file(), (page, address)
+
+
+@pytest.mark.parametrize("step", site.STEPS, ids=lambda step: step.page)
+def test_each_page_names_its_trial_and_links_back(out, step):
+    page = Page(out, step.page)
+    assert f'href="{step.page}"' in Page(out).source
+    assert "The ORACLE trial" in page.text and 'href="../report.html"' in page.source
+
+
+def test_the_runs_own_files_are_untouched(asked, out):
+    before = {name: data for name, data in contents(asked.folder).items() if name != "ctibp.log"}
+    assert before.items() <= contents(out).items()
+
+
+def test_the_score_says_how_to_use_it_and_what_it_means_for_treatment(out):
+    page, totals = Page(out, "explain/explain.html"), 0
+    columns = {"Albumin": TABLE.alb, "CRP": TABLE.crp, "LDH": TABLE.ldh, "Age": TABLE.age}
+    for condition, points in page.tables["score-1"]:
+        name, above, cut = re.match(r"(\w+) is (above )?([\d.]+) \S+", condition).groups()
+        totals += int(points) * ((columns[name] > float(cut)) == bool(above))
+    selected = totals >= int(re.search(r"A total of (\d+) or more selects", page.text_of("how-1"))[1])
+    numbers = page.text_of("treatment-1").partition("placebo: ")[2].partition("Response")[0]
+    expected = [number for rows in (selected, ~selected) for number in (rows.sum(), *abs(Survival().gain(rows)))]
+    assert shows(numbers, *expected), numbers
+    assert "no reason to give or withhold the drug" in page.text_of("group-1")
+    assert "KRAS: mutant" in page.text_of("group-2")
+
+
+def test_calibrations_headline_is_the_smallest_effect_that_could_be_found(out):
+    best = pd.read_csv(out / "calibration/detectable.csv").nlargest(1, "hazard_ratio").iloc[0]
+    headline = Page(out, "calibration/calibration.html").text.partition("The smallest effect")[2].partition(". A")[0]
+    assert shows(headline, 0.8, best.hazard_ratio, best.share)
+
+
+def test_the_later_pages_fit_every_screen(out):
+    with chromium() as browser:
+        for step in site.STEPS:
+            for width in (390, 1280):
+                show(browser, out / step.page, width)
+                assert layout_faults(browser) == [], (step.page, width)
