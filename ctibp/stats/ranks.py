@@ -21,3 +21,12 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     np.put_along_axis(scores, order, ndtri((first + last + 1) / (2 * observed)), axis=1)
     scores[missing] = np.nan
     return scores.T
+
+
+def bin_starts(ordered: np.ndarray, bins: int) -> np.ndarray:
+    """Where each bin but the first begins in sorted values. Bins are of about one size, and part no equal values."""
+    rises = np.flatnonzero(np.diff(ordered) > 0) + 1
+    if len(rises) < bins:
+        return rises
+    wanted = np.searchsorted(rises, np.arange(1, bins) * len(ordered) / bins)
+    return np.unique(rises[np.minimum(wanted, len(rises) - 1)])

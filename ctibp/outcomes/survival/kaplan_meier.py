@@ -15,7 +15,7 @@ class KaplanMeier:
     """Values at each distinct time. With (resamples, patients) weights, only medians and means."""
 
     def __init__(self, time: np.ndarray, event: np.ndarray, weights: np.ndarray | None = None) -> None:
-        order = np.argsort(time, kind="stable")
+        self._order = order = np.argsort(time, kind="stable")
         self.time, self._starts, self._slot = np.unique(time[order], return_index=True, return_inverse=True)
         self._event = event[order]
         self._weights = np.ones(len(time)) if weights is None else weights[..., order]
@@ -41,6 +41,13 @@ class KaplanMeier:
     def mean_error(self, horizon: float) -> float:
         own, shared = self._influence(_from_the_end(self._areas(horizon)))
         return float(np.sqrt(np.sum((self._weights * (own - shared[self._slot])) ** 2)))
+
+    def pseudo_means(self, horizon: float) -> np.ndarray:
+        """The mean plus each patient's influence on it. Without censoring, that is their own restricted time."""
+        own, shared = self._influence(_from_the_end(self._areas(horizon)))
+        values = np.empty(len(own))
+        values[self._order] = self.mean(horizon) - len(own) * (own - shared[self._slot])
+        return values
 
     def unseen_area(self, horizon: float) -> float:
         """The most that the mean owes to carrying the curve on past the group's follow-up."""
