@@ -78,7 +78,7 @@ def analyse(
         overall=overall,
         subpopulation_panels=subpopulation_panels(outcome, asked(chosen)),
         shown=tuple(_shown(outcome, group) for group in asked([*groups, *drawn])),
-        marker_effects=effects_along(outcome, markers, columns),
+        marker_effects=effects_along(outcome, markers, columns, seed),
         on_treatment=later,
         cluster_panels={each.name: cluster_panels(outcome, each, question.rows) for each in study.trajectories},
     )

@@ -26,7 +26,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class MarkerEffect:
-    """The drug's effect along a continuous marker, from a spline with fixed knots."""
+    """The drug's effect along a continuous marker."""
 
     column: str
     values: np.ndarray  # (points,) in the column's units, from its 5th to its 95th percentile
