@@ -26,6 +26,7 @@ COMMANDS = (
     "assign",
     "impute",
     "explain",
+    "benefit",
     "plan",
     "confirm",
     "compare",

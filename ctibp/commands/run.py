@@ -108,7 +108,7 @@ def _run_afresh(
     key = _key(settings, (each.sha256 for each in audit.inputs))
     with open_executor(jobs, scheduler) as executor:
         study = core.fit_study(cohort, settings, executor, progress)
-        with folder.stage(JOB, key, outdates=["explain", "plan"]) as staging:
+        with folder.stage(JOB, key, outdates=["explain", "plan", "benefit"]) as staging:
             results = core.write_results(
                 core.answers(study, audit, settings, executor, progress), staging, report, progress
             )

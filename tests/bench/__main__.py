@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.bench import baseline, sweeps, trials
+from tests.bench import baseline, forest, sweeps, trials
 from tests.bench.processes import measure
 
 RUN = ("run", "trial.yaml", "--force", "--out", "out")
@@ -21,6 +21,7 @@ OTHER_COMMANDS = {
     "explain": ("explain", "out", "--feature", "F1"),
     "plan": ("plan", "out", "--marker", "F1"),
     "confirm": ("confirm", "out", "second/trial.yaml", "--marker", "F1", "--out", "confirmed"),
+    "benefit": ("benefit", "out"),
     "compare": ("compare", "out", "out"),
     "run, unchanged": ("run", "trial.yaml", "--out", "out"),
 }
@@ -70,6 +71,7 @@ def main(patterns):
         if not patterns:
             show(["Command", "Time"], time_the_rest(new_folder()))
             show(["Sweep", "Features", "Time", "Matrix products alone", "Ratio"], sweeps.rows())
+            show(forest.HEADINGS, forest.rows())
 
 
 main(sys.argv[1:])

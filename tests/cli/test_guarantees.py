@@ -22,6 +22,7 @@ LATER = [
     ("impute", "out", "--out", "made/filled.csv"),
     ("compare", "out", "out", "--out", "made/changes.csv"),
     ("explain", "out"),
+    ("benefit", "out", "--jobs", "1"),
     ("plan", "out"),
     ("confirm", "out", "second/trial.yaml", "--out", "made", "--marker", "age"),
     ("calibrate", "trial.yaml", "--out", "made", "--replicates", "1", "--jobs", "1"),

@@ -29,12 +29,12 @@ class RuleList:
         return look_up(self.chances, self.deciding_rule(markers))
 
 
-def find_rule_list(training: Training, conditions: Sequence[Condition]) -> RuleList | None:
+def find_rule_list(training: Training, conditions: Sequence[Condition], most: int = MOST_RULES) -> RuleList | None:
     """Insert the best rule at the best place while one pays. Searching harder does worse in new patients."""
     if not conditions:
         return None
     search, chosen, best = _Search(training, conditions), list[int](), 0.0
-    for _ in range(MOST_RULES):
+    for _ in range(most):
         merit, extended = max(search.best_insertion(chosen, place) for place in range(len(chosen) + 1))
         if merit <= best:
             break

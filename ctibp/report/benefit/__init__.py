@@ -1,0 +1,1 @@
+"""The tables, sentences and page of `ctibp benefit`."""

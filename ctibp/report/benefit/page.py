@@ -1,0 +1,83 @@
+"""benefit.html, which names no patient."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from ctibp.describe.labels import Labels
+from ctibp.evaluate.benefit.check import FOLDS
+from ctibp.outcomes.measures import MEASURES
+from ctibp.report import site, words
+from ctibp.report.benefit import figures
+from ctibp.report.benefit.tables import Along, Findings
+from ctibp.report.benefit.wording import Wording
+from ctibp.report.page import Cell, Table, write_page
+
+PAGE = "benefit.html"
+MOST_INPUTS = 8
+
+
+def write_benefit_page(
+    findings: Findings, every: Sequence[Findings], staging: Path, published: Path, run: Path
+) -> None:
+    """`published` is where the benefit folder will be."""
+    say, measure = Wording(findings), MEASURES[findings.question.endpoint.kind]
+    axis = f"Benefit ({say.unit})" if say.unit else "Benefit"
+    write_page(
+        PAGE,
+        staging / PAGE,
+        home=site.home(say.labels.trial, published / findings.place, run / findings.question.folder),
+        say=say,
+        findings=findings,
+        measure=measure,
+        folds=FOLDS,
+        others=[_link(say.labels, findings, other) for other in every if other is not findings],
+        benefits=figures.benefits(findings.patients, say.factor, axis),
+        check=(figures.check(findings.check, say.factor, axis), _check(say)),
+        rules=_rules(say),
+        inputs=_inputs(say),
+        curves=[
+            (say.ranges(along), figures.curves(along, *_axis_of(say, along), measure)) for along in findings.curves
+        ],
+    )
+
+
+def _link(labels: Labels, here: Findings, other: Findings) -> tuple[str, str]:
+    return labels.question(other.question), posixpath.relpath(f"/{other.place}/{PAGE}", f"/{here.place}")
+
+
+def _axis_of(say: Wording, along: Along) -> tuple[str, list[str]]:
+    title = say.labels.with_unit(along.name) if along.kind == "column" else say.marker(along)
+    return title, [say.labels.side(along.name, level) for level in along.levels]
+
+
+def _check(say: Wording) -> Table:
+    rows: list[list[str | Cell]] = [
+        [
+            str(row["group"]),
+            words.count(row["patients"]),
+            say.number(row["predicted"]),
+            Cell(say.number(row["observed"]), words.interval(row, "observed", say.number)),
+        ]
+        for row in say.findings.check.to_dict("records")
+    ]
+    return Table(["Group", "Patients", Cell("Predicted", say.unit), Cell("Observed", "(95% CI)")], rows)
+
+
+def _rules(say: Wording) -> Table:
+    rows = [
+        [row.condition[0].upper() + row.condition[1:], words.count(row.patients), say.number(row.benefit)]
+        for row in say.findings.rules.itertuples()
+    ]
+    return Table(["The first that holds", "Patients", Cell("Estimated benefit", say.unit)], rows)
+
+
+def _inputs(say: Wording) -> Table:
+    rows = [
+        [
+            say.labels.condition(row.input, row.level) if row.kind == "column" else f"{row.input} ({row.kind})",
+            words.percent(row.share),
+        ]
+        for row in say.findings.inputs.head(MOST_INPUTS).itertuples()
+    ]
+    return Table(["Taken alone", Cell("Share", "of the estimates' variance")], rows)
