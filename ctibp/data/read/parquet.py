@@ -24,7 +24,8 @@ def read_parquet(data: bytes, label: str, needed: Callable[[str], bool] | None) 
     numeric = [name for name, kind in fields if pa.types.is_integer(kind) or pa.types.is_floating(kind)]
     nested = {name: pa.repeat(str(kind)[:LONG_TEXT], rows) for name, kind in fields if pa.types.is_nested(kind)}
     others = sorted(name for name in {*schema.names} - {*numeric, *nested} if not needed or needed(name))
-    table = file.read(None if len(numeric) == len(fields) else numeric)
+    # A task for each short column costs more than reading it.
+    table = file.read(None if len(numeric) == len(fields) else numeric, use_threads=rows > len(fields))
     found = dict(zip(table.column_names, table.columns, strict=True)) | nested
     found |= _read_texts(data, file.metadata, others, label, strict=needed is not None)
     found |= _range_index(schema, rows)
