@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln, expit
 
+from ctibp.data.types import ABOVE, BELOW
 from ctibp.describe.explain.training import Training, fit_logistic
 from ctibp.features.markers import Markers
 
@@ -27,8 +28,15 @@ class Panel:
     stand_ins: tuple[dict[int, bool], ...] = ()  # for each member, markers and whether each is higher in members
 
     def probability(self, markers: Markers) -> np.ndarray:
-        """NaN for a patient who lacks a marker."""
-        return expit(self.weights[0] + markers.scores(self.markers) @ self.weights[1:])
+        """NaN for a patient who lacks a marker, or whose result, such as "<50", could put them on either side."""
+        scores, bounds = markers.scores(self.markers), markers.measurements.bounds[:, markers.column[self.markers]]
+        odds = self.weights[0] + scores @ self.weights[1:]
+        furthest = np.select(
+            [bounds == BELOW, bounds == ABOVE], [np.fmin.reduce(scores), np.fmax.reduce(scores)], scores
+        )
+        swings = (furthest - scores) * self.weights[1:]
+        least, most = odds + swings.clip(max=0).sum(axis=1), odds + swings.clip(min=0).sum(axis=1)
+        return np.where((least > 0) == (most > 0), expit(odds), np.nan)
 
 
 def find_panels(training: Training, size: int) -> list[Panel]:
