@@ -127,3 +127,16 @@ def test_results_in_words_and_specimens_of_one_test(tmp_path):
     ]
     cohort = settled(tmp_path, drafted(tmp_path, adsl=FRAME.assign(time=FRAME.time[::-1].values), adlb=pd.concat(labs)))
     assert [column(cohort, f"adlb_{name}") for name in ("GLUC_SERUM", "KRAS")] == [list(FRAME.afp), list(kras)]
+
+
+def test_a_lab_file_of_one_test_keeps_its_results_below_a_limit(tmp_path):
+    results = ["<5"] * 10 + [*RANDOM.integers(5, 90, 70)]
+    adlb = adam("CRP", AVAL=pd.to_numeric(results, errors="coerce"), AVALC=results, ABLFL="Y")
+    cells = settled(tmp_path, drafted(tmp_path, adsl=FRAME, adlb=adlb)).measurements
+    assert (cells.names, cells.bounds[:, -1].nonzero()[0].tolist()) == ([*MARKERS, "adlb_CRP"], [*range(10)])
+
+
+@pytest.mark.parametrize("name", ["outcome", "improved", "postTreatmentPain"])
+def test_another_outcome_is_not_drafted_as_baseline(tmp_path, name):
+    text = drafted(tmp_path, trial=FRAME.assign(**{name: RANDOM.integers(2, size=80)}))
+    assert settled(tmp_path, text).measurements.names == MARKERS

@@ -50,6 +50,7 @@ AFTER_BASELINE = re.compile(
     r"|cross.?over|cycles|toxicit|subsequent|evntdesc|cnsdtdsc|^src(dom|var|seq)$|^aseq$|^avalc?$"
     + "|"
     + _WORD.format("os|pfs|efs|rfs|dfs|ttp|bor|orr|died|dead|dose|post|change|chg|pchg|auc|cmax|cmin|ae|event")
+    + r"|^(outcome|improved)\b|post.?(treat|dose|rand|baseline)"
 )
 BEFORE_BASELINE = re.compile(r"baseline|prior|previous|history|screening|" + _WORD.format("bl|base|pre|hx"))
 POPULATION_FLAG = re.compile(r"(saf|itt|eff|fas|pprot|rand|enrl|compl)fl")

@@ -26,6 +26,12 @@ def is_adtte(entry: Entry) -> bool:
     return all(entry.first_named([name]) for name in ("paramcd", "aval", "cnsr"))
 
 
+def _is_one_finding(entry: Entry) -> bool:
+    """An ADLB or LB of a single test at baseline is long, though it repeats no patient."""
+    marks = (conventions.LONG_NAME[:2], conventions.LONG_VALUE[:2], conventions.BASELINE_FLAG)
+    return all(map(entry.first_named, marks)) and not entry.first_named(conventions.STATUS[:-1])
+
+
 def select_rows(entry: Entry, key: str) -> None:
     """Bring a file down to one row for each patient, or for each patient and endpoint."""
     if "where" in entry.options:
@@ -33,7 +39,7 @@ def select_rows(entry: Entry, key: str) -> None:
     repeated = key != ROW_NUMBER and max(entry.values(key).values(), default=1) > 1
     if key != ROW_NUMBER and (_adam_times(entry, key) or _responses(entry, key)):
         entry.later = "from the file of endpoints"
-    elif repeated and not _stacked_times(entry, key):
+    elif (repeated or _is_one_finding(entry)) and not _stacked_times(entry, key):
         _select_baseline(entry, key)
         return
     if (flag := entry.first_named(["ittfl", "randfl", "fasfl"])) and "Y" in entry.values(flag):
