@@ -50,12 +50,21 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
     ):
         with threadpool_limits(1):  # for the same bytes on any number of cores
             memberships = model.memberships(new.measurements)
+            benefits = _benefits(run, new)
         columns = shift_table(trial, new.measurements).assign(note=_notes(new))
-        write_table(_patient_table(run, new, memberships), patients_staging)
+        write_table(_patient_table(run, new, memberships).assign(**benefits), patients_staging)
         write_table(columns, columns_staging)
     if moved := list(columns["column"][columns["moved"]]):
         log.warning(SHIFT_WARNING, data, listing(moved), columns_path)
     return Assigned(new, memberships, columns, columns_path)
+
+
+def _benefits(run: StoredRun, new: NewPatients) -> dict[str, np.ndarray]:
+    if not (run.folder / "benefit").exists():  # spares the forest's imports
+        return {}
+    from ctibp.commands.forests import benefit_columns
+
+    return benefit_columns(run, new.measurements, new.subgroups)
 
 
 def _patient_table(run: StoredRun, new: NewPatients, memberships: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ctibp.commands.executors import open_executor
+from ctibp.commands.forests import JOB, baseline_of
 from ctibp.commands.targets import named_targets
 from ctibp.data.cohort import Cohort
-from ctibp.data.types import Measurements
 from ctibp.errors import InputError
 from ctibp.evaluate.benefit.assays import FEWEST_ASSAYED, choose_assays
 from ctibp.evaluate.benefit.curves.fit import fit_curves
@@ -27,7 +27,6 @@ from ctibp.store.stored import Answer, StoredRun, open_run
 from ctibp.text import fold, shorten, suggestion
 from ctibp.work import Progress, no_progress
 
-JOB = "benefit"
 CURVE_CHAINS, CURVE_DRAWS = 4, 500
 DEFAULT_CURVES, LEAST_SHARE = 3, 0.05  # without --marker: the inputs that the predictions go with most
 MOST_CURVES = 50
@@ -70,11 +69,6 @@ def benefit_run(
         for findings in found:
             _write(findings, found, staging / JOB, folder)
     return found
-
-
-def baseline_of(run: StoredRun, measurements: Measurements, subgroups: dict[str, np.ndarray]) -> Baseline:
-    """The run's own patients are scored as new ones are, so that the saved forest gives them the same benefit."""
-    return Baseline.of(measurements, run.model.scores(measurements), run.model.memberships(measurements), subgroups)
 
 
 def _write(findings: Findings, every: list[Findings], staging: Path, run_folder: Path) -> None:

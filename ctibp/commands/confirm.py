@@ -7,6 +7,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from ctibp.commands.findings import freeze
+from ctibp.commands.forests import transfers
 from ctibp.commands.trials import Trials
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.confirm.verdicts import judge
@@ -54,6 +55,7 @@ def confirm(
             labels=(Labels(run.cohort), Labels(trials.second.cohort)),
             claim=claim,
             level=level,
+            transfers=transfers(trials, [answer.question for answer in answers]) if claim == "predictive" else [],
         )
         with held.stage(JOB) as staging:
             write_confirmation(

@@ -14,6 +14,7 @@ from ctibp.evaluate.confirm.findings import Finding
 from ctibp.evaluate.confirm.verdicts import CONFIRMED, CONTRADICTED, INCONCLUSIVE, Attempt
 from ctibp.outcomes.confirmatory import Claim
 from ctibp.report import words
+from ctibp.report.benefit.transfer import Transfer, write_transfers
 from ctibp.report.figures.confirm import side_by_side
 from ctibp.report.figures.outcomes import outcomes
 from ctibp.report.gallery import Drawn
@@ -38,6 +39,7 @@ class Confirmation:
     labels: tuple[Labels, Labels]  # of the first and the second trial
     claim: Claim
     level: float
+    transfers: Sequence[Transfer] = ()  # of the forests that `benefit` saved
 
     @cached_property
     def _tried(self) -> list[tuple[Attempt, Row]]:
@@ -111,8 +113,10 @@ def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], h
     write_csv(confirmation.table, folder / TABLE)
     write_csv(confirmation.memberships, folder / "confirmation_patients.csv")
     write_csv(confirmation.columns, folder / "confirmation_columns.csv")
+    write_transfers(confirmation.transfers, confirmation.memberships.iloc[:, :2], folder)
     frozen = [_frozen(each.finding) for each in confirmation.attempts]
     record = {"alpha": confirmation.level, "warnings": confirmation.warnings, "findings": frozen} | provenance
+    record["benefit"] = [each.record for each in confirmation.transfers]
     (folder / "confirmation.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     write_page(
         PAGE,
@@ -120,6 +124,7 @@ def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], h
         home=home,
         confirmation=confirmation,
         cards=[_card(confirmation, *each, drawn=place < MOST_DRAWN) for place, each in enumerate(confirmation.leading)],
+        forests=[each.section(confirmation.labels[0]) for each in confirmation.transfers],
         related=_related(confirmation),
         columns=_columns(confirmation),
     )
@@ -139,6 +144,7 @@ def summary_lines(confirmation: Confirmation) -> Iterator[str]:
         for attempt, row in rows:
             yield f"  {confirmation.name(attempt.finding)}: {row['verdict']}; {_test(row, confirmation.level)}"
     yield from confirmation.untried
+    yield from (each.sentence(confirmation.labels[0]) for each in confirmation.transfers)
     columns = confirmation.columns
     for title, chosen in (("Missing from the second trial", "missing"), ("Shifted from the first trial", "moved")):
         yield f"{title}: {listing(list(columns['column'][columns[chosen]])) or 'no column'}."

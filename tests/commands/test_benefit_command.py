@@ -9,7 +9,9 @@ from click.testing import CliRunner
 
 import ctibp
 from ctibp.cli.main import ctibp as command
-from ctibp.commands.benefit import baseline_of
+from ctibp.commands.assign import assign
+from ctibp.commands.confirm import confirm
+from ctibp.commands.forests import baseline_of
 from ctibp.errors import InputError
 from ctibp.report.tables import read_csv
 from ctibp.store.forest import load_forests
@@ -146,3 +148,29 @@ def test_a_new_run_removes_the_estimates(work):
     assert (work / "out/benefit/forest/draws.npz").exists()
     ctibp.run(work / "trial.yaml", work / "out", report=False, jobs=1, force=True)
     assert not (work / "out/benefit").exists()
+
+
+def test_assign_gives_the_trials_own_patients_their_benefit_again(answered, tmp_path):
+    assign(answered[0], answered[0].with_name("trial.csv"), tmp_path / "new.csv")
+    new = read_csv(tmp_path / "new.csv")
+    for place, prefix in ((".", ""), ("questions/cd4", "CD4: ")):
+        own = read_csv(answered[0] / "benefit" / place / "patients.csv")
+        assert np.allclose(new[[f"{prefix}benefit", f"{prefix}benefit_upper"]], own[["benefit", "benefit_upper"]])
+
+
+def test_confirm_checks_the_forest_where_the_second_trial_measures_the_same_thing(answered, tmp_path):
+    """Here the drug raises CD4 in the wild-type and lowers it in the rest, and PFS is in other units."""
+    rng, table = np.random.default_rng(9), tiny_table(400, seed=2)
+    wild, treated = rng.random(400) < 0.5, table.group != "Placebo"
+    cd4 = rng.normal(300 + treated * np.where(wild, 120, -100), 80)
+    table = table.assign(ras=np.where(wild, "wild", "mutant"), cd4=cd4, id="B" + table.id)
+    endpoints = [SETTINGS["endpoints"][0] | {"unit": "weeks"}, SETTINGS["endpoints"][2]]
+    pipeline = write_trial(tmp_path, table, **SETTINGS | {"endpoints": endpoints})
+    confirm(answered[0], pipeline, tmp_path / "out", markers=["ras"])
+    found = {each["question"]: each for each in json.loads((tmp_path / "out/confirmation.json").read_text())["benefit"]}
+    assert "different units" in found["PFS"]["note"] and "no endpoint" in found["Response"]["note"]
+    assert found["CD4"]["targeting"]["over_treating_none_lower"] > 0
+    groups = read_csv(tmp_path / "out/confirmation_benefit_check.csv")
+    assert set(groups.question) == {"CD4"} and groups.observed_upper[0] < 0 < groups.observed_lower[3]
+    assert len(read_csv(tmp_path / "out/confirmation_benefit.csv")) == 3 * 400
+    assert "Did patients gain as predicted?" in (tmp_path / "out/confirmation.html").read_text()

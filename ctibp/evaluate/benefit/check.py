@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ctibp.evaluate.benefit.forest.fit import allocation
+from ctibp.outcomes.likelihoods import likelihood_of
+from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import wald
 
 FOLDS = 5
@@ -12,7 +15,7 @@ MOST_GROUPS, PATIENTS_A_GROUP = 4, 50
 
 
 class HeldOut(NamedTuple):
-    """Arrays are (patients,), and each patient's come from the forest of the other folds."""
+    """Arrays are (patients,), and each patient's come from a forest that saw no outcome of their fold."""
 
     fold: np.ndarray
     predicted: np.ndarray  # benefit
@@ -25,19 +28,19 @@ def deal_folds(treated: np.ndarray, seed: int) -> np.ndarray:
     return np.argsort(order) % FOLDS
 
 
-def observed_difference(
-    outcomes: np.ndarray, treated: np.ndarray, share: np.ndarray, expected: np.ndarray
-) -> np.ndarray:
+def held_out(outcome: Outcome, expected: np.ndarray, folds: np.ndarray) -> HeldOut:
     """Augmented inverse-probability scores (Robins, Rotnitzky and Zhao, 1994). `expected` is (arms, patients)."""
-    surprise = np.where(treated, (outcomes - expected[1]) / share, (expected[0] - outcomes) / (1 - share))
-    return expected[1] - expected[0] + surprise
+    kind, share, (control, drug) = likelihood_of(outcome), allocation(outcome), expected
+    seen, sign = kind.observed(outcome), kind.direction(outcome)
+    surprise = np.where(outcome.treated, (seen - drug) / share, (control - seen) / (1 - share))
+    return HeldOut(folds, sign * (drug - control), sign * (drug - control + surprise))
 
 
 def group_table(held: HeldOut) -> pd.DataFrame:
     """From the least predicted benefit to the most. Ranks are within folds, whose forests differ in level."""
     count = int(np.clip(len(held.fold) // PATIENTS_A_GROUP, 2, MOST_GROUPS))
     group = np.empty(len(held.fold), dtype=int)
-    for fold in range(FOLDS):
+    for fold in np.unique(held.fold):
         own = held.fold == fold
         group[own] = held.predicted[own].argsort(kind="stable").argsort() * count // own.sum()
     return pd.DataFrame(

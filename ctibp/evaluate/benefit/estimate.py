@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from ctibp.evaluate.benefit.candidates import as_input, choose_markers
-from ctibp.evaluate.benefit.check import FOLDS, HeldOut, deal_folds, observed_difference
-from ctibp.evaluate.benefit.forest.fit import Effort, allocation, fit_forest
+from ctibp.evaluate.benefit.check import FOLDS, HeldOut, deal_folds, held_out
+from ctibp.evaluate.benefit.forest.fit import Effort, fit_forest
 from ctibp.evaluate.benefit.forest.inputs import Baseline, Binning
 from ctibp.evaluate.benefit.forest.model import Forest, Prediction
 from ctibp.evaluate.benefit.rules import Mimic, mimic, shares_explained
@@ -57,13 +57,11 @@ class Grower:
         return self.grow(np.flatnonzero(folds != fold), effort, fold + 1)
 
     def check(self, folds: np.ndarray, forests: list[Forest]) -> HeldOut:
-        outcome, expected = self.outcome, np.empty((2, len(folds)))
+        expected = np.empty((2, len(folds)))
         for fold, forest in enumerate(forests):
             found = forest.predict(self.baseline.of_patients(folds == fold))
             expected[:, folds == fold] = found.expected_control, found.expected_treated
-        values, sign = likelihood_of(outcome).observed(outcome), forests[0].direction
-        observed = observed_difference(values, outcome.treated, allocation(outcome), expected)
-        return HeldOut(folds, sign * (expected[1] - expected[0]), sign * observed)
+        return held_out(self.outcome, expected, folds)
 
 
 def estimate_benefit(

@@ -4,13 +4,15 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.benefit.check import FOLDS
 from ctibp.outcomes.measures import MEASURES
 from ctibp.report import site, words
 from ctibp.report.benefit import figures
 from ctibp.report.benefit.tables import Along, Findings
-from ctibp.report.benefit.wording import Wording
+from ctibp.report.benefit.wording import Amounts, Wording
 from ctibp.report.page import Cell, Table, write_page
 
 PAGE = "benefit.html"
@@ -22,7 +24,6 @@ def write_benefit_page(
 ) -> None:
     """`published` is where the benefit folder will be."""
     say, measure = Wording(findings), MEASURES[findings.question.endpoint.kind]
-    axis = f"Benefit ({say.unit})" if say.unit else "Benefit"
     write_page(
         PAGE,
         staging / PAGE,
@@ -32,8 +33,8 @@ def write_benefit_page(
         measure=measure,
         folds=FOLDS,
         others=[_link(say.labels, findings, other) for other in every if other is not findings],
-        benefits=figures.benefits(findings.patients, say.factor, axis),
-        check=(figures.check(findings.check, say.factor, axis), _check(say)),
+        benefits=figures.benefits(findings.patients, say.factor, say.axis),
+        check=(figures.check(findings.check, say.factor, say.axis), check_table(say, findings.check)),
         rules=_rules(say),
         inputs=_inputs(say),
         curves=[
@@ -51,7 +52,7 @@ def _axis_of(say: Wording, along: Along) -> tuple[str, list[str]]:
     return title, [say.labels.side(along.name, level) for level in along.levels]
 
 
-def _check(say: Wording) -> Table:
+def check_table(say: Amounts, groups: pd.DataFrame) -> Table:
     rows: list[list[str | Cell]] = [
         [
             str(row["group"]),
@@ -59,7 +60,7 @@ def _check(say: Wording) -> Table:
             say.number(row["predicted"]),
             Cell(say.number(row["observed"]), words.interval(row, "observed", say.number)),
         ]
-        for row in say.findings.check.to_dict("records")
+        for row in groups.to_dict("records")
     ]
     return Table(["Group", "Patients", Cell("Predicted", say.unit), Cell("Observed", "(95% CI)")], rows)
 

@@ -4,26 +4,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ctibp.data.cohort import Question
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.benefit.curves.summary import LIKELY, likely_ranges
+from ctibp.evaluate.benefit.forest.model import Prediction
 from ctibp.report import words
 from ctibp.report.benefit.tables import Along, Findings
 
 WORTHWHILE = 1.1  # assays at random for each chosen one
 
 
-class Wording:
-    def __init__(self, findings: Findings) -> None:
-        self.findings, self.summary, self.labels = findings, findings.summary, Labels(findings.cohort)
-        self.endpoint = findings.question.endpoint
-        self.control, self.drug = self.labels.arms(findings.question)
+class Amounts:
+    """Benefits of one question, in its own unit."""
+
+    def __init__(self, labels: Labels, question: Question, horizon: float | None, prediction: Prediction) -> None:
+        self.labels, self.endpoint, self.horizon = labels, question.endpoint, horizon
+        self.control, self.drug = labels.arms(question)
         is_rate = self.endpoint.kind == "binary"
         self.factor, self.unit = (100, "percentage points") if is_rate else (1, self.endpoint.unit)
+        self.axis = f"Benefit ({self.unit})" if self.unit else "Benefit"
+        widest = self.factor * np.abs(prediction[:3]).max()
+        self._decimals = max(2 - int(np.floor(np.log10(widest or 1))), 0)
 
     def number(self, benefit: float) -> str:
-        """To the same decimal place throughout: the second figure of the widest benefit."""
-        widest = self.factor * np.abs(self.findings.benefit.prediction[:3]).max()
-        return words.fixed(self.factor * benefit, max(2 - int(np.floor(np.log10(2 * widest or 1))), 0))
+        """To the same decimal place throughout: the third figure of the widest limit."""
+        return words.fixed(self.factor * benefit, self._decimals)
 
     def amount(self, name: str, row: words.Row) -> str:
         ends = " to ".join(self.number(row[f"{name}_{end}"]) for end in ("lower", "upper"))
@@ -32,14 +37,35 @@ class Wording:
     @property
     def meaning(self) -> str:
         name = self.labels.endpoint(self.endpoint.name)
-        if self.findings.horizon:
-            end = f"{words.measured(self.findings.horizon)} {self.unit}".strip()
+        if self.horizon:
+            end = f"{words.measured(self.horizon)} {self.unit}".strip()
             what = f"the gain in mean {name} within the first {end}"
         elif self.endpoint.kind == "binary":
             what = f"the rise in the chance of {name}"
         else:
-            what = f"the {'rise' if self.findings.benefit.forest.direction > 0 else 'fall'} in mean {name}"
+            what = f"the {'fall' if self.endpoint.about['better'] == 'lower' else 'rise'} in mean {name}"
         return f"Benefit is {what}, on {self.drug} against {self.control}."
+
+    def value_of(self, found: words.Row) -> str:
+        if found["share_treated"] in (0, 1):
+            who = "Every" if found["share_treated"] else "No"
+            return f"{who} held-out patient was predicted to gain, so the forest offers nothing to target."
+        verdict = (
+            "Targeting paid in held-out patients"
+            if found["pays"]
+            else "Held-out patients show no clear gain from targeting"
+        )
+        return (
+            f"{verdict}. Treating only the {words.percent(found['share_treated'])} who were predicted to gain changes "
+            f"the average patient's outcome by {self.amount('over_treating_all', found)} against treating all, and by "
+            f"{self.amount('over_treating_none', found)} against treating none."
+        )
+
+
+class Wording(Amounts):
+    def __init__(self, findings: Findings) -> None:
+        super().__init__(Labels(findings.cohort), findings.question, findings.horizon, findings.benefit.prediction)
+        self.findings, self.summary = findings, findings.summary
 
     @property
     def headline(self) -> str:
@@ -64,20 +90,7 @@ class Wording:
 
     @property
     def targeting(self) -> str:
-        found = self.summary["targeting"]
-        if found["share_treated"] in (0, 1):
-            who = "Every" if found["share_treated"] else "No"
-            return f"{who} held-out patient was predicted to gain, so the forest offers nothing to target."
-        verdict = (
-            "Targeting paid in held-out patients"
-            if found["pays"]
-            else "Held-out patients show no clear gain from targeting"
-        )
-        return (
-            f"{verdict}. Treating only the {words.percent(found['share_treated'])} who were predicted to gain changes "
-            f"the average patient's outcome by {self.amount('over_treating_all', found)} against treating all, and by "
-            f"{self.amount('over_treating_none', found)} against treating none."
-        )
+        return self.value_of(self.summary["targeting"])
 
     def marker(self, along: Along) -> str:
         return f"{along.name} score" if along.kind == "feature" else self.labels.column(along.name)
