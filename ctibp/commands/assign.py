@@ -42,7 +42,9 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
     model, trial = run.model, run.cohort.measurements.baseline()
     if not trial.columns:
         raise InputError(f"The run in {folder} has no baseline columns. Declare some, and run it again.")
-    new = load_new_patients(data, run.settings, trial.columns, run.summary["provenance"].get("inferred"))
+    new = load_new_patients(
+        data, run.settings, trial.columns, run.summary["provenance"].get("inferred"), run.cohort.omics
+    )
     inputs = [folder, data, *(load_files(data).input_paths() if data.suffix.lower() in PIPELINE_SUFFIXES else ())]
     with (
         publish_table(out, inputs=inputs) as patients_staging,

@@ -95,7 +95,7 @@ def compare(old_folder: Path, new_folder: Path, out: Path | None = None) -> Comp
 
 def _cut(run: StoredRun, shared: list[str]) -> _Cut:
     return _Cut(
-        run.cohort,
+        run.cohort.as_read(),  # one more patient moves everyone's normalised values a little
         pd.Index(run.cohort.patients).get_indexer(shared),
         run.table("patients").set_index("patient").loc[shared],
         run.answer(run.cohort.question()).table("features").set_index("feature"),

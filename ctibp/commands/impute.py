@@ -1,6 +1,6 @@
 """`ctibp impute`: the trial's table with its missing cells filled in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +29,9 @@ def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> 
     run = open_run(folder)
     with publish_table(out, inputs=[folder]) as staging:
         filled = _fill(run, draws, run.settings.model.seed if seed is None else seed)
-        write_table(_table(run.cohort, filled, numbered=draws > 0), staging)
-    measurements, left = run.cohort.measurements, np.isnan(filled[0]).sum(axis=0)
+        cohort = run.cohort.as_read()
+        write_table(_table(cohort, filled, numbered=draws > 0), staging)
+    measurements, left = cohort.measurements, np.isnan(filled[0]).sum(axis=0)
     return Imputed(
         filled=int(np.isnan(measurements.values).sum() - left.sum()),
         left={measurements.columns[index].name: int(left[index]) for index in np.flatnonzero(left)},
@@ -46,7 +47,10 @@ def _fill(run: StoredRun, draws: int, seed: int) -> np.ndarray:
         )
     model = run.model
     with threadpool_limits(1):  # for the same bytes on any number of cores
-        return model.impute(cohort.measurements, cohort.treated, draws, seed)
+        filled = model.impute(cohort.measurements, cohort.treated, draws, seed)
+    if not cohort.omics.blocks:
+        return filled
+    return np.array([cohort.omics.filled_as_read(replace(cohort.measurements, values=each)) for each in filled])
 
 
 def _table(cohort: Cohort, filled: np.ndarray, numbered: bool) -> pd.DataFrame:
@@ -94,6 +98,8 @@ def _cells(column: Column, values: np.ndarray, bounds: np.ndarray) -> np.ndarray
     missing = np.isnan(values)
     if column.type in ("ordinal", "categorical"):
         return np.array([*column.levels, None], dtype=object)[np.where(missing, -1, values).astype(int)]
+    if not bounds.any() and (values[~missing] % 1).any():  # estimated counts
+        return values
     if not bounds.any():
         return pd.arrays.IntegerArray(np.where(missing, 0, values).astype(np.int64), missing)
     texts = np.array([as_text(value) for value in values.tolist()], dtype=object)

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ctibp.data.endpoints import Endpoint
 from ctibp.data.limits import LEAST_PER_ARM
+from ctibp.data.omics.types import Omics
 from ctibp.data.types import Audit, Exclusion, Measurements, Trial
 from ctibp.data.visits import Visits
 from ctibp.errors import InputError
@@ -54,6 +55,7 @@ class Cohort:
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
     titles: Titles = field(default_factory=Titles)
     visits: tuple[Visits, ...] = ()  # of each trajectory
+    omics: Omics = field(default_factory=Omics)  # how blocks of `measurements` were made from what was read
 
     @classmethod
     def of(cls, trial: Trial) -> "Cohort":
@@ -67,6 +69,10 @@ class Cohort:
     @property
     def controlled(self) -> bool:
         return self.arm_names != SINGLE_ARM
+
+    def as_read(self) -> "Cohort":
+        """With the files' own values in the place of normalised and adjusted ones."""
+        return replace(self, measurements=self.omics.as_read(self.measurements), omics=Omics())
 
     @cached_property
     def questions(self) -> tuple[Question, ...]:

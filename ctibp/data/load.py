@@ -9,6 +9,8 @@ from ctibp.data.audit.balance import balance, remarks_on
 from ctibp.data.audit.leaks import find_leaks
 from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import TimeToEvent
+from ctibp.data.omics.batches import without_batch_leaks
+from ctibp.data.omics.prepare import prepare
 from ctibp.data.read.arms import arm_names, read_arms, read_strata
 from ctibp.data.read.codes import ABSENT
 from ctibp.data.read.columns import Reader
@@ -40,7 +42,8 @@ def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Coh
     read = [read_endpoint(data, rows, endpoint, settings.missing, findings) for endpoint in settings.endpoints]
     sound = not findings.problems
     groups = resolve(table, settings.columns, settings.reserved, findings)
-    measurements = Reader(table, settings.missing, findings).read(groups)
+    cells = Reader(table, settings.missing, findings).read(groups)
+    measurements, omics = prepare(cells, groups, table, settings, findings)
     cohort = Cohort(
         patients=tuple(data.patients[row] for row in rows.tolist()),
         arms=arms[rows],
@@ -50,6 +53,7 @@ def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Coh
         endpoints=tuple(endpoint for endpoint, _ in read),
         titles=titles_of(settings),
         subgroups=read_subgroups(table, measurements, settings, findings),
+        omics=omics,
     )
     if sound:
         _check_questions(cohort, table.label, findings)
@@ -93,7 +97,8 @@ def _check_timing(cohort: Cohort, findings: Findings) -> None:
 
 def _check_leaks(cohort: Cohort, groups: Sequence[Group], label: str, findings: Findings) -> None:
     vouched = {name for group in groups if group.settings.known_baseline for name in group.names}
-    for index, fault in find_leaks(cohort.measurements, cohort.arms, cohort.endpoints, cohort.strata).items():
+    leaks = find_leaks(cohort.measurements, cohort.arms, cohort.endpoints, cohort.strata)
+    for index, fault in without_batch_leaks(cohort, leaks, vouched, findings).items():
         column = cohort.measurements.columns[index]
         if column.name in vouched:
             findings.remark("possible leak", column.name, f"{column.name} {fault}, but is declared `known_baseline`.")

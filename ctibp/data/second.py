@@ -9,6 +9,8 @@ import pandas as pd
 
 from ctibp.data.cohort import Cohort
 from ctibp.data.load import cohort_in
+from ctibp.data.omics.prepare import prepare_second
+from ctibp.data.omics.types import Batches, Omics, gathered
 from ctibp.data.read.codes import is_glob, match_codes
 from ctibp.data.read.declared import matching
 from ctibp.data.read.join import read_files
@@ -56,7 +58,7 @@ def load_second(
     present = {name: spec for name, spec in settings.columns.items() if _is_present(data.table, name, spec)}
     own = settings.model_copy(update={"columns": present or settings.columns, "subgroups": {}})
     cohort, audit = cohort_in(data, own, findings)
-    cells, gaps = conform(cohort.measurements.baseline(), columns, names)
+    cells, gaps = _as_the_first(cohort, trial.omics, columns, names)
     table = data.table.of_rows(pd.Index(data.patients).get_indexer(cohort.patients))
     as_named = tuple(replace(each, name=names[each.name]) if each.name in names else each for each in columns)
     frozen = settings.model_copy(update={"subgroups": subgroups})
@@ -64,7 +66,25 @@ def load_second(
     findings.stop_if_refused()
     audit = replace(audit, inputs=audit.inputs + side_inputs(settings))
     every_name = [*data.table.names, *cohort.measurements.names]
-    return Second(replace(cohort, measurements=cells, subgroups=inside), audit, gaps, every_name)
+    return Second(replace(cohort, measurements=cells, subgroups=inside, omics=Omics()), audit, gaps, every_name)
+
+
+def _as_the_first(
+    cohort: Cohort, omics: Omics, columns: Sequence[Column], names: Mapping[str, str]
+) -> tuple[Measurements, Gaps]:
+    """What the first trial normalised or adjusted is taken as it was read, and treated by the first's recipes."""
+    cells = cohort.measurements.baseline()
+    if not omics.blocks:
+        return conform(cells, columns, names)
+    owner = {fold(names.get(c.name, c.name)): block.recipe.name for block in omics.blocks for c in block.recipe.columns}
+    read, batches = cohort.omics.as_read(cells), {block.recipe.name: Batches() for block in omics.blocks}
+    for recipe in (block.recipe for block in cohort.omics.blocks):
+        for name in {owner.get(fold(column.name), "") for column in recipe.columns} & batches.keys():
+            batches[name] |= {factor: cohort.omics.batches[factor] for factor in recipe.factors}
+    raw = read.select([index for index, name in enumerate(read.names) if fold(name) in owner])
+    others = [column for column in cells.columns if fold(column.name) not in owner]
+    cells, gaps = conform(gathered([*others, *raw.columns], cells, raw), omics.columns_as_read(columns), names)
+    return prepare_second(cells, columns, omics, batches), gaps
 
 
 def _is_present(table: Table, name: str, spec: ColumnSettings) -> bool:

@@ -1,6 +1,6 @@
 """How a column is declared."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -8,6 +8,7 @@ from pydantic import (
     model_validator,
 )
 
+from ctibp.settings.repeated import KEYWORD
 from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
 from ctibp.text import fold, shorten, suggestion
 
@@ -24,6 +25,8 @@ class ColumnSettings(Section):
     missing: Codes = []
     not_missing: Codes = []  # true values that look like codes for a missing one
     known_baseline: bool = False
+    normalise: Annotated[Literal["library_size", "none"], KEYWORD] | None = None
+    adjust_for: Names = []
     label: Code = ""
     unit: Code = ""
     level_labels: dict[Name, Name] = {}
@@ -54,6 +57,14 @@ class ColumnSettings(Section):
             raise ValueError("only ordinal and categorical columns have `levels`; remove them")
         if self.levels and len(set(self.levels)) < len(self.levels):
             raise ValueError("a level is listed twice; list each once")
+        return self
+
+    @model_validator(mode="after")
+    def _adjusts_numbers(self) -> Self:
+        if self.normalise == "library_size" and self.type not in ("count", "positive"):
+            raise ValueError("`normalise` is for raw counts; give it `type: count`")
+        if self.adjust_for and self.type not in ("real", "positive", "count"):
+            raise ValueError("only real, positive and count columns have `adjust_for`; remove it")
         return self
 
     @model_validator(mode="after")

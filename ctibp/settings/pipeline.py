@@ -72,6 +72,13 @@ class Settings(Files):
         return self
 
     @model_validator(mode="after")
+    def _adjusts_blindly(self) -> Self:
+        batches = [name for spec in self.columns.values() for name in spec.adjust_for]
+        if seeing := [name for name in batches if fold(name) in map(fold, self.reserved)]:
+            raise ValueError(f"`adjust_for` names {quoted(seeing[:1])}, the patient, the arm or an endpoint. Remove it")
+        return self
+
+    @model_validator(mode="after")
     def _subgroups_are_distinct(self) -> Self:
         if len(self.subgroups) > MOST_SUBGROUPS:
             raise ValueError(f"`subgroups` has more than the limit of {MOST_SUBGROUPS}. Keep those of the protocol")

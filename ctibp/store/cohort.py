@@ -11,6 +11,7 @@ from ctibp.data.endpoints import KINDS, Endpoint
 from ctibp.data.types import Measurements, columns_from_json, columns_to_json
 from ctibp.data.visits import Visits
 from ctibp.store.formats import upgrade_cohort
+from ctibp.store.omics import read_omics, save_omics
 
 FOLDER = "trial"
 
@@ -38,6 +39,7 @@ def save_cohort(cohort: Cohort, folder: Path) -> None:
     for number, visits in enumerate(cohort.visits):
         arrays |= {f"visits.{number}.{key}": value for key, value in vars(visits).items() if key not in _about(visits)}
     np.savez(folder / "arrays.npz", **arrays)
+    save_omics(cohort.omics, folder)
 
 
 def read_cohort(folder: Path, format_version: int) -> Cohort:
@@ -52,6 +54,7 @@ def read_cohort(folder: Path, format_version: int) -> Cohort:
         measurements=Measurements(columns_from_json(names["columns"]), arrays["values"], arrays["bounds"]),
         endpoints=tuple(_endpoint(about, arrays, f"{number}.") for number, about in enumerate(names["endpoints"])),
         subgroups=dict(zip(names["subgroups"], arrays["subgroups"], strict=True)),
+        omics=read_omics(folder),
         visits=tuple(
             Visits(**_fields(about, arrays, f"visits.{number}."))
             for number, about in enumerate(names.get("visits", ()))

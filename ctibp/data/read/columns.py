@@ -76,7 +76,7 @@ class Reader:
             negative = (values < 0) | ((values == 0) & (bounds == BELOW))
             remedy = "Correct it, list it under `missing:`, or declare the column `real`."
             self.table.refuse(cells, negative, f"is below zero in a {spec.type} column. {remedy}", self.findings)
-        if spec.type == "count":
+        if spec.type == "count" and spec.normalise != "library_size":  # salmon and RSEM estimate their counts
             remedy = "Correct it, or declare the column `positive`."
             self.table.refuse(cells, values > np.floor(values), f"is not a whole count. {remedy}", self.findings)
         return values, bounds

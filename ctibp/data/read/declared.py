@@ -39,12 +39,13 @@ def any_of_sources(table: Table, names: Sequence[str]) -> list[int]:
 def resolve(
     table: Table, declared: dict[str, ColumnSettings], reserved: Collection[str], findings: Findings
 ) -> list[Group]:
-    """A glob skips the reserved columns, those declared by name, and those of an earlier glob."""
+    """A glob skips the reserved columns, batches, those declared by name, and those of an earlier glob."""
     globs = {name for name, spec in declared.items() if is_glob(name) and not spec.any_of and not table.find(name)}
     named = [index for name in declared.keys() - globs for index in table.find(name)]
     if twice := [table.names[index] for index, times in Counter(named).items() if times > 1]:
         findings.refuse(f"`columns` declares {quoted(twice)} twice, in different letter cases. Keep one.")
-    taken = {*named, *(index for name in reserved for index in table.find(name))}
+    batches = [name for spec in declared.values() for name in spec.adjust_for]
+    taken = {*named, *(index for name in (*reserved, *batches) for index in table.find(name))}
     groups = []
     for name, spec in declared.items():
         with findings.gathering():

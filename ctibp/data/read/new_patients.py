@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ctibp.data.omics.prepare import prepare_new
+from ctibp.data.omics.types import Omics
 from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import is_glob, is_missing
 from ctibp.data.read.columns import Reader
@@ -22,13 +24,18 @@ from ctibp.text import quoted
 
 
 def load_new_patients(
-    path: str | Path, settings: Settings, columns: Sequence[Column], inferred: dict[str, Any] | None = None
+    path: str | Path,
+    settings: Settings,
+    columns: Sequence[Column],
+    inferred: dict[str, Any] | None = None,
+    omics: Omics | None = None,
 ) -> NewPatients:
     """`path` is one table, or a pipeline file whose `data:` joins several.
 
-    `settings` are the run's, and `inferred` is what its audit says that its own files settled.
+    `settings` and `omics` are the run's, and `inferred` is what its audit says that its own files settled.
     """
-    inferred = inferred or {}
+    inferred, omics = inferred or {}, omics or Omics()
+    analysed, columns = columns, omics.columns_as_read(columns)
     findings = Findings(negatives=dict(inferred.get("negatives", {})), genes=dict(inferred.get("genes", {})))
     data, missing = read_as_the_run_did(Path(path), settings, inferred.get("decimal", ()), findings)
     # One more column, of no cells, stands in for each that is absent.
@@ -44,7 +51,9 @@ def load_new_patients(
         )
     unseen: dict[str, tuple[str, ...]] = {}
     measurements = Reader(table, missing, findings, unseen).read(groups)
-    measurements = replace(measurements, columns=tuple(columns))
+    if omics.blocks:
+        findings.stop_if_refused()
+    measurements = prepare_new(replace(measurements, columns=columns), analysed, omics, table, missing)
     subgroups = read_subgroups(table, measurements, settings, findings, new_patients=True)
     findings.stop_if_refused()
     codes, texts = table.labels(
@@ -56,7 +65,7 @@ def load_new_patients(
         tuple(data.patients),
         tuple(arms),
         measurements,
-        tuple(absent),
+        tuple(filter(set(measurements.names).__contains__, absent)),
         unseen,
         tuple(Exclusion(*item) for item in sorted(data.filtered.items())),
         subgroups,

@@ -1,0 +1,132 @@
+"""From columns as they were read to columns as they are analysed, for a trial and for new patients."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ctibp.data.omics import counts
+from ctibp.data.omics.batches import named_like_batches, read_batches
+from ctibp.data.omics.effects import Scale
+from ctibp.data.omics.recipes import SMALLEST_BATCH, applied, applied_to_trial, fit_block, unadjusted
+from ctibp.data.omics.types import Batches, Block, Omics, gathered, replaced
+from ctibp.data.read.declared import Group
+from ctibp.data.read.needs import NUMERIC
+from ctibp.data.read.table import Findings, Table
+from ctibp.data.types import Column, Measurements
+from ctibp.errors import InputError
+from ctibp.settings.columns import ColumnSettings
+from ctibp.settings.pipeline import Settings
+from ctibp.text import counted, quoted
+
+_FEWEST_NORMALISED = 10  # columns
+NEW_BATCH = (
+    "In %s, %s of no batch that the trial had (%s), so %s unadjusted and memberships may be wrong. "
+    "`ctibp confirm` adjusts a whole trial for its own batches."
+)
+
+log = logging.getLogger(__name__)
+
+
+def prepare(
+    read: Measurements, groups: Sequence[Group], table: Table, settings: Settings, findings: Findings
+) -> tuple[Measurements, Omics]:
+    blocks, depths, start = [], dict[str, np.ndarray](), 0
+    batches = read_batches(table, named_like_batches(table), settings.missing)
+    for group in groups if not findings.problems else ():
+        start += len(group.names)
+        if group.settings.type not in NUMERIC or not (group.glob or _is_prepared(group.settings)):
+            continue
+        cells = read.select(np.arange(start - len(group.names), start))
+        with findings.gathering():
+            batches |= (own := read_batches(table, group.settings.adjust_for, settings.missing))
+            if group.settings.normalise != "library_size":
+                depths |= _raw_depths(group, cells, findings)
+            if _is_prepared(group.settings):
+                blocks.append(_block(group, cells, own, findings))
+    depths |= {block.recipe.name: block.log_sizes for block in blocks if block.recipe.scale == "reads"}
+    parts = {block.recipe.name: block.analysed() for block in blocks}
+    columns = replaced(read.columns, {name: part.columns for name, part in parts.items()})
+    analysed = gathered(columns, read, *parts.values()) if blocks else read
+    return analysed, Omics(tuple(blocks), batches=batches, depths=depths)
+
+
+def prepare_new(
+    read: Measurements, columns: Sequence[Column], omics: Omics, table: Table, missing: Sequence[str]
+) -> Measurements:
+    """New patients' `columns`, each patient as the run treated its own."""
+    parts = []
+    for recipe in (block.recipe for block in _blocks_of(columns, omics)):
+        batches = read_batches(table, [name for name in recipe.factors if table.find(name)], missing)
+        block = applied(recipe, gathered(recipe.columns, read), batches)
+        if strangers := unadjusted(block):
+            who = f"{counted(strangers, 'patient')} {'is' if strangers == 1 else 'are'}"
+            log.warning(NEW_BATCH, table.label, who, ", ".join(recipe.factors), f"{recipe.name} is")
+        parts.append(block.analysed())
+    return gathered(columns, read, *parts)
+
+
+def prepare_second(
+    read: Measurements, columns: Sequence[Column], omics: Omics, batches: Mapping[str, Batches]
+) -> Measurements:
+    """A second trial's `columns`. `batches` are its own, by the first trial's block."""
+    recipes = [block.recipe for block in _blocks_of(columns, omics)]
+    blocks = [applied_to_trial(each, gathered(each.columns, read), batches[each.name]) for each in recipes]
+    return gathered(columns, read, *(block.analysed() for block in blocks))
+
+
+def _blocks_of(columns: Sequence[Column], omics: Omics) -> list[Block]:
+    names = {column.block or column.name for column in columns}
+    return [block for block in omics.blocks if block.recipe.name in names]
+
+
+def _is_prepared(spec: ColumnSettings) -> bool:
+    return spec.normalise == "library_size" or bool(spec.adjust_for)
+
+
+def _raw_depths(group: Group, cells: Measurements, findings: Findings) -> dict[str, np.ndarray]:
+    if (sizes := counts.depths_if_raw(cells.values)) is None:
+        return {}
+    if not group.settings.normalise:
+        findings.refuse(
+            f"'{group.glob}' holds raw counts whose depth varies {counts.depth_ratio(sizes):.1f}-fold between patients "
+            "(first to ninth decile), so every gene would follow it. Declare it `{type: count, normalise: "
+            "library_size}`, or give it `normalise: none` if the totals are part of what was measured."
+        )
+    return {group.glob: sizes}
+
+
+def _block(group: Group, cells: Measurements, batches: Batches, findings: Findings) -> Block:
+    name, spec = group.glob or group.names[0], group.settings
+    scale: Scale = "reads" if spec.normalise == "library_size" else "linear" if spec.type == "real" else "ratio"
+    if scale == "reads" and len(group.names) < _FEWEST_NORMALISED:
+        raise InputError(
+            f"`normalise` needs a glob of at least {_FEWEST_NORMALISED} genes, unlike '{name}'. Remove it."
+        )
+    block = fit_block(name, cells, scale, batches)
+    if useless := [factor for factor in batches if factor not in block.recipe.factors]:
+        raise InputError(
+            f"`adjust_for` of '{name}' names {quoted(useless)}, in which no {SMALLEST_BATCH} measured patients share a "
+            "value. Name a column of batches, plates or sites."
+        )
+    for text in _remarks(block):
+        findings.remark("omics", name, text)
+    return block
+
+
+def _remarks(block: Block) -> list[str]:
+    recipe, remarks = block.recipe, []
+    if recipe.scale == "reads":
+        remarks.append(
+            f"{recipe.name} was normalised for depth, which varies {counts.depth_ratio(block.log_sizes):.1f}-fold "
+            f"(first to ninth decile). Of {counted(len(recipe.kept), 'gene')}, {recipe.kept.sum():,} are expressed "
+            "and analysed."
+        )
+    if failed := (np.isnan(block.log_sizes) & np.isfinite(block.values).any(axis=1)).sum():
+        remarks.append(f"{recipe.name} has almost no reads for {counted(failed, 'patient')}, taken as not measured.")
+    if recipe.batches:
+        remarks.append(f"{recipe.name} was adjusted for {', '.join(recipe.factors)}.")
+    if alone := unadjusted(block):
+        text = f"{counted(alone, 'patient')} without a batch, or in one of under {SMALLEST_BATCH}"
+        remarks.append(f"{recipe.name} was not adjusted for {text}.")
+    return remarks

@@ -1,0 +1,66 @@
+"""What later commands make of a run on raw counts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ctibp
+from ctibp.commands.assign import assign
+from ctibp.commands.compare import compare
+from ctibp.commands.confirm import confirm
+from ctibp.commands.impute import impute
+from ctibp.errors import InputError
+from tests.commands.support import QUICK
+from tests.data.omics.sequencing import RNA, sequenced
+
+EVERYONE = sequenced(patients=200)
+FIRST, SECOND = EVERYONE.of_patients(slice(100)), EVERYONE.of_patients(slice(100, None))
+FIRST.counts = FIRST.counts.drop(columns="P100")
+
+
+def run_of(trial, folder):
+    return ctibp.run(trial.write(folder, RNA, model=QUICK), folder / "out", report=False, jobs=1)
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    return run_of(FIRST, tmp_path_factory.mktemp("first"))
+
+
+def test_one_patient_is_assigned_as_the_run_treated_them(first, tmp_path):
+    assigned = assign(first.folder, FIRST.of_patients([7]).write(tmp_path), tmp_path / "out.csv")
+    assert np.array_equal(assigned.new.measurements.values[0], first.cohort.measurements.values[7])
+    assert assigned.memberships["F1"][0] == pytest.approx(first.table("patients")["F1"][7], abs=0.05)
+
+
+def test_assign_tells_of_a_new_batch_and_refuses_what_is_no_library(first, tmp_path, caplog):
+    new = SECOND.of_patients([0])
+    new.clinical = new.clinical.assign(batch="D")
+    assign(first.folder, new.write(tmp_path), tmp_path / "out.csv")
+    assert "1 patient is of no batch that the trial had" in caplog.text
+    for counts, problem in ((np.log2(1 + new.counts), "look like logarithms"), (new.counts[:20], "all genes")):
+        new.counts = counts
+        with pytest.raises(InputError, match=problem):
+            assign(first.folder, new.write(tmp_path), tmp_path / "out.csv")
+
+
+def test_confirm_centres_another_trials_own_batches(first, tmp_path):
+    """Its batches have the first trial's names, but are others, and shift the module."""
+    second = SECOND.of_patients(slice(None))
+    second.counts = second.counts.copy()
+    second.counts.iloc[:20] *= np.where(second.clinical["batch"] == "A", 4, 2)
+    found = confirm(first.folder, second.write(tmp_path), tmp_path / "out", ["F1"]).memberships["F1"]
+    assert np.corrcoef(found, second.members)[0, 1] > 0.9
+
+
+def test_impute_keeps_the_files_own_counts(first, tmp_path):
+    assert impute(first.folder, tmp_path / "filled.csv").filled == 300
+    filled = pd.read_csv(tmp_path / "filled.csv").filter(like="rna_")
+    assert np.array_equal(filled[:99], FIRST.counts.T)
+    assert np.median((filled.iloc[99] + 1) / (filled[:99].median() + 1)) == pytest.approx(1, abs=0.15)
+
+
+def test_a_new_patient_revises_nobody_elses_values(first, tmp_path):
+    later = run_of(EVERYONE.of_patients(slice(100)), tmp_path)
+    changes = compare(first.folder, later.folder).changes
+    assert [each.name for each in changes if each.change.startswith("values")] == ["P100"]
