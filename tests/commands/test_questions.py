@@ -184,6 +184,11 @@ def test_a_single_arm_has_prognostic_flags_and_on_treatment_features_but_nothing
         TREATED.sum() - found.summary["flow"]["excluded"]
     )
     assert "cannot show whether treatment helps" in Page(found.folder).text
+    if "time" in endpoint:
+        rates = found.table("milestones").query("group == 'All patients'")
+        curve = KaplanMeierFitter().fit(TABLE.pfs[TREATED], TABLE.progressed[TREATED])
+        assert list(rates.treated_rate) == pytest.approx(list(curve.predict(rates.time)))
+        assert not (found.folder / "periods.csv").exists()
     assert "Panel 1" in invoke("explain", found.folder, "--feature", "F1")
     assert "Prognostic" in invoke("calibrate", pipeline, "--out", tmp_path / "calibrated", "--replicates", 3, "-j1")
 

@@ -122,18 +122,10 @@ class SurvivalOutcome(Outcome):
 
     def more_tables(self, subgroups: Mapping[str, np.ndarray]) -> dict[str, pd.DataFrame]:
         milestones = over_time.milestones(self.ticks, self.horizon)
-        return {
-            "periods": over_time.period_table(self.trial, self.endpoint, subgroups),
-            "milestones": over_time.milestone_table(self.trial, self.endpoint, subgroups, milestones),
-        }
-
-    def followed_past(self, landmarks: np.ndarray) -> np.ndarray:
-        return self.time[:, None] > landmarks
-
-    def panel_from(self, title: str, landmark: float, arm: bool, groups: Mapping[str, np.ndarray]) -> Panel:
-        rows = 1.0 * ((self.treated == arm) & (self.time > landmark))
-        series = (self.series(label, arm, rows * group, landmark) for label, group in groups.items())
-        return Panel(title, tuple(series), self.ticks, landmark)
+        tables = {"milestones": over_time.milestone_table(self.trial, self.endpoint, subgroups, milestones)}
+        if self.trial.controlled:
+            tables["periods"] = over_time.period_table(self.trial, self.endpoint, subgroups)
+        return tables
 
     @property
     def after_landmark(self) -> np.ndarray:
