@@ -10,6 +10,7 @@ import numpy as np
 
 from ctibp.data.audit.wording import named_like_an_outcome
 from ctibp.data.draft import conventions
+from ctibp.data.draft.labels import label_of
 from ctibp.data.draft.layout import WIDE, Layout
 from ctibp.data.read.codes import ABSENT, NOT_KNOWN, SCALES, is_missing, meaning
 from ctibp.data.read.columns import levels_of
@@ -49,7 +50,7 @@ def propose(layout: Layout, roles: Collection[str]) -> list[Proposal]:
     singles = [_single(table, index) for index in free if index not in covered]
     descriptions = {name: text for sheet in table.sheets for name, text in sheet.descriptions.items()}
     for proposal in singles:
-        proposal.note = "; ".join(filter(None, [descriptions.get(proposal.name), proposal.note]))
+        proposal.settings |= label_of(table, proposal.indexes[0], proposal.settings["type"])
         _judge_name(proposal, table, descriptions.get(proposal.name, ""))
         proposal.doubt = layout.later.get(proposal.name, proposal.doubt)
     _suspect_later_visits(singles, table)

@@ -12,6 +12,7 @@ import numpy as np
 from ctibp.data.draft.conventions import STRATA, named_like
 from ctibp.data.draft.doubts import doubt_leaks
 from ctibp.data.draft.entry import tally, texts_in
+from ctibp.data.draft.labels import endpoint_label
 from ctibp.data.draft.layout import Layout, lay_out
 from ctibp.data.draft.outcomes import CENSORED, Outcome, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.proposals import Proposal, propose
@@ -118,6 +119,8 @@ def _endpoint(layout: Layout, outcome: Outcome, alone: bool) -> Iterator[str]:
     unnamed = outcome.name == "Survival" or (outcome.name[-1].isdigit() and not outcome.doubt)
     yield _line(f"name: {_flow(outcome.name)}", "as the report will call it, such as PFS" * unnamed)
     if outcome.where:
+        if label := endpoint_label(_own_rows(layout, outcome)):
+            yield f"label: {_flow(label)}"
         yield f"where: {_flow(outcome.where)}"
     if outcome.column:
         yield f"column: {_flow(outcome.column)}"

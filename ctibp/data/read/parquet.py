@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +31,12 @@ def read_parquet(data: bytes, label: str, needed: Callable[[str], bool] | None) 
     found |= _read_texts(data, file.metadata, others, label, strict=needed is not None)
     found |= _range_index(schema, rows)
     names = schema.names + sorted(found.keys() - set(schema.names))
-    return typed_sheet(label, names, [found.get(name) for name in names], rows)
+    return replace(typed_sheet(label, names, [found.get(name) for name in names], rows), descriptions=_labels(schema))
+
+
+def _labels(schema: pa.Schema) -> dict[str, str]:
+    stated = {field.name: (field.metadata or {}).get(b"label") for field in schema}
+    return {name: text.decode(errors="replace") for name, text in stated.items() if text}
 
 
 def _read_texts(

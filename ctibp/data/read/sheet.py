@@ -27,7 +27,7 @@ class Sheet:
     delimiter: str = ""
     mark: str = ""  # the decimal mark, as `numerals` has it
     encoding: str = ""
-    descriptions: dict[str, str] = field(default_factory=dict)  # SAS labels
+    descriptions: dict[str, str] = field(default_factory=dict)  # SAS and Parquet labels
     durations: frozenset[int] = frozenset()  # columns of a duration type, which are held in days
     comments: tuple[int, ...] = ()  # rows below the header that were skipped
     known_at: tuple[float, ...] = ()  # by column of a sheet of summaries, the end of its window; 0 if at baseline

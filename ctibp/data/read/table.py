@@ -204,6 +204,12 @@ class Table:
             kinds[wrong] = EXACT
         return values, kinds
 
+    def origin(self, cell: int) -> tuple[Sheet, str, int]:
+        """The sheet, the column's name and the row's index there."""
+        sheet, _, (position,) = next(self._by_sheet(np.array([cell])))
+        column, row = divmod(int(position), len(sheet.rows))
+        return sheet, sheet.names[column], row
+
     def place(self, cells: np.ndarray) -> str:
         """The files, columns and rows of some cells."""
         rows: dict[str, list[int]] = {}
