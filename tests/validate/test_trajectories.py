@@ -22,6 +22,7 @@ from ctibp.features.trajectories.design import lay_out
 from ctibp.features.trajectories.fit import fit_trajectory
 from ctibp.outcomes.kinds import outcome_of
 from tests.evaluate.trials import make_trial, outcomes
+from tests.features.ibp.test_specific import features, side_effects
 from tests.features.trajectories.courses import continuum, one_shape, three_shapes
 from tests.features.trajectories.geweke import LIMIT, largest, z_scores
 
@@ -143,3 +144,18 @@ def test_no_immortal_time_bias(figure):
     figure("Visits stop at progression: trials with a false flag", measured, "<= 5%", related <= 0.05 * trials)
     assert max(related, differs) <= binom.ppf(0.99, trials, 0.05)
     assert naive > trials / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "design", "wanted"),
+    [
+        ("35% of the treated and 3% of controls react", {"reacting": (0.03, 0.35)}, True),
+        ("20% of both arms react", {"reacting": (0.2, 0.2)}, False),
+        ("the drug causes each side effect independently", {"reacting": (0, 0), "alone": (0.03, 0.5)}, False),
+    ],
+)
+def test_side_effects_as_a_feature(name, design, wanted, figure):
+    found = sum(bool(features(side_effects(seed, **design)[0])) for seed in range(1000, 1060))
+    met = found >= 48 if wanted else found <= 3
+    figure(f"Treatment-specific feature when {name}", f"{found} of 60", ">= 80%" if wanted else "<= 5%", met)
+    assert met

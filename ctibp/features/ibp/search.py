@@ -16,6 +16,7 @@ from ctibp.features.ibp.kernels.sweep import CELLS, PARAMETERS, SCORES, SHAPES
 from ctibp.features.ibp.problem import Stage
 from ctibp.features.ibp.projection import projected
 from ctibp.features.ibp.seeds import seed_scores
+from ctibp.features.ibp.specific import belongs_to_the_treated
 from ctibp.features.ibp.unmix import unmixed
 from ctibp.features.ibp.variational import MeanField
 
@@ -80,7 +81,19 @@ class _Search:
         for _ in range(MOST_UNMIXINGS):
             if not self._unmix():
                 break
+        if not self.stage.is_single_arm and self.own.any():
+            self._hand_to_the_treated()
         return capped
+
+    def _hand_to_the_treated(self) -> None:
+        features = np.flatnonzero(self.own & belongs_to_the_treated(self.average, self.stage))
+        if features.size:
+            scores = _standardised(self.average.score[features, : self.problem.eligible[1]])
+            sparsities = [rows[self.chain.features][features] for rows in self.chain.state.sparsity]
+            self.chain.remove(features)
+            for score, *sparsity in zip(scores, *sparsities, strict=True):
+                self.chain.add(Newcomer(1, score, Sparsity(*sparsity)))
+            self._settle()
 
     def _unmix(self) -> bool:
         changed, scores = False, projected(self.average, self.stage).score
