@@ -11,7 +11,7 @@ import pandas as pd
 
 from ctibp.commands.core import model_options
 from ctibp.commands.executors import open_executor
-from ctibp.commands.replicates import Bench, Target, find_targets, make_bench
+from ctibp.commands.replicates import HIDDEN, Bench, Target, find_targets, make_bench
 from ctibp.data.load import load_cohort
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.screen.power import GOAL, detectable_effect, effects_to_try, rate
@@ -61,9 +61,9 @@ def calibrate(
         # The tests are many small numpy calls, which threads would take in turn.
         with open_executor(jobs, scheduler, processes=True) as executor:
             markers = with_features(Markers(baseline), fitted).of_patients(asked.rows)
-            bench, targets = make_bench(cohort.trial(asked), markers, settings.fdr), find_targets(markers)
+            bench = make_bench(cohort.trial(asked), markers, settings.fdr)
             trials = replicates or (REPLICATES if baseline.values.size <= LARGE_CELLS else REPLICATES_IF_LARGE)
-            calibration = measure(bench, targets, trials, settings.model.seed, executor, progress)
+            calibration = measure(bench, find_targets(bench), trials, settings.model.seed, executor, progress)
         calibration = calibration._replace(question=Labels(cohort).question(asked))
         run_folder = out if (out / REPORT).exists() else out.resolve().parent
         write_calibration(calibration, home(cohort.titles.trial, out, run_folder), staging)
@@ -79,11 +79,13 @@ def measure(
         (bench.rerandomized, trials * bench.trial.controlled),
         (bench.uniform, trials),
     ]
+    experiments += [(partial(bench.hidden, cause), trials * bench.trial.controlled) for cause in HIDDEN]
     experiments += [(partial(bench.planted, target, effect), each) for target, effect in grid]
-    rerandomized, uniform, *found = _count_hits(experiments, seed, executor, progress)
+    counted = _count_hits(experiments, seed, executor, progress)
+    nulls, found = counted[: 2 + len(HIDDEN)], counted[2 + len(HIDDEN) :]
     false_flags = pd.DataFrame(
         {"flag": flag, "scenario": scenario} | rate("rate", hits, trials)
-        for flag, scenario, hits in _nulls(bench, outcome.measure, rerandomized, uniform)
+        for flag, scenario, hits in _nulls(bench, outcome.measure, nulls)
     )
     power = pd.DataFrame(
         [
@@ -101,13 +103,15 @@ def measure(
     return Calibration(outcome.measure, bench.trial.controlled, counts, bench.fdr, GOAL, false_flags, power, detectable)
 
 
-def _nulls(bench: Bench, measure: Measure, rerandomized: np.ndarray, uniform: np.ndarray) -> list[tuple[str, str, int]]:
+def _nulls(bench: Bench, measure: Measure, hits: list[np.ndarray]) -> list[tuple[str, str, int]]:
+    rerandomized, uniform, *hidden = hits
     if not bench.trial.controlled:
         return [("prognostic", "outcomes dealt at random", uniform[1])]
     scenario = f"{measure.name} {measure.shown(bench.uniform_effect):.3g} in everyone, no prognostic marker"
     return [
         ("predictive", "arms randomized anew, real outcomes", rerandomized[0]),
         ("predictive", scenario, uniform[0]),
+        *(("predictive", f"real risk; {cause}", each[0]) for cause, each in zip(HIDDEN, hidden, strict=True)),
         ("prognostic", scenario, uniform[1]),
     ]
 

@@ -6,64 +6,94 @@ from typing import Literal
 import numpy as np
 
 from ctibp.data.types import Trial
-from ctibp.evaluate.screen.budget import prior_shares
+from ctibp.evaluate.screen.contrasts import MIDDLE, Contrasts
+from ctibp.evaluate.screen.predictive import quick_verdict
 from ctibp.evaluate.screen.prognosis import fit_prognosis
-from ctibp.evaluate.screen.screen import Tests, Verdicts, run_tests
+from ctibp.evaluate.screen.screen import prognostic_tests
 from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
-from ctibp.simulation.outcomes import deal_outcomes, rerandomize
+from ctibp.simulation.designs import SCENARIOS
+from ctibp.simulation.outcomes import deal_outcomes, rerandomize, unmeasured
 
 UNIFORM_EFFECT = -np.log(0.6)  # a benefit, in units of the outcome's scale
 SMALLEST_SIDE = 0.2  # of the patients, for a column to define a planted subgroup
 TESTED_CELLS = 30_000  # beyond this, only the columns closest to a planted subgroup are tested
+SUMMED = 10  # columns that modify the effect together
+HIDDEN = {
+    "a random 30% do well whatever their risk": SCENARIOS["cure"],
+    "risk also varies for unmeasured reasons": SCENARIOS["frailty"],
+    "the drug helps a random 40%": SCENARIOS["responders"],
+}
 
 
 @dataclass(frozen=True)
 class Target:
-    """Where an effect is planted: a feature, or one of a family's columns, drawn anew in each trial."""
+    """Where an effect is planted: in a feature, or along some of a family's columns, drawn anew in each trial."""
 
     name: str
-    kind: Literal["feature", "column"]
+    kind: Literal["feature", "column", "middle", "crossover", "sum"]
     share: float  # of the patients who are in the subgroup, on average
     markers: np.ndarray  # to draw from
 
 
 @dataclass(frozen=True)
 class Bench:
-    markers: Markers
+    contrasts: Contrasts
     trial: Trial  # with the real arms and outcomes
     risk: np.ndarray  # (patients,) a linear predictor from the real outcomes, with the arms' difference taken out
     fdr: float
 
     @property
+    def markers(self) -> Markers:
+        return self.contrasts.markers
+
+    @property
     def uniform_effect(self) -> float:
-        outcome = outcome_of(self.trial)
-        return UNIFORM_EFFECT * outcome.benefit * outcome.scale
+        return UNIFORM_EFFECT * self._benefit
 
     def rerandomized(self, rng: np.random.Generator) -> tuple[bool, ...]:
         """Whether any predictive flag is raised when patients keep their outcomes but not their arms."""
-        return (self._any(self._tests(replace(self.trial, treated=self._new_arms(rng))).predictive),)
+        return (self._any_predictive(replace(self.trial, treated=self._new_arms(rng))),)
 
     def uniform(self, rng: np.random.Generator) -> tuple[bool, ...]:
         """Whether any predictive, and any prognostic, flag is raised when the arm alone matters."""
-        tests = self._tests(self._dealt(0 * self.risk, self.uniform_effect, rng))
-        return self._any(tests.predictive), self._any(tests.prognostic)
+        trial = self._dealt(0 * self.risk, self.uniform_effect, rng)
+        return self._any_predictive(trial), bool(self._prognostic(trial).any())
+
+    def hidden(self, cause: str, rng: np.random.Generator) -> tuple[bool, ...]:
+        """Whether any predictive flag is raised when markers tell of risk alone, and something that none tells of."""
+        design = HIDDEN[cause]
+        risk, drug = unmeasured(design, np.zeros(len(self.risk)), np.log(design.effect), rng)
+        harm = -np.sign(self._benefit)
+        return (self._any_predictive(self._dealt(self.risk + harm * risk, -self._benefit * drug, rng)),)
 
     def planted(self, target: Target, effect: float, rng: np.random.Generator) -> tuple[bool, ...]:
         """Whether the marker is flagged when the drug has this effect in its subgroup, and none outside.
 
-        In a single arm the subgroup then just does better, and the flag to look for is the prognostic one.
+        For a sum it is enough that the joint test fires. In a single arm the subgroup just does better, and the flag
+        to look for is the prognostic one.
         """
-        marker, controlled = int(rng.choice(target.markers)), self.trial.controlled
-        subgroup = rng.random(len(self.risk)) < self._chances(marker)
-        tests = self._tests(self._dealt(self.risk * controlled, effect * subgroup, rng), self._closest(marker))
-        return (bool((tests.predictive if controlled else tests.prognostic).q[self.markers.owner[marker]] <= self.fdr),)
+        drawn = rng.choice(target.markers, SUMMED if target.kind == "sum" else 1, replace=False)
+        owner, chances = self.markers.owner[drawn[0]], self._chances(target, drawn, rng)
+        drug = effect * (rng.random(len(chances)) < chances)
+        if not self.trial.controlled:
+            return (bool(self._prognostic(self._dealt(0 * self.risk, drug, rng))[owner]),)
+        masking = drug / outcome_of(self.trial).scale * self.trial.treated.mean() * (target.kind == "crossover")
+        tested = self.contrasts.among(self._closest(drawn))
+        level = self.fdr * tested.shares(tested.testable).sum()  # the others' share is not to be had
+        joint, flagged = quick_verdict(tested, outcome_of(self._dealt(self.risk - masking, drug, rng)), level)
+        return (joint if target.kind == "sum" else bool(flagged[owner]),)
 
-    def _tests(self, trial: Trial, only: np.ndarray | None = None) -> Tests:
-        return run_tests(self.markers, outcome_of(trial), only=only)
+    @property
+    def _benefit(self) -> float:
+        outcome = outcome_of(self.trial)
+        return outcome.benefit * outcome.scale
 
-    def _any(self, verdicts: Verdicts) -> bool:
-        return bool((verdicts.q <= self.fdr).any())
+    def _any_predictive(self, trial: Trial) -> bool:
+        return bool(quick_verdict(self.contrasts, outcome_of(trial), self.fdr)[1].any())
+
+    def _prognostic(self, trial: Trial) -> np.ndarray:
+        return prognostic_tests(self.markers, outcome_of(trial)).q <= self.fdr
 
     def _new_arms(self, rng: np.random.Generator) -> np.ndarray:
         return rerandomize(self.trial.treated, self.trial.strata, rng)
@@ -72,39 +102,57 @@ class Bench:
         treated = self._new_arms(rng)
         return replace(self.trial, treated=treated, endpoint=deal_outcomes(self.trial, risk, treated * drug, rng))
 
-    def _chances(self, marker: int) -> np.ndarray:
-        """Of being in the subgroup: a feature's membership, or the smaller side of a column's mean score."""
-        present, high = self.markers.present[:, marker], self.markers.values[:, marker] > 0
-        side = high if high[present].mean() <= 0.5 else ~high
-        if marker < len(self.markers.groups):
-            side = self.markers.groups[marker].membership
-        return np.where(present, side, side[present].mean())
+    def _chances(self, target: Target, drawn: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Of being in the subgroup. That of one column is the smaller side of its mean score."""
+        if target.kind == "sum":
+            return self.markers.values[:, drawn] @ rng.choice([-1, 1], len(drawn)) > 0
+        if target.kind in ("feature", "middle"):
+            side = (self.markers.middle if target.kind == "middle" else self.markers.group)(drawn[0]).membership
+        else:
+            side = np.where(self.markers.present[:, drawn[0]], self.markers.values[:, drawn[0]] > 0, np.nan)
+            side = side if np.nanmean(side) <= 0.5 else 1 - side
+        return np.where(np.isnan(side), np.nanmean(side), side)
 
-    def _closest(self, marker: int) -> np.ndarray:
+    def _closest(self, drawn: np.ndarray) -> np.ndarray:
         """Columns unrelated to the subgroup keep their share of the budget, but can be spared the test."""
         values, chosen = self.markers.values, self.markers.family == 0
-        closest_first = np.argsort(-np.abs(values[:, marker] @ values), kind="stable")
+        closest_first = np.argsort(-np.abs(values[:, drawn].T @ values).max(axis=0), kind="stable")
         chosen[closest_first[: TESTED_CELLS // len(values)]] = True
-        return chosen | (self.markers.owner == self.markers.owner[marker])
+        return chosen | np.isin(self.markers.owner, self.markers.owner[drawn])
 
 
 def make_bench(trial: Trial, markers: Markers, fdr: float) -> Bench:
-    arms, risk = outcome_of(trial).working_models()[0], np.empty(len(trial.treated))
-    risk[arms.order] = fit_prognosis(arms, markers, prior_shares(markers, markers.testable), trial.strata).linear
-    return Bench(markers, trial, risk, fdr)
+    arms, contrasts, risk = outcome_of(trial).working_models()[0], Contrasts(markers), np.empty(len(trial.treated))
+    risk[arms.order] = fit_prognosis(arms, contrasts, trial.strata).linear
+    return Bench(contrasts, trial, risk, fdr)
 
 
-def find_targets(markers: Markers) -> list[Target]:
+def find_targets(bench: Bench) -> list[Target]:
+    markers = bench.markers
     targets = [
         Target(group.name, "feature", float(np.nanmean(group.membership)), np.array([index]))
         for index, group in enumerate(markers.groups)
         if markers.testable[index]
     ]
     high = (markers.values > 0).sum(axis=0) / np.maximum(markers.counts, 1)
-    shares = np.minimum(high, 1 - high) * markers.testable
+    shares, columns = np.minimum(high, 1 - high) * markers.testable, []
     for family in np.unique(markers.family[markers.family > 0]):
         if len(usable := np.flatnonzero((markers.family == family) & (shares >= SMALLEST_SIDE))):
             block = markers.measurements.columns[markers.column[usable[0]]].block
             name = f"one column of {block}" if block else "one column"
-            targets.append(Target(name, "column", float(shares[usable].mean()), usable))
+            columns.append(Target(name, "column", float(shares[usable].mean()), usable))
+    return (
+        targets + columns + (_other_shapes(bench.contrasts, columns[0]) if columns and bench.trial.controlled else [])
+    )
+
+
+def _other_shapes(contrasts: Contrasts, column: Target) -> list[Target]:
+    targets = [replace(column, name=f"{column.name}, with no trend in the pooled arms", kind="crossover")]
+    if len(bent := np.intersect1d(column.markers, contrasts.marker[contrasts.shape == MIDDLE])):
+        share = float((contrasts.markers.parts(bent) == 1).sum() / contrasts.markers.counts[bent].sum())
+        targets.append(Target(f"the middle of {column.name}", "middle", share, bent))
+    if len(column.markers) >= SUMMED:
+        targets.append(
+            Target(column.name.replace("one column", f"a sum of {SUMMED} columns"), "sum", 0.5, column.markers)
+        )
     return targets

@@ -57,10 +57,9 @@ def analyse(
     entries = [each._replace(group=each.group.of_patients(question.rows)) for each in found.forest_entries(drawn)]
 
     overall, on_treatment = outcome.panel(EVERYONE), (features["kind"] == "treatment").any()
-    summary = _trial_facts(outcome, overall) | found.summary() | definition(chosen)
+    summary = _trial_facts(outcome, overall) | found.summary(tests.heterogeneity_p) | definition(chosen)
     later = on_treatment_table(outcome, fdr)
     summary |= {
-        "heterogeneity_p": tests.heterogeneity_p,
         "landmark": outcome.landmark_facts() if on_treatment else None,
         "on_treatment": on_treatment_facts(later),
     }

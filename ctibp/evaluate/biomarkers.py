@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ctibp.data.types import Measurements
+from ctibp.evaluate.screen.contrasts import MIDDLE, SHAPES
 from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.subgroups.effects import effect_columns, effect_notes, prognosis_columns, prognostic_slopes
 from ctibp.features.groups import INSIDE, RANKED
@@ -35,6 +36,7 @@ def column_table(
     flags = {flag: each.any(axis=1) for flag, each in sources.items()}
     evidence = {f"{flag}_evidence": _listed(each) for flag, each in sources.items()}
     table = tests.drop(columns=["level", "prognostic_level", "note"]).join(effects)
+    table.loc[flags["predictive"], "withheld"] = ""  # its feature has passed the guards
     table["type"] = [column.type for column in markers.measurements.columns]
     return table.assign(**flags, **evidence, evidence=_listed(sources["prognostic"] | sources["predictive"]))
 
@@ -62,6 +64,11 @@ def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: 
     tasks = ((markers.scores(chunk), *markers.sides(chunk)) for chunk in markers.chunks() or [slice(0)])
     found = np.hstack(list(executor.map(partial(_fit_chunk, outcome.without_columns()), tasks)))
     split, sloped = markers.of_levels(tests["level"]), markers.of_levels(tests["prognostic_level"])
+    subgroup = np.array([inside for inside, _ in markers.side_names(split)], dtype=object)
+    for row in np.flatnonzero(tests["predictive_shape"] == SHAPES[MIDDLE]):
+        middle = markers.middle(split[row])
+        found[6:, split[row] - first] = _of_sides(outcome, *(mask[:, None] for mask in middle.masks))[:, 0]
+        subgroup[row] = middle.sides[0]
     inside, outside = Estimate(*found[6:8]), Estimate(*found[8:10])
     names = [name for side in INSIDE for name in outcome.counts(outcome.everyone, f"{{}}_{side}")]
     numbers = dict(zip(names, found[10:], strict=True)) | effect_columns(outcome, inside, outside)
@@ -73,7 +80,7 @@ def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: 
     reasons = zip(markers.varies[split], no_slope.tolist(), no_effect, strict=True)
     return pd.DataFrame(table).assign(
         marker=split,
-        subgroup=np.array([inside for inside, _ in markers.side_names(split)], dtype=object),
+        subgroup=subgroup,
         note=[notes(*parts) if varies else "" for varies, *parts in reasons],
     )
 
@@ -81,8 +88,12 @@ def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: 
 def _fit_chunk(outcome: Outcome, task: tuple[np.ndarray, np.ndarray, np.ndarray]) -> np.ndarray:
     """Six rows of slopes, four of the drug's effects, and then the counts."""
     scores, *sides = task
+    return np.vstack([*prognostic_slopes(outcome, scores), _of_sides(outcome, *sides)])
+
+
+def _of_sides(outcome: Outcome, *sides: np.ndarray) -> np.ndarray:
     counts = (count for side in sides for count in outcome.counts(side).values())
-    return np.vstack([*prognostic_slopes(outcome, scores), *map(outcome.drug_effects, sides), *counts])
+    return np.vstack([*map(outcome.drug_effects, sides), *counts])
 
 
 def _prognosis(outcome: Outcome, markers: Markers, slopes: np.ndarray, shown: np.ndarray) -> dict[str, np.ndarray]:
@@ -113,6 +124,8 @@ def _carriers(tests: pd.DataFrame, signature: pd.DataFrame, flag: str, direction
     own = tests.iloc[rows]
     tested_level = own["level" if flag == "predictive" else "prognostic_level"].to_numpy()
     same_marker = (tested_level == "") | (tested_level == signature["level"].to_numpy())
+    if flag == "predictive":
+        same_marker &= (own["predictive_shape"] != SHAPES[MIDDLE]).to_numpy()
     agrees = same_marker & (own[f"{flag}_z"].to_numpy() * signature["effect"].to_numpy() * direction > 0)
     return rows[benjamini_hochberg(np.where(agrees, own[f"{flag}_p"], 1.0)) <= fdr]
 

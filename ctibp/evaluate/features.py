@@ -12,6 +12,7 @@ from ctibp.features.groups import Group
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import notes
 
+TEXTS = ["predictive_shape", "withheld"]
 NO_COMPARATOR = "formed on treatment, so it has no randomized comparator and no {} for the drug"
 
 
@@ -19,7 +20,8 @@ def feature_results(outcome: Outcome, features: Sequence[Group], tests: pd.DataF
     """The global ones come first, with a row of `tests` each."""
     table = group_table(outcome, [feature for feature in features if feature.kind == "global"])
     table["note"] = np.array([notes(*pair) for pair in zip(tests["note"], table["note"], strict=True)], dtype=object)
-    table = table.join(tests.drop(columns=["feature", "n", "note"]).astype(float)).reindex(range(len(features)))
+    table = table.join(tests.drop(columns=["feature", "n", "note"])).reindex(range(len(features)))
+    table[TEXTS] = table[TEXTS].astype(object).where(table[TEXTS].notna(), "")
     table[[*outcome.measure.interval("landmark_{}", 0, 0), "landmark_p"]] = np.nan
     for row, feature in enumerate(features):
         if feature.kind == "treatment":

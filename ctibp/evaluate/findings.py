@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ctibp.evaluate.screen.contrasts import MIDDLE, SHAPES
 from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.study import Study
 from ctibp.evaluate.subgroups.choice import first_findings
@@ -13,6 +14,8 @@ from ctibp.evaluate.subgroups.forest import Entry
 from ctibp.features.groups import Group
 
 MOST_FLAGGED, MOST_LEADING = 6, 5  # columns with curves, and other columns in the forest plot
+MOST_CARRIERS, LEAST_CARRIED = 8, 0.2  # of the joint test; and of the largest share
+JOINT = ["predictive", "withheld", "heterogeneity_share"]
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,10 @@ class Findings:
         return [
             *(Entry(*each) for each in declared),
             *(self._entry(group, row) for group, row in features),
-            *(self._entry(self.study.markers.group(row["marker"]), row) for row in columns.to_dict("records")),
+            *(self._entry(self._split(row), row) for row in columns.to_dict("records")),
         ]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, heterogeneity_p: float) -> dict[str, Any]:
         flagged = {
             flag: {
                 "subgroups": list(self.subgroups["subgroup"][self.subgroups[flag]]),
@@ -67,7 +70,19 @@ class Findings:
             "features": self.features["predictive_p"].count(),
             "columns": self.columns["predictive_p"].count(),
         }
-        return {"fdr": self.fdr, "tests": tests, "flagged": flagged}
+        joint = {"heterogeneity_p": heterogeneity_p, "heterogeneity": self._heterogeneity(heterogeneity_p <= self.fdr)}
+        return {"fdr": self.fdr, "tests": tests, "flagged": flagged} | joint
+
+    def _heterogeneity(self, found: bool) -> dict[str, Any]:
+        """Which markers carry the joint test, and which flags the guards withheld."""
+        explored = pd.concat([self.features.set_index("feature")[JOINT], self.columns.set_index("column")[JOINT]])
+        shares = explored["heterogeneity_share"].nlargest(MOST_CARRIERS)
+        reasons = pd.concat([self.subgroups.set_index("subgroup")["withheld"], explored["withheld"]])
+        return {
+            "joint_only": found and not explored["predictive"].any(),
+            "carriers": list(shares.index[shares >= LEAST_CARRIED * shares.max()]) * found,
+            "withheld": reasons[reasons != ""].to_dict(),
+        }
 
     def _flagged(self, flag: str) -> list[Group]:
         subgroups = [
@@ -81,7 +96,11 @@ class Findings:
         evidence = self.columns[f"{flag}_evidence"]
         rows = self.columns[evidence.eq("direct") if alone else self.columns[f"{flag}_q"] <= self.fdr]
         leading = rows.nsmallest(MOST_FLAGGED, [f"{flag}_q", f"{flag}_p"])
-        return [self.study.markers.group(marker) for marker in leading["marker"]]
+        return [self._split(row) for row in leading.to_dict("records")]
+
+    def _split(self, row: dict[str, Any]) -> Group:
+        markers = self.study.markers
+        return (markers.middle if row["predictive_shape"] == SHAPES[MIDDLE] else markers.group)(row["marker"])
 
     def _entry(self, group: Group, row: dict[str, Any]) -> Entry:
         shrunken = row["shrunken_inside"], row["shrunken_outside"]

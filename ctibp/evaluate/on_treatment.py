@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ctibp.evaluate.screen.statistics import marker_statistics
+from ctibp.evaluate.screen.prognostic import prognostic_z
 from ctibp.evaluate.screen.tails import coin_tail
 from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.features.markers import Markers
@@ -131,11 +131,6 @@ def _from_landmark(markers: Markers, scores: np.ndarray, outcome: Outcome, arm: 
         f"landmark_z_{ARMS[arm]}": z,
         f"landmark_p_{ARMS[arm]}": two_sided(z),
     }
-
-
-def prognostic_z(markers: Markers, outcome: Outcome) -> np.ndarray:
-    prior = np.full(len(markers.owner), 1 / len(markers.owner))
-    return marker_statistics(markers, outcome, prior, markers.testable, keep_parts=False).prognostic
 
 
 def q_values(p: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ import pandas as pd
 from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import Binary
 from ctibp.data.types import Trial
-from ctibp.evaluate.on_treatment import PER_DEVIATION, prognostic_z, q_values
+from ctibp.evaluate.on_treatment import PER_DEVIATION, q_values
+from ctibp.evaluate.screen.prognostic import prognostic_z
 from ctibp.features.markers import Markers
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.outcomes.kinds import outcome_of

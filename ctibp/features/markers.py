@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ctibp.work import chunks
 WIDE = 1000  # a glob of more columns is an omics panel, which is summarised and never listed whole
 FEWEST_DIFFERING = 5  # patients who must differ from the rest, for a marker to be tested
 CACHED_CELLS = 1 << 16
+ENDS = "either end"  # the outside of a column's middle
 
 
 class Markers:
@@ -29,7 +31,8 @@ class Markers:
         self.groups: tuple[Group, ...] = ()
         self.column, self.level = _lay_out(measurements.columns)  # a group has neither: -1 and RANKED
         self.family = _families(measurements.columns)[self.column]  # 0 for groups
-        self.cut = round_cuts(measurements.values)  # (columns,) a round value at which the patients split most evenly
+        self.cut = _cuts(measurements.values, 0.5)  # (columns,) a round value at which the patients split most evenly
+        self.quartiles = _quartiles(measurements)  # (2, columns) round values too; NaN in a wide glob
         scores = np.empty((len(measurements.values), len(self.column)), order="F")
         for chunk in chunks(*scores.T.shape):
             scores[:, chunk] = self._column_scores(chunk)
@@ -118,6 +121,21 @@ class Markers:
         sides = self.side_names(np.array([marker]))[0]
         return Split(self.measurements.columns[column].name, "column", sides, level, cut).applied(self.measurements, {})
 
+    def parts(self, markers: np.ndarray) -> np.ndarray:
+        """(patients, markers) 0, 1 or 2 for the low end, the middle or the high end of ordered columns; or NaN."""
+        cells, columns = self.measurements, self.column[markers]
+        low, high = (
+            is_inside(cells.values[:, columns], cells.bounds[:, columns], RANKED, cuts[columns])
+            for cuts in self.quartiles
+        )
+        return low + high
+
+    def middle(self, marker: int) -> Group:
+        """The middle half of an ordered column, against both ends."""
+        column = self.column[marker]
+        split = _middle(self.measurements.columns[column], *self.quartiles[:, column].tolist())
+        return split.applied(self.measurements, {})
+
     def _column_scores(self, chunk: slice) -> np.ndarray:
         scores, ranked = self._raw(self.measurements, chunk), self.level[chunk] == RANKED
         scores[:, ranked] = normal_scores(scores[:, ranked])
@@ -177,9 +195,23 @@ def split_named(column: Column, inside: str) -> Split:
     if column.type == "categorical":
         level = column.levels.index(inside)
         return Split(column.name, "column", side_names(column, level, 0.0), level)
-    cuts = np.arange(len(column.levels) - 1.0).tolist() if column.levels else [float(inside.removeprefix("above "))]
-    cut = next(cut for cut in cuts if not column.levels or side_names(column, RANKED, cut)[0] == inside)
+    if column.levels:
+        cuts = np.arange(len(column.levels) - 1.0).tolist()
+        splits = (*(_above(column, cut) for cut in cuts), *(_middle(column, *pair) for pair in combinations(cuts, 2)))
+        return next(split for split in splits if split.sides[0] == inside)
+    low, *high = map(float, inside.removeprefix("above ").split(" up to "))
+    return _middle(column, low, *high) if high else _above(column, low)
+
+
+def _above(column: Column, cut: float) -> Split:
     return Split(column.name, "column", side_names(column, RANKED, cut), RANKED, cut)
+
+
+def _middle(column: Column, low: float, high: float) -> Split:
+    name = f"above {as_text(low)} up to {as_text(high)}"
+    if levels := column.levels[int(low) + 1 : int(high) + 1]:
+        name = levels[0] if len(levels) == 1 else f"{levels[0]} to {levels[-1]}"
+    return Split(column.name, "column", (name, ENDS), RANKED, low, high)
 
 
 def _lay_out(columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
@@ -197,7 +229,13 @@ def _families(columns: Sequence[Column]) -> np.ndarray:
     return np.array([blocks.setdefault(column.block, len(blocks) + 1) for column in columns], dtype=int)
 
 
-def round_cuts(values: np.ndarray, below: float = 0.5) -> np.ndarray:
+def _quartiles(measurements: Measurements) -> np.ndarray:
+    quartiles, listed = np.full((2, len(measurements.columns)), np.nan), wide_blocks(measurements.columns) == 0
+    quartiles[:, listed] = [_cuts(measurements.values[:, listed], below) for below in (0.25, 0.75)]
+    return quartiles
+
+
+def _cuts(values: np.ndarray, below: float) -> np.ndarray:
     """For each column, a round value that as nearly as possible this share of the patients do not exceed."""
     gaps = np.full((2, values.shape[1]), np.nan)
     for chunk in chunks(*values.T.shape) if len(values) > 1 else ():

@@ -11,7 +11,7 @@ import numpy as np
 from ctibp.stats.newton import maximise_each
 
 NEWTON_STEPS = 4
-CLOSE_ENOUGH = 1.0  # in standard errors; one linear step covers the rest
+CLOSE_ENOUGH = 2.5  # in standard errors; one linear step covers the rest
 LONGEST_STEP = 3.0  # in the linear predictor, for any one patient
 
 
@@ -67,6 +67,13 @@ class WorkingModel(ABC):
     @abstractmethod
     def shortfall(self) -> np.ndarray:
         """(2, models) the share of the residuals' variance that is left after fitting each arm's baseline."""
+
+    def residuals_by_reach(self) -> np.ndarray | None:
+        """(patients,) `residuals`, each part weighted by the treated arm's share of what is seen that far along.
+
+        None if every outcome is seen in full.
+        """
+        return None
 
 
 class Slope(NamedTuple):

@@ -70,6 +70,8 @@ def _keys(measure: Measure) -> dict[str, str | None]:
 SIDES, ARMS, TESTS = ("inside", "outside"), ("control", "treated"), ("prognostic", "predictive")
 COUNTS = numbers(*each(["patients_*", "{events}_*"], *SIDES))
 EFFECTS = estimates(*each(["{effect}_*"], *SIDES)) | numbers(*each(["shrunken_*"], *SIDES))
+EFFECTS |= numbers(*each(["shrunken_*_error"], *SIDES, "interaction"))
+JOINT = text("predictive_shape", "withheld") | numbers("heterogeneity_share")
 GAINS = estimates(*each(["{gain}_*"], *SIDES))
 IN_EACH_ARM = estimates(*each(["prognostic_{effect}_*"], *ARMS))
 SERIES = numbers("size", "{events}") | estimates("{typical}") | text("note")
@@ -111,6 +113,7 @@ SCHEMAS = {
         | GAINS
         | numbers("interaction_p", "interaction_adjusted_p")
         | flags("predictive")
+        | text("withheld")
         | estimates("prognostic_effect", *each(["prognostic_effect_*"], *ARMS))
         | numbers("prognostic_p", "prognostic_adjusted_p")
         | flags("prognostic")
@@ -121,6 +124,7 @@ SCHEMAS = {
         | numbers(*each(["*_p", "*_q"], *TESTS))
         | flags(*TESTS)
         | numbers("support")
+        | JOINT
         | COUNTS
         | EFFECTS
         | GAINS
@@ -136,6 +140,7 @@ SCHEMAS = {
         | flags(*TESTS)
         | text("evidence", *each(["*_evidence"], *TESTS))
         | numbers("support")
+        | JOINT
         | estimates("prognostic_{effect}")
         | text("prognostic_contrast", "subgroup")
         | COUNTS

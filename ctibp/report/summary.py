@@ -33,6 +33,12 @@ class _Flagged(_Part):
     columns: int
 
 
+class _Heterogeneity(_Part):
+    joint_only: bool
+    carriers: list[str]
+    withheld: dict[str, str]
+
+
 class _Flow(_Part):
     exported: int
     fitted: int
@@ -63,6 +69,7 @@ class Summary(_Part):
     arms: dict[Literal["control", "treated"], Estimates] | None = None
     overall: Estimates | None = None
     heterogeneity_p: float | None
+    heterogeneity: _Heterogeneity | None = None
     fdr: float | None = None
     tests: dict[Literal["subgroups", "features", "columns"], int] | None = None
     flagged: dict[Literal["prognostic", "predictive"], _Flagged] | None = None

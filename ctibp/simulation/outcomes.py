@@ -6,10 +6,13 @@ import numpy as np
 
 from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
 from ctibp.data.types import Trial
+from ctibp.simulation.designs import Design
 from ctibp.stats.groups import Groups
 
 MEDIAN_MONTHS = 4.0  # at a log hazard of zero
 WEIBULL_SHAPE = 1.2
+CURED = -30.0  # a log hazard
+DROPOUT = (0.4, 0.05)  # hazards against that of the event, in controls at x = 0 and in the treated
 
 
 def randomize(strata: np.ndarray, allocation: float, rng: np.random.Generator) -> np.ndarray:
@@ -24,6 +27,32 @@ def randomize(strata: np.ndarray, allocation: float, rng: np.random.Generator) -
 def event_times(log_hazard: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     cumulative_hazard = rng.exponential(size=len(log_hazard)) * np.exp(-log_hazard)
     return MEDIAN_MONTHS * (cumulative_hazard / np.log(2)) ** (1 / WEIBULL_SHAPE)
+
+
+def unmeasured(
+    design: Design, risk: np.ndarray, drug: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log hazards and the drug's log hazard ratios, with what no column tells of."""
+    if design.responders < 1:
+        drug = drug * (rng.random(len(risk)) < design.responders)
+    if design.frailty:
+        risk = risk + np.log(rng.gamma(1 / design.frailty, design.frailty, len(risk)))
+    if design.cured:
+        risk = risk + CURED * (rng.permutation(len(risk)) < design.cured * len(risk))
+    return risk, drug
+
+
+def draw_endpoint(
+    design: Design, risk: np.ndarray, drug: np.ndarray, x: np.ndarray, treated: np.ndarray, rng: np.random.Generator
+) -> TimeToEvent:
+    """From the log hazards without the drug and its log hazard ratios."""
+    risk, drug = unmeasured(design, risk, drug, rng)
+    times = event_times(risk + treated * drug, rng)
+    endpoint = follow_up(times, design.event_share, rng)
+    if design.dropout:
+        left = np.round(event_times(np.where(treated, np.log(DROPOUT[1]), np.log(DROPOUT[0]) + x), rng), 3)
+        return replace(endpoint, time=np.minimum(endpoint.time, left), event=endpoint.event & (endpoint.time <= left))
+    return endpoint
 
 
 def follow_up(times: np.ndarray, event_share: float, rng: np.random.Generator) -> TimeToEvent:

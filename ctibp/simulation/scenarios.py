@@ -1,15 +1,15 @@
 """Trials with known truth."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
 
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.types import Column, Measurements, Trial
-from ctibp.simulation import clinic
+from ctibp.simulation import blocks, clinic
 from ctibp.simulation.designs import Design, design_of
-from ctibp.simulation.outcomes import event_times, follow_up, randomize
+from ctibp.simulation.outcomes import draw_endpoint, randomize
 
 PREVALENCE = (0.30, 0.45)
 EXPOSURE_HAZARD_RATIO = 0.6  # members of the treatment feature against other treated patients
@@ -29,10 +29,17 @@ class Simulated:
     predictive_columns: tuple[str, ...]  # those that go with the drug's effect
     prognostic_columns: tuple[str, ...]  # those that go with the controls' hazard
     risk: np.ndarray  # (patients,) log hazard without the drug
+    drug: np.ndarray  # (patients,) its log hazard ratio, in those who respond
 
     @property
     def endpoint(self) -> TimeToEvent:
         return cast(TimeToEvent, self.trial.endpoint)
+
+    def redrawn(self, rng: np.random.Generator) -> Trial:
+        """The same patients with new arms and outcomes. For designs with no column on treatment."""
+        treated = randomize(self.trial.strata, self.design.allocation, rng)
+        endpoint = draw_endpoint(self.design, self.risk, self.drug, self.trial.measurements.values[:, 0], treated, rng)
+        return replace(self.trial, treated=treated, endpoint=endpoint)
 
 
 @dataclass
@@ -40,7 +47,7 @@ class _Patients:
     """Patients before randomization."""
 
     measurements: Measurements
-    subgroup: np.ndarray
+    subgroup: np.ndarray  # or how far along a sum each is
     risk: np.ndarray
     predictive: tuple[str, ...]
     prognostic: tuple[str, ...]
@@ -52,23 +59,23 @@ def simulate(scenario: str = "reference", *, seed: int = 1, **changes: Any) -> S
     """Draw a trial. `changes` are fields of `Design`; one that is None keeps the scenario's value."""
     design = design_of(scenario, **changes)
     rng = np.random.default_rng([seed, *b"simulate"])
-    cohort = _independent_cohort(design, rng) if design.subgroup == "corner" else _clinical_cohort(design, rng)
+    cohort = COHORTS.get(design.subgroup, _block_cohort)(design, rng)
     strata = np.zeros(design.patients, dtype=np.int64)
     if design.stratified:
         strata += _column(cohort.measurements, STRATUM).astype(np.int64)
     treated = randomize(strata, design.allocation, rng)
     uniform = design.elsewhere in (None, design.effect)
-    drug = np.log(np.where(cohort.subgroup, design.effect, design.elsewhere or design.effect))
+    elsewhere, subgroup = design.elsewhere or design.effect, cohort.subgroup > 0
+    drug = np.log(elsewhere) + np.log(design.effect / elsewhere) * cohort.subgroup
+    risk = cohort.risk + np.log(design.untreated) * subgroup
     if design.on_treatment or design.treatment_feature:
         drug += _add_on_treatment(cohort, design, treated, rng)
     _lose_cells(cohort.measurements, design.missing, rng)
-    endpoint = follow_up(event_times(cohort.risk + treated * drug, rng), design.event_share, rng)
+    endpoint = draw_endpoint(design, risk, drug, cohort.measurements.values[:, 0], treated, rng)
     patients = tuple(f"SIM-{number:06d}" for number in range(1, design.patients + 1))
     trial = Trial(patients, treated, ("Placebo", "Drug"), endpoint, strata, cohort.measurements)
     predictive = () if uniform else cohort.predictive
-    return Simulated(
-        trial, design, cohort.truth, cohort.carriers, cohort.subgroup, predictive, cohort.prognostic, cohort.risk
-    )
+    return Simulated(trial, design, cohort.truth, cohort.carriers, subgroup, predictive, cohort.prognostic, risk, drug)
 
 
 def _clinical_cohort(design: Design, rng: np.random.Generator) -> _Patients:
@@ -98,6 +105,20 @@ def _independent_cohort(design: Design, rng: np.random.Generator) -> _Patients:
     names = tuple(column.name for column in columns[:20])
     risk = values[:, :5].sum(axis=1) - values[:, 5:10].sum(axis=1)
     return _Patients(_exact(columns, values), values[:, 16:20].min(axis=1) >= -1, risk, names[16:], names[:10])
+
+
+def _block_cohort(design: Design, rng: np.random.Generator) -> _Patients:
+    latent = blocks.draw(design.patients, rng)
+    genes = rng.standard_normal((design.patients, design.wide_columns))
+    measurements = _exact(
+        (*blocks.COLUMNS, *_wide_columns(design)), np.hstack([blocks.measure(latent), genes]).round(4)
+    )
+    benefit, predictive = blocks.benefit(design.subgroup, latent)
+    risk, prognostic = blocks.risk(design.slopes, latent)
+    return _Patients(measurements, benefit, risk, predictive, prognostic + predictive * (design.untreated != 1))
+
+
+COHORTS = {"feature": _clinical_cohort, "mutation": _clinical_cohort, "corner": _independent_cohort}
 
 
 def _members(patients: int, rng: np.random.Generator) -> np.ndarray:

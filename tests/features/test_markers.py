@@ -79,6 +79,19 @@ def test_other_patients_get_the_scores_of_the_first_whoever_comes_with_them():
     assert markers.applied(beyond).values[-1, 0] == markers.values[:, 0].max()
 
 
+def test_a_middle_comes_back_from_its_name():
+    values = np.column_stack([np.arange(1.0, 41), np.arange(40) % 4, np.arange(40) % 3])
+    columns = Column("age", "real"), Column("stage", "ordinal", tuple("ABCD")), Column("ecog", "ordinal", tuple("012"))
+    cells = Measurements(columns, values, np.zeros(values.shape, dtype=np.int8))
+    middles = [Markers(cells).middle(marker) for marker in range(3)]
+    assert [middle.sides[0] for middle in middles] == ["above 10 up to 30", "B to C", "1"]
+    assert [middle.membership.sum() for middle in middles] == [20, 20, 13]
+    for column, middle in zip(columns, middles, strict=True):
+        np.testing.assert_array_equal(
+            split_named(column, middle.sides[0]).applied(cells, {}).membership, middle.membership
+        )
+
+
 def test_a_split_comes_back_from_its_name():
     cells = mixed_cells()
     markers = Markers(cells)

@@ -88,7 +88,7 @@ def test_shrinking_removes_noise_and_keeps_a_clear_interaction():
     error = np.full(2000, 0.25)
     inside, outside = rng.normal(-0.2, 0.25, (2, 2000))
     inside[:2], outside[:2] = [-1.7, np.nan], 0.8
-    shrunken = np.array(shrink(Estimate(inside, error), Estimate(outside, error)))
+    shrunken = np.array(shrink(Estimate(inside, error), Estimate(outside, error)))[:2, 0]
     differences = shrunken[0] - shrunken[1]
     assert -2.5 < differences[0] < -1.6
     assert np.isnan(shrunken[:, 1]).all()

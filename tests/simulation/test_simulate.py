@@ -39,7 +39,7 @@ def test_the_files_load_as_the_trial_that_was_simulated(scenario, tmp_path):
     np.testing.assert_array_equal(loaded.treated, expected.treated)
     np.testing.assert_array_equal(pd.read_csv(tmp_path / "truth.csv").subgroup, simulated.subgroup)
     truth = json.loads((tmp_path / "truth.json").read_text())
-    assert bool(truth["predictive_columns"]) == (scenario != "null")
+    assert bool(truth["predictive_columns"]) == (SCENARIOS[scenario].elsewhere is not None)
 
 
 def test_the_sample_is_what_the_command_writes(tmp_path):

@@ -61,8 +61,8 @@ def shrunken_among(own: Contrast, peers: np.ndarray, scale: float) -> Contrast:
     """`peers` are the z-values of the other groups from which it was picked."""
     differences = np.append(own.difference, peers * own.error)
     errors, nothing = np.full(len(differences), own.error), np.zeros(len(differences))
-    kept = shrink(Estimate(differences, errors), Estimate(nothing, nothing), scale)[0][0]
-    return _pulled(own, divide(abs(kept), abs(own.difference), 0.0), 1.0)
+    kept = shrink(Estimate(differences, errors), Estimate(nothing, nothing), scale).interaction
+    return _pulled(own, divide(abs(kept.estimate[0]), abs(own.difference), 0.0), kept.error[0] / own.error)
 
 
 def shrunken_like(own: Contrast, parent: Finding) -> Contrast:

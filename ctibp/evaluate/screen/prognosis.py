@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctibp.features.markers import Markers
+from ctibp.evaluate.screen.contrasts import Contrasts
 from ctibp.outcomes.working import Arms
 from ctibp.stats.newton import maximise
 
@@ -15,45 +15,42 @@ MISSING_GAP, MISSING_GAP_Z = 0.05, 2.5  # between the arms' shares of missing ce
 
 
 class Prognosis(NamedTuple):
-    design: np.ndarray  # (patients, terms) in the arms' order
-    slopes: np.ndarray  # (terms,)
-    trend: np.ndarray  # (markers,) z of each marker's slope in the pooled arms, given the model's other terms
-
-    @property
-    def linear(self) -> np.ndarray:
-        return self.design @ self.slopes
-
-    def with_modifier(self, arms: Arms, x: np.ndarray) -> "Prognosis":
-        """The model with a slope for this marker in each arm."""
-        design = np.column_stack([self.design, x * arms.treated, x * ~arms.treated])
-        return Prognosis(design, _refit(arms, design, np.append(self.slopes, [0, 0]))[0], self.trend)
+    linear: np.ndarray  # (patients,) the risk score, in the arms' order
+    trend: np.ndarray  # (contrasts,) z of each one's slope in the pooled arms: alone or adjusted, whichever is larger
+    left_over: np.ndarray  # (contrasts,) z of the slope that the risk score leaves unexplained
+    in_model: np.ndarray  # (contrasts,) mask: its owner has a term
 
 
-def fit_prognosis(arms: Arms, markers: Markers, prior: np.ndarray, strata: np.ndarray) -> Prognosis:
-    """A regression with a baseline for each arm, built one term at a time.
+def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Prognosis:
+    """A regression with a baseline for each arm, by forward selection.
 
-    A marker enters when its likelihood ratio outweighs its `prior` share. Large strata may enter too.
+    A contrast enters when its likelihood ratio outweighs its prior share. Large strata may enter too.
     """
-    indicators = _largest_strata(strata)
-    usable = prior * _missing_alike(markers.present, arms)
+    prior, indicators = contrasts.shares(contrasts.testable), _largest_strata(strata)
+    usable = prior * _missing_alike(contrasts.present, arms)
     with np.errstate(divide="ignore"):
         hurdle = -2 * np.log(np.r_[usable, np.full(indicators.shape[1], 1 / MOST_TERMS)])
     most = min(MOST_TERMS, arms.cases(np.ones((len(strata), 1))).sum() // CASES_PER_TERM)
+
+    def score_tests(linear: np.ndarray) -> np.ndarray:
+        model, residuals = arms.model(linear), np.empty(len(strata))
+        residuals[arms.order] = model.residuals[:, 0] / np.sqrt(max(model.variation().sum(), 1))
+        return np.r_[residuals @ contrasts.values, residuals @ indicators]
+
     design, slopes, errors = np.empty((len(strata), 0)), np.empty(0), np.empty(0)
     chosen: list[int] = []
-    residuals = np.empty(len(strata))
-    while True:
-        model = arms.model(design @ slopes)
-        residuals[arms.order] = model.residuals[:, 0]
-        z = np.r_[residuals @ markers.values, residuals @ indicators] / np.sqrt(max(model.variation().sum(), 1))
-        gain = z * z - hurdle
-        gain[chosen], z[chosen] = 0, slopes / errors
-        if not (gain > 0).any() or len(chosen) >= most:
-            return Prognosis(design, slopes, z[: len(prior)])
-        chosen.append(best := int(np.argmax(gain)))
-        term = markers.values[:, best] if best < len(prior) else indicators[:, best - len(prior)]
-        design = np.column_stack([design, term[arms.order]])
+    alone = z = score_tests(design @ slopes)
+    while len(chosen) < most and (z * z > hurdle).any():
+        chosen.append(best := int(np.argmax(z * z - hurdle)))
+        term = contrasts.values[:, best] if best < len(prior) else indicators[:, best - len(prior)]
+        design, hurdle[best] = np.column_stack([design, term[arms.order]]), np.inf
         slopes, errors = _refit(arms, design, np.append(slopes, 0))
+        z = score_tests(design @ slopes)
+    adjusted = z.copy()
+    adjusted[chosen] = slopes / errors
+    trend = np.where(np.abs(adjusted) > np.abs(alone), adjusted, alone)
+    in_model = np.isin(contrasts.owner, contrasts.owner[[term for term in chosen if term < len(prior)]])
+    return Prognosis(design @ slopes, trend[: len(prior)], z[: len(prior)], in_model)
 
 
 def _refit(arms: Arms, design: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

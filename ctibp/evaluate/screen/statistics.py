@@ -1,147 +1,126 @@
-"""The prognostic and the predictive test of each marker, among the patients who have it."""
+"""The score statistic for the interaction of each contrast with the arm, among the patients who have it."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
-from ctibp.evaluate.screen.prognosis import Prognosis, fit_prognosis
-from ctibp.evaluate.screen.tails import coin_tail
-from ctibp.features.markers import Markers
-from ctibp.outcomes.outcome import Outcome
-from ctibp.outcomes.working import Arms, WorkingModel, common_slope
+from ctibp.evaluate.screen.tails import coin_tail, deviate
+from ctibp.outcomes.working import Arms, common_slope
 from ctibp.stats.estimates import divide
-from ctibp.stats.groups import Groups, pool_small
+from ctibp.stats.groups import Groups
 from ctibp.work import chunks
 
-CHUNK_CELLS = 1 << 15  # small enough to stay in the processor's cache
+CHUNK_CELLS = 1 << 16  # small enough to stay in the processor's cache
 FEWEST_CASES = 5  # such as events, among those who have the marker
 FEWEST_CASES_IN_ARM = 2
 ROUNDING = 1e-9  # a standard error below this is zero
-SYMMETRIC = 0.05  # skewness
 FREEDOM = 0.75  # degrees for each patient, set on simulated null markers down to p = 0.00001
 SMALL_TRIAL = 120  # patients; below this the residuals' shortfall already covers part of that
-MOST_MODIFIERS = 3
-PLAIN_MODIFIER = 0.01  # a p-value, over the marker's share of the budget
-RELATED = 0.2  # markers this correlated with a modifier keep their own test
 SMALLEST_STRATUM = 10  # smaller ones are pooled, since each stratum costs one patient's information
+NUDGE = 0.01  # of the risk score, for a derivative
 
 
-class Statistics(NamedTuple):
-    """Normal deviates of the p-values; their signs are as in `Screen`."""
+class Interactions(NamedTuple):
+    """Arrays are (contrasts,) and NaN where there is no test. Signs are as in `Screen`."""
 
-    prognostic: np.ndarray  # (markers,) NaN if it cannot be tested
-    predictive: np.ndarray
-    trend: np.ndarray  # as in `Prognosis`
-    parts: np.ndarray  # (patients, markers) of the predictive statistic; no rows unless asked for
+    z: np.ndarray
+    # What z gains from a unit in the log of the ratio of the arms' prognostic slopes: through the risk score, and
+    # through the contrast's slope beyond it.
+    through_risk: np.ndarray
+    through_own: np.ndarray
+    fading: np.ndarray  # what z owes to one arm being followed further down its survival curve
+    terms: np.ndarray  # (patients, contrasts) whose sum over a re-randomized treated arm has unit variance; or 0
+    chance: np.ndarray  # (patients, 1) of being treated
 
-
-def marker_statistics(
-    markers: Markers, outcome: Outcome, prior: np.ndarray, wanted: np.ndarray, keep_parts: bool
-) -> Statistics:
-    """A testable marker that is not `wanted` gets z = 0."""
-    arms, *other_scales = outcome.working_models()
-    strata, wanted = pool_small(outcome.strata, SMALLEST_STRATUM), wanted & markers.testable
-    prognostic, null = np.where(markers.testable, 0.0, np.nan), arms.model(np.zeros(len(strata)))
-    for some, x, present in _chunks(arms, markers, wanted):
-        prognostic[some] = _prognostic(null, x, present, markers.two_valued[some])
-    parts = np.zeros((len(strata) * keep_parts, len(prior)), dtype=np.float32, order="F")
-    if not outcome.trial.controlled:
-        return Statistics(prognostic, np.full(len(prior), np.nan), prognostic, parts)
-    predictive, trend = _interactions(arms, markers, strata, prior, wanted, parts)
-    for scale in other_scales:
-        other = _interactions(scale, markers, strata, prior, wanted, parts[:0])[0]
-        predictive = np.sign(predictive) * np.clip(other * np.sign(predictive), 0, np.abs(predictive))
-    return Statistics(prognostic, predictive, trend, parts)
+    def deviates(self, some: np.ndarray) -> np.ndarray:
+        """The normal deviates of these contrasts' p-values."""
+        z = self.z[some]
+        for chunk in chunks(len(some), len(self.terms), CHUNK_CELLS):
+            z[chunk] = deviate(coin_tail(self.terms[:, some[chunk]].astype(float), self.chance, z[chunk]), z[chunk])
+        return z
 
 
-def _interactions(
-    arms: Arms, markers: Markers, pooled: np.ndarray, prior: np.ndarray, wanted: np.ndarray, parts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each marker's predictive z and trend. `parts` is filled in."""
-    prognosis, strata = fit_prognosis(arms, markers, prior, pooled), Groups(pooled[arms.order])
-    predictive = np.where(markers.testable, 0.0, np.nan)
+class Scorer:
+    """Tests on top of one risk score."""
 
-    def test(chosen: np.ndarray, prognosis: Prognosis) -> None:
-        model = arms.model(prognosis.linear)
-        for some, x, present in _chunks(arms, markers, chosen):
-            predictive[some], found = _predictive(model, strata, x, present)
-            parts[:, some] = found[: len(parts)]
+    def __init__(self, arms: Arms, linear: np.ndarray, strata: np.ndarray) -> None:
+        """`linear` is in the arms' order."""
+        self.arms, self.model, self.strata = arms, arms.model(linear), Groups(strata[arms.order])
+        everyone = np.ones((len(linear), 1))
+        self._allocation = self._chances(everyone)
+        self._residuals, self._by_reach = self.model.residuals[:, 0], self.model.residuals_by_reach()
+        # A contrast's product with this is its information times the slope that the risk score has along it.
+        flatter = self.model.among(everyone, -NUDGE * linear[:, None]).residuals[:, 0]
+        self._slope = (flatter - self._residuals) / NUDGE
 
-    pending, modifiers = wanted.copy(), 0
-    test(pending, prognosis)
-    # A modifier left out of the model blurs the treated arm, and so flattens other markers' slopes there.
-    while (plain := _plain(predictive, prior * pending)).any() and modifiers < MOST_MODIFIERS:
-        modifier = markers.values[:, np.argmax(plain)]
-        pending &= np.abs(modifier @ markers.values) < RELATED * np.sqrt(modifier @ modifier * markers.counts)
-        prognosis, modifiers = prognosis.with_modifier(arms, modifier[arms.order]), modifiers + 1
-        test(pending & (plain > 0), prognosis)
-    if modifiers:
-        test(pending, prognosis)
-    return predictive, prognosis.trend
+    def test(self, values: np.ndarray, present: np.ndarray, chosen: np.ndarray) -> Interactions:
+        """The `chosen` ones of standardised (patients, contrasts) values."""
+        numbers, terms = np.full((4, len(chosen)), np.nan), np.zeros(values.shape, dtype=np.float32, order="F")
+        patients = np.argsort(self.arms.order)
+        for some, x, there in in_chunks(self.arms, values, present, chosen):
+            *found, own_terms = self._test(x, there)
+            numbers[:, some], terms[:, some] = found, own_terms[patients]
+        z, through_risk, through_own, fading = numbers
+        return Interactions(z, through_risk, through_own, fading, terms, self._allocation[patients])
+
+    def _test(self, x: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The treated patients' score residuals for a slope that is common to the arms."""
+        arms, (residuals, information, without) = self.arms, common_slope(self.model, x, present)
+        # An arm with fewer events has smaller residuals. On each arm's own scale, they can change places.
+        sizes, expected = arms.totals(present), np.maximum(arms.totals(without.weights), 1)
+        scale = np.sqrt(sizes / expected)
+        crossed = (scale * divide(sizes[::-1], sizes.sum(axis=0), 0.0)).sum(axis=0)  # terms' sum over the score
+        terms, patients = residuals * arms.spread(scale), np.maximum(self.strata.totals(present), 1)
+        terms -= self.strata.totals(terms) / patients
+        terms *= present
+        squares, chance = terms * terms * (patients / np.maximum(patients - 1, 1)), self._chances(present)
+        variance = (arms.totals(squares * (chance * (1 - chance))) / without.shortfall()).sum(axis=0)
+        variance *= _unequal_spread(sizes, expected, without.variation(), crossed)
+        unit = divide(1.0, np.sqrt(variance) * _informed(arms, present, information) - ROUNDING)
+        z = _thinned(arms.sides[1] @ terms * unit, present.sum(axis=0))
+        terms *= divide(np.isfinite(z), np.sqrt((self._allocation * (1 - self._allocation))[:, 0] @ squares), 0.0)
+
+        share, own = information[1] / np.maximum(information.sum(axis=0), ROUNDING), self._residuals @ x
+        per_score = unit * crossed
+        per_slope = per_score * share * (1 - share)
+        fading = 0.0 if self._by_reach is None else self._by_reach @ x - share * own
+        return z, per_slope * (self._slope @ x), per_slope * own, per_score * fading, terms
+
+    def _chances(self, present: np.ndarray) -> np.ndarray:
+        """Of being treated, for those of each patient's stratum who are present."""
+        return self.strata.totals(present * self.arms.treated[:, None]) / np.maximum(self.strata.totals(present), 1)
 
 
-def _plain(z: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """How far each marker's z lies past that of a plain modifier; 0 if it does not."""
-    return np.fmax(np.abs(z) + ndtri(PLAIN_MODIFIER * prior / 2), 0)
-
-
-def _chunks(arms: Arms, markers: Markers, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    """A few markers at a time: their indexes, and their values and who has them in the arms' order."""
+def in_chunks(
+    arms: Arms, values: np.ndarray, present: np.ndarray, chosen: np.ndarray
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """A few columns at a time: their indexes, and their values and who has them in the arms' order."""
     indexes = np.flatnonzero(chosen)
     for chunk in chunks(len(indexes), len(arms.order), CHUNK_CELLS):
         some = indexes[chunk]
-        present = markers.present[:, some]
-        present = np.ones((len(present), 1)) if present.all() else present[arms.order].astype(float)
-        yield some, markers.values[:, some][arms.order], present
+        there = present[:, some]
+        there = np.ones((len(there), 1)) if there.all() else there[arms.order].astype(float)
+        yield some, values[:, some][arms.order], there
 
 
-def _prognostic(null: WorkingModel, x: np.ndarray, present: np.ndarray, two_valued: np.ndarray) -> np.ndarray:
-    """The score within arms, against the marker's values permuted within each arm."""
-    arms, residuals = null.arms, (null if present.all() else null.among(present)).residuals
-    patients = arms.totals(present)
-    x = (x - arms.spread(arms.totals(x) / np.maximum(patients, 1))) * present
-    squares = x * x
-    variance = arms.totals(squares) / np.maximum(patients - 1, 1)
-    terms = residuals * arms.spread(np.sqrt(variance))
-    z = divide((residuals * x).sum(axis=0), np.sqrt((terms * terms).sum(axis=0)) - ROUNDING)
-    # The marker stands in as a coin of the same skewness, which is exact if it has two values.
-    skewness = divide((squares * x).mean(axis=0), squares.mean(axis=0) ** 1.5, 0.0)
-    skewness *= np.sqrt(present.mean(axis=0))
-    chance = 0.5 - skewness / (2 * np.sqrt(skewness**2 + 4))
-    tail, uneven = ndtr(-np.abs(z)), two_valued | (np.abs(skewness) > SYMMETRIC)
-    coin = coin_tail(terms[:, uneven], chance[uneven], z[uneven])
-    tail[uneven] = np.maximum(coin, tail[uneven] * ~two_valued[uneven])
-    return np.where(arms.cases(present).sum(axis=0) >= FEWEST_CASES, _deviate(tail, z), np.nan)
-
-
-def _predictive(
-    model: WorkingModel, strata: Groups, x: np.ndarray, present: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Score residuals of the treated, against arms randomized anew within strata; and each one's part."""
-    arms = model.arms
-    residuals, information, without = common_slope(model, x, present)
+def _informed(arms: Arms, present: np.ndarray, information: np.ndarray) -> np.ndarray:
     cases = arms.cases(present)
-    informed = (cases.sum(axis=0) >= FEWEST_CASES) & (cases.min(axis=0) >= FEWEST_CASES_IN_ARM)
-    informed = informed & (information.min(axis=0) > 1e-6)
-    # An arm with fewer events has smaller residuals. On each arm's own scale, they can change places.
-    scale = np.sqrt(arms.totals(present) / np.maximum(without.variation(), 1))
-    terms = residuals * arms.spread(scale)
-    patients = np.maximum(strata.totals(present), 1)
-    terms -= strata.totals(terms) / patients
-    terms *= present
-    chance = strata.totals(present * arms.treated[:, None]) / patients
-    parts = terms * (arms.treated[:, None] - chance)
-    terms *= np.sqrt(patients / np.maximum(patients - 1, 1)) * arms.spread(without.shortfall() ** -0.5)
-    parts = divide(parts, np.sqrt((terms * terms * (chance * (1 - chance))).sum(axis=0)) * informed - ROUNDING)
-    z = parts.sum(axis=0)
-    z = _deviate(coin_tail(terms, chance, z), z)
-    # Each arm's baseline takes up some of a chance interaction, which thickens the far tail as in Student's t.
-    freedom = FREEDOM * np.maximum(present.sum(axis=0), SMALL_TRIAL)
-    return np.sign(z) * np.sqrt(freedom * np.log1p(z * z / freedom)), parts
+    enough = (cases.sum(axis=0) >= FEWEST_CASES) & (cases.min(axis=0) >= FEWEST_CASES_IN_ARM)
+    return enough & (information.min(axis=0) > 1e-6)
 
 
-def _deviate(tail: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Past the smallest tail that a float can hold, the statistic itself serves."""
-    return np.where(tail > 1e-300, -ndtri(tail) * np.sign(z), z)
+def _unequal_spread(sizes: np.ndarray, expected: np.ndarray, variation: np.ndarray, crossed: np.ndarray) -> np.ndarray:
+    """The sum's true variance over that under re-randomization, as Welch's test differs from Student's.
+
+    It is about one unless the outcome is noisier in one arm than its expected values would have it.
+    """
+    true = (variation * (expected[::-1] / expected.sum(axis=0)) ** 2).sum(axis=0) * crossed**2
+    exchanged = (variation * sizes / expected).sum(axis=0) * divide(sizes.prod(axis=0), sizes.sum(axis=0) ** 2, 0.0)
+    return divide(true, exchanged, 1.0)
+
+
+def _thinned(z: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Each arm's baseline takes up some of a chance interaction, which thickens the far tail as in Student's t."""
+    freedom = FREEDOM * np.maximum(patients, SMALL_TRIAL)
+    return np.sign(z) * np.sqrt(freedom * np.log1p(z * z / freedom))

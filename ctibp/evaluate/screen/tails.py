@@ -1,7 +1,7 @@
 """The far tail of a randomization distribution, without drawing from it."""
 
 import numpy as np
-from scipy.special import logit, ndtr
+from scipy.special import logit, ndtr, ndtri
 
 NEAR_THE_MIDDLE = 1.0  # below this many standard errors the normal curve serves
 FINE_GRAINED = 1e-4  # and so it does when no term has more than this share of the variance
@@ -21,6 +21,11 @@ def coin_tail(terms: np.ndarray, chance: np.ndarray, z: np.ndarray) -> np.ndarra
     far = far[coarse]
     tail[far] = _saddlepoint(terms[:, coarse], chance[:, coarse].clip(1e-9, 1 - 1e-9), np.abs(z[far]))
     return np.clip(tail, 1e-300, 0.5)
+
+
+def deviate(tail: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The normal deviate with this tail. Past the smallest tail that a float can hold, the statistic itself serves."""
+    return np.where(tail > 1e-300, -ndtri(tail) * np.sign(z), z)
 
 
 def _saddlepoint(terms: np.ndarray, chance: np.ndarray, z: np.ndarray) -> np.ndarray:

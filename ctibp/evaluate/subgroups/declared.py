@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ctibp.evaluate.screen.fixed import GroupTest, group_test
+from ctibp.evaluate.screen.guard import PROGNOSIS, RANKS
 from ctibp.evaluate.screen.screen import why_untested
-from ctibp.evaluate.screen.statistics import marker_statistics
 from ctibp.evaluate.subgroups.effects import group_table
 from ctibp.features.groups import Group
-from ctibp.features.markers import Markers
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import notes, two_sided
 from ctibp.stats.multiplicity import holm
@@ -17,21 +17,23 @@ from ctibp.stats.multiplicity import holm
 
 def subgroup_table(outcome: Outcome, subgroups: Sequence[Group], level: float) -> pd.DataFrame:
     """The tests adjust for no marker, so they depend neither on the declared columns nor on the seed."""
-    markers = Markers(outcome.trial.measurements.select([])).with_groups(subgroups)
-    z = marker_statistics(markers, outcome, np.zeros(len(subgroups)), markers.testable, keep_parts=False)
+    tests = [group_test(outcome, group.membership) for group in subgroups]
+    testable, prognostic, predictive, ranks_p, beyond_risk_p = np.reshape(tests, (-1, len(GroupTest._fields))).T
+    table = group_table(outcome, subgroups).rename(columns=lambda name: name.replace(outcome.measure.key, "effect"))
     # Nobody picked these for their results, so there is no selection to shrink for.
-    table = group_table(outcome, subgroups).drop(columns=["shrunken_inside", "shrunken_outside"])
-    table = table.rename(columns=lambda name: name.replace(outcome.measure.key, "effect"))
-    for test, flag, deviates in (
-        ("interaction", "predictive", z.predictive),
-        ("prognostic", "prognostic", z.prognostic),
-    ):
-        table[f"{test}_p"] = two_sided(deviates)
-        table[f"{test}_adjusted_p"] = holm(two_sided(deviates))
-        table[flag] = table[f"{test}_adjusted_p"] <= level
-    untested = why_untested(markers.testable, np.isfinite(z.prognostic), np.isfinite(z.predictive), outcome)
+    table = table.drop(columns=table.filter(like="shrunken").columns)
+    for test, z in (("interaction", predictive), ("prognostic", prognostic)):
+        table[f"{test}_p"], table[f"{test}_adjusted_p"] = two_sided(z), holm(two_sided(z))
+    apparent = table["interaction_adjusted_p"] <= level
+    guards = {RANKS: ranks_p, PROGNOSIS: beyond_risk_p}
+    failed = [apparent & (holm(np.maximum(p, two_sided(predictive))) > level) for p in guards.values()]
+    withheld = np.select(failed, list(guards), "").astype(object)
+    untested = why_untested(testable > 0, np.isfinite(prognostic), np.isfinite(predictive), outcome)
     return table.assign(
         subgroup=[group.name for group in subgroups],
         measure=outcome.measure.name,
+        predictive=apparent & (withheld == ""),
+        withheld=withheld,
+        prognostic=table["prognostic_adjusted_p"] <= level,
         note=[notes(*pair) for pair in zip(untested, table["note"], strict=True)],
     )

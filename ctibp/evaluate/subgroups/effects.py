@@ -53,9 +53,10 @@ def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray) -> d
 
 def effect_columns(outcome: Outcome, inside: Estimate, outside: Estimate) -> dict[str, np.ndarray]:
     measure = outcome.measure
-    shrunken = zip(SIDES, shrink(inside, outside, outcome.scale), strict=True)
+    shrunken = shrink(inside, outside, outcome.scale)._asdict()
     table = measure.interval("{}_inside", *inside) | measure.interval("{}_outside", *outside)
-    return table | {f"shrunken_{side}": measure.shown(values) for side, values in shrunken}
+    table |= {f"shrunken_{side}": measure.shown(shrunken[side].estimate) for side in SIDES}
+    return table | {f"shrunken_{name}_error": each.error for name, each in shrunken.items()}
 
 
 def gain_columns(outcome: Outcome, subgroups: np.ndarray, suffix: str = "") -> dict[str, np.ndarray]:

@@ -1,36 +1,44 @@
 """Subgroups' effects pulled towards each other, by as much as picking the best of many inflates them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ctibp.stats.estimates import Estimate
 
-# The prior of an interaction (in units of the outcome's scale): with some share of the family it is normal
-# with one of these standard deviations, and otherwise zero. The share is uniform in its logarithm.
-# A handful of subgroups cannot tell their own share, and guessing low would flatten a true finding.
-SPREADS = (0.5, 0.75)
-FEWEST_REAL, SHARES = 4, 12
+# In some share of a family the interaction is normal about zero, and in the rest it is zero. The family's own data
+# choose among these standard deviations, in units of the outcome's scale, and among shares from one subgroup to all.
+SPREADS = (0.5, 1.0, 2.0, 4.0)
+SHARES = 8
 
 
-def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-    """Effects inside and outside a family of subgroups, at each interaction's posterior mean."""
-    variance = inside.error**2 + outside.error**2
-    difference = inside.estimate - outside.estimate
+class Shrunken(NamedTuple):
+    """Posterior means and standard deviations."""
+
+    inside: Estimate
+    outside: Estimate
+    interaction: Estimate  # inside less outside
+
+
+def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0) -> Shrunken:
+    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean."""
+    variance, difference = inside.error**2 + outside.error**2, inside.estimate - outside.estimate
     known = np.isfinite(difference)
-    excess = np.full(len(difference), np.nan)
+    mean, error = posterior = np.full((2, len(difference)), np.nan)
     if known.any():
-        excess[known] = difference[known] - scale * _posterior_means(
-            difference[known] / scale, variance[known] / scale**2
-        )
-    # The less certain side gives way more, which leaves their precision-weighted mean where it was.
-    return (
-        inside.estimate - excess * inside.error**2 / variance,
-        outside.estimate + excess * outside.error**2 / variance,
-    )
+        posterior[:, known] = scale * _posterior(difference[known] / scale, variance[known] / scale**2)
+
+    def side(own: Estimate, sign: int) -> Estimate:
+        gives, shared = own.error**2 / variance, inside.error * outside.error / np.sqrt(variance)
+        return Estimate(own.estimate + sign * gives * (mean - difference), np.hypot(shared, gives * error))
+
+    return Shrunken(side(inside, 1), side(outside, -1), Estimate(mean, error))
 
 
-def _posterior_means(difference: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    shares = np.geomspace(min(FEWEST_REAL / len(difference), 1), 1, SHARES)[:, None]
-    log_weights, means = [], []
+def _posterior(difference: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """(2, subgroups) means and standard deviations, averaged over the priors by their marginal likelihoods."""
+    shares = np.geomspace(1 / len(difference), 1, SHARES)[:, None]
+    log_weights, moments = [], []
     for spread in SPREADS:
         kept = spread**2 / (spread**2 + variance)
         log_factor = 0.5 * (np.log1p(-kept) + kept * difference**2 / variance)
@@ -38,6 +46,9 @@ def _posterior_means(difference: np.ndarray, variance: np.ndarray) -> np.ndarray
         real = shares * np.exp(log_factor - scale)
         either = real + (1 - shares) * np.exp(-scale)
         log_weights.append(np.log(either).sum(axis=1) + scale.sum())
-        means.append(real / either * kept * difference)
+        moments.append(
+            real / either * np.array([kept * difference, (kept * difference) ** 2 + kept * variance])[:, None]
+        )
     weights = np.exp(np.concatenate(log_weights) - np.max(log_weights))
-    return np.einsum("i,ij->j", weights / weights.sum(), np.concatenate(means))
+    mean, square = np.einsum("i,mij->mj", weights / weights.sum(), np.concatenate(moments, axis=1))
+    return np.array([mean, np.sqrt(np.maximum(square - mean**2, 0))])

@@ -1,5 +1,7 @@
 """Each patient's share in a marker's Cox score, with a baseline hazard for each arm."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ctibp.data.endpoints import TimeToEvent
@@ -36,6 +38,17 @@ class CoxArms(Arms, RiskSets):
             typical = self.ties.totals(hazard * hazards.stay) / self.tie_sizes()[self.tied, None]
             hazards = Hazards(self, risk, everyone, _share_survived(hazard) / _share_survived(typical))
         return hazards
+
+    @cached_property
+    def treated_share(self) -> np.ndarray:
+        """(events,) of the patients whose follow-up reaches that level of their own arm's Kaplan-Meier curve."""
+        controls = np.count_nonzero(~self.treated)
+        curves = [_levels(events) for events in np.split(self.event, [controls])]
+        levels = np.concatenate([each for each, _ in curves])
+        control, treated = (np.interp(levels, *curve, left=0) if len(curve[0]) else 0 * levels for curve in curves)
+        share = treated / (control + treated)
+        share[self.tied] = self.ties.totals(share[self.tied]) / self.tie_sizes()[self.tied]
+        return share
 
     def event_totals(self, per_event: np.ndarray) -> np.ndarray:
         return self._sides_of_events @ per_event
@@ -96,6 +109,12 @@ class Hazards(WorkingModel):
         fitted = self.arms.event_totals(self._at_risk(self.risk**2) * self.steps**2)
         return np.maximum(1 - fitted / np.maximum(self.variation(), 1), 0.5)
 
+    def residuals_by_reach(self) -> np.ndarray:
+        share = self.arms.treated_share[:, None]
+        residuals = -self.risk * self._while_at_risk(share * self.steps)
+        residuals[self.arms.events] += share * self.counted
+        return residuals[:, 0]
+
     def _means(self, x: np.ndarray) -> np.ndarray:
         """(events, markers) risk-weighted means of those at risk."""
         return self._at_risk(self.risk * x) * self.steps
@@ -110,6 +129,13 @@ class Hazards(WorkingModel):
         sums, tied = self.arms.until_exit(per_event), per_event.take(self.arms.tied, axis=0)
         sums[self.arms.tied_patients] += self.stay * self.arms.ties.totals(tied * self.left)
         return sums
+
+
+def _levels(event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of one arm, latest first: survival just before each event, and how many would be at risk if none had failed."""
+    at_risk = np.flatnonzero(event) + 1.0
+    survival = np.cumprod(np.append(1.0, 1 - 1 / at_risk[::-1]))[-2::-1] if len(at_risk) else at_risk
+    return survival, at_risk / survival
 
 
 def _share_survived(hazard: np.ndarray) -> np.ndarray:

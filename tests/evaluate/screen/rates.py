@@ -1,14 +1,19 @@
 """What the long checks of error rates and power share."""
 
 import os
+from functools import cache
 
 import numpy as np
 
-from ctibp.evaluate.screen.screen import run_tests
+from ctibp.evaluate.screen.contrasts import Contrasts
+from ctibp.evaluate.screen.predictive import quick_verdict
+from ctibp.evaluate.screen.screen import prognostic_tests
+from ctibp.evaluate.study import with_features
 from ctibp.features.ibp.fit import fit
+from ctibp.features.markers import Markers
 from ctibp.features.types import Options
 from ctibp.outcomes.kinds import outcome_of
-from tests.evaluate.trials import markers_of
+from ctibp.simulation.scenarios import simulate
 
 FDR = 0.05
 FIRST_SEED = 20_000  # nothing was tuned on these
@@ -19,15 +24,28 @@ def scaled(number):
     return max(1, round(number * float(os.environ.get("CTIBP_VALIDATE_SCALE", 1))))
 
 
-def fitted_markers(trial):
-    """The default fit's features, and the markers that `ctibp run` would test."""
-    fitted = fit(trial.measurements, trial.treated, Options())
-    features = {feature.name: feature.membership for feature in fitted.features}
-    return features, markers_of(trial, features)
+def default_fit(measurements):
+    """Of baseline columns, so the arms do not matter."""
+    return fit(measurements, np.arange(len(measurements.values)) % 2 > 0, Options())
 
 
-def verdicts(markers, trial):
-    return run_tests(markers, outcome_of(trial))
+@cache
+def scenario_fit(scenario, seed, **changes):
+    return default_fit(simulate(scenario, seed=seed, **changes).trial.measurements)
+
+
+def contrasts_of(measurements, fitted):
+    """What `ctibp run` would test."""
+    return Contrasts(with_features(Markers(measurements), fitted))
+
+
+def predictive(contrasts, trial):
+    """Whether the joint test fires, and a flag for each feature and then each column."""
+    return quick_verdict(contrasts, outcome_of(trial), FDR)
+
+
+def prognostic(contrasts, trial):
+    return prognostic_tests(contrasts.markers, outcome_of(trial)).q <= FDR
 
 
 def share(hits):

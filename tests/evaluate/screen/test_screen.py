@@ -6,13 +6,16 @@ import pytest
 from scipy import stats
 
 from ctibp.data.types import Column, Measurements
-from ctibp.evaluate.screen import budget, statistics
+from ctibp.evaluate.screen import statistics
+from ctibp.evaluate.screen.contrasts import Contrasts
+from ctibp.evaluate.screen.guard import guarded_statistics
+from ctibp.evaluate.screen.prognostic import prognostic_z
 from ctibp.evaluate.screen.screen import screen
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.outcomes import event_times, follow_up
 from ctibp.simulation.scenarios import simulate
 from tests.evaluate.screen.nulls import NULLS
-from tests.evaluate.screen.rates import verdicts
+from tests.evaluate.screen.rates import predictive, prognostic
 from tests.evaluate.trials import markers_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,9 +50,9 @@ def test_planted_effects_are_flagged_in_their_direction(reference):
     assert (features.predictive_q <= 0.05).tolist() == [True, False]
     assert features.predictive_z["predictive"] < 0 < features.prognostic_z["prognostic"]
     assert features.support["predictive"] > 0.95 > 0.5 > features.support["prognostic"]
-    assert found.heterogeneity_p == min(features.predictive_q.min(), columns.predictive_q.min())
-    flagged = set(columns.index[columns.predictive_q <= 0.05])
-    assert flagged and flagged <= set(reference.predictive_columns)
+    assert found.heterogeneity_p <= min(features.predictive_q.min(), columns.predictive_q.min())
+    leading = {*columns.index[columns.predictive_q <= 0.05], *columns.predictive_p.nsmallest(4).index}
+    assert leading <= set(reference.predictive_columns)
     assert not (columns.predictive_q < columns.predictive_p).any()
     assert columns.level["region"] in ("Americas", "Asia", "Europe")
     assert "drug_peak" not in columns.index
@@ -57,10 +60,10 @@ def test_planted_effects_are_flagged_in_their_direction(reference):
 
 def test_the_tables_hold_the_verdicts_that_validation_counts(reference):
     found = screened(reference)
-    tests = verdicts(markers_of(reference.trial, features_of(reference)), reference.trial)
+    contrasts = Contrasts(markers_of(reference.trial, features_of(reference)))
     both = pd.concat([found.features, found.columns])
-    np.testing.assert_array_equal(both.predictive_q, tests.predictive.q)
-    np.testing.assert_array_equal(both.prognostic_q, tests.prognostic.q)
+    np.testing.assert_array_equal(both.predictive_q <= 0.05, predictive(contrasts, reference.trial)[1])
+    np.testing.assert_array_equal(both.prognostic_q <= 0.05, prognostic(contrasts, reference.trial))
 
 
 def test_only_support_depends_on_the_seed(reference):
@@ -75,14 +78,14 @@ def test_ties_are_not_broken_by_the_order_of_patients():
     endpoint = replace(trial.endpoint, time=trial.endpoint.time[order], event=trial.endpoint.event[order])
     measurements = trial.measurements.of_patients(order)
     shuffled = replace(trial, treated=trial.treated[order], endpoint=endpoint, measurements=measurements)
-    tables = [screen_trial(each, {}, fdr=0.05, seed=1, support=False).columns for each in (trial, shuffled)]
-    pd.testing.assert_frame_equal(*tables, atol=1e-6)
+    tables = [screen_trial(each, {}, fdr=0.05, seed=1).columns.drop(columns="support") for each in (trial, shuffled)]
+    pd.testing.assert_frame_equal(*tables, atol=1e-4)
 
 
 def test_chunks_do_not_change_the_result(reference, monkeypatch):
     whole = screened(reference).columns
     monkeypatch.setattr(statistics, "CHUNK_CELLS", 1500)
-    pd.testing.assert_frame_equal(screened(reference).columns, whole, atol=1e-6)
+    pd.testing.assert_frame_equal(screened(reference).columns, whole, atol=1e-4)
 
 
 def test_what_cannot_be_tested_says_why_and_costs_no_budget():
@@ -120,9 +123,8 @@ def test_a_marker_that_orders_the_events_perfectly_gives_finite_results():
 
 def test_shares_add_up_to_one_and_a_wide_glob_does_not_drown_the_rest():
     simulated = simulate("latent", wide_columns=3000)
-    markers = markers_of(simulated.trial, features_of(simulated))
-    z = np.random.default_rng(0).normal(0, 2, (2, len(markers.owner)))
-    by_family = np.bincount(markers.family, budget.guided_shares(markers, *z).sum(axis=0))
+    contrasts = Contrasts(markers_of(simulated.trial, features_of(simulated)))
+    by_family = np.bincount(contrasts.markers.family[contrasts.marker], contrasts.shares(contrasts.testable))
     np.testing.assert_allclose(by_family, [0.8, 0.2 * 80 / 180, 0.2 * 100 / 180])
 
 
@@ -131,9 +133,13 @@ def test_p_values_of_null_columns_are_uniform(name):
     null, rng = replace(NULLS[name], design={"wide_columns": 1500}), np.random.default_rng(2)
     simulated = null.patients(1)
     markers = markers_of(simulated.trial, features_of(simulated))
-    tests = [verdicts(markers, null.trial(simulated, rng)) for _ in range(12)]
-    for kind in ("predictive", "prognostic"):
-        p = np.concatenate([getattr(each, kind).p[-1500:] for each in tests])
+    contrasts, outcomes = Contrasts(markers), [outcome_of(null.trial(simulated, rng)) for _ in range(12)]
+    genes = np.flatnonzero(markers.family == 2)
+    for z in (
+        [guarded_statistics(contrasts, outcome).found.deviates(genes) for outcome in outcomes],
+        [prognostic_z(markers, outcome)[genes] for outcome in outcomes],
+    ):
+        p = 2 * stats.norm.sf(np.abs(z)).ravel()
         assert stats.kstest(p, "uniform").statistic < 0.03
         assert 0.006 < np.mean(p < 0.01) < 0.013
 

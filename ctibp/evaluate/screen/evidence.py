@@ -1,0 +1,107 @@
+"""Likelihood ratios for the ways in which the drug's effect may vary, each times its prior weight.
+
+Their sum is the most powerful statistic on average over those ways. Weights may use the pooled arms' prognostic trends,
+which are independent of the interactions if there are none (Dai et al., Biometrika 2012).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+DIFFUSE = 0.3  # the prior of many weak modifiers, against one contrast
+DIFFUSE_SIZE = 3.0  # what they add to the sum of squared statistics, in its standard deviations
+
+# What a modifier does in the pooled arms: it acts only under the drug, cancels out, or is prognostic in its own right.
+UNDER_THE_DRUG, CANCELS_OUT, PROGNOSTIC_TOO = 0.45, 0.2, 0.35
+STEEPENED = 0.8  # the chance that the drug then steepens its slope
+TREND_SPREAD, PROGNOSTIC_SPREAD = 1.3, 5.0  # of the trend's z about what the interaction implies, and about zero
+LARGEST_TREND = 12.0
+IMAGINED = 10
+LEVEL = 0.05  # each likelihood ratio aims at the effect that a test at its share of this would just detect
+LARGEST_EXPONENT = 60.0  # keeps single precision finite
+
+
+@dataclass(frozen=True)
+class Singles:
+    """One contrast modifies the effect. Arrays are (contrasts,)."""
+
+    tilt: np.ndarray  # the expected |z|
+    falling: np.ndarray  # the weight of a negative z, times exp(-tilt ** 2 / 2)
+    rising: np.ndarray
+
+    @classmethod
+    def weighted(cls, share: np.ndarray, trend: np.ndarray, family: np.ndarray, treated: float) -> "Singles":
+        """`treated` is that arm's share of the patients."""
+        trend = np.clip(np.nan_to_num(trend), -LARGEST_TREND, LARGEST_TREND)
+        none, prognostic = _density(trend, 1), _density(trend, PROGNOSTIC_SPREAD)
+        common = _share_prognostic(prognostic / none, family, share > 0)
+        implied = _detectable(share) * np.sqrt(treated / (1 - treated))
+        sides = UNDER_THE_DRUG * _density(np.array([trend + implied, trend - implied]), TREND_SPREAD)
+        sides += CANCELS_OUT * none + PROGNOSTIC_TOO * prognostic * 2 * np.where(
+            [trend < 0, trend > 0], STEEPENED, 1 - STEEPENED
+        )
+        sides *= share / ((1 - common) * none + common * prognostic)
+        sides /= sides.sum()
+        tilt = _detectable(sides.sum(axis=0))
+        return cls(*np.array([tilt, *(1 - DIFFUSE) * sides * np.exp(-tilt * tilt / 2)], dtype=np.float32))
+
+    def of(self, z: np.ndarray, some: slice = slice(None)) -> np.ndarray:
+        """z is (..., contrasts)."""
+        ratio = np.exp(np.clip(z * self.tilt[some], -LARGEST_EXPONENT, LARGEST_EXPONENT))
+        return self.rising[some] * ratio + self.falling[some] / ratio
+
+    def thresholds(self, evidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """The negative and the positive z that give this much."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.falling / evidence) / self.tilt, np.log(evidence / self.rising) / self.tilt
+
+
+class Diffuse(NamedTuple):
+    """Every column modifies the effect a little, by a normal amount. Arrays are (components,), all uncorrelated."""
+
+    variance: np.ndarray  # of the expected z
+    mean_given_trend: np.ndarray  # if the columns act only under the drug
+    variance_given_trend: np.ndarray
+
+    @classmethod
+    def weighted(cls, spread: np.ndarray, trend: np.ndarray, treated: float) -> "Diffuse":
+        """`spread` is each component's share of the variance."""
+        variance = spread * DIFFUSE_SIZE * np.sqrt(2 / max(spread @ spread, 1e-9))
+        odds = treated / (1 - treated)
+        given = variance / (1 + odds * variance)
+        return cls(variance, given * np.sqrt(odds) * trend, given)
+
+    def of(self, z: np.ndarray) -> np.ndarray:
+        """z is (..., components)."""
+        if not len(self.variance):
+            return np.zeros(z.shape[:-1])
+        with_trend = _normal_ratio(z, self.mean_given_trend, self.variance_given_trend)
+        return DIFFUSE * (with_trend + _normal_ratio(z, 0.0, self.variance)) / 2
+
+    def posterior(self, z: np.ndarray) -> np.ndarray:
+        """The expected z of each component, given the one that was seen."""
+        return z * self.variance / (1 + self.variance)
+
+
+def _normal_ratio(z: np.ndarray, mean: np.ndarray | float, variance: np.ndarray) -> np.ndarray:
+    exponent = (z * z - (z - mean) ** 2 / (1 + variance) - np.log1p(variance)).sum(axis=-1) / 2
+    return np.exp(np.minimum(exponent, LARGEST_EXPONENT))
+
+
+def _detectable(share: np.ndarray) -> np.ndarray:
+    return -ndtri(LEVEL * np.maximum(share, 1e-12) / 2)
+
+
+def _density(z: np.ndarray, spread: float) -> np.ndarray:
+    return np.exp(-((z / spread) ** 2) / 2) / spread
+
+
+def _share_prognostic(ratio: np.ndarray, family: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """In each contrast's family, by EM from the likelihood ratios, with some imagined contrasts of which one is."""
+    sizes, common = np.bincount(family, tested) + IMAGINED, np.full(len(family), 0.1)
+    for _ in range(10):
+        chance = common * ratio / (common * ratio + 1 - common)
+        common = ((np.bincount(family, chance * tested) + 1) / sizes)[family]
+    return common

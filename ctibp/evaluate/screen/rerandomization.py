@@ -1,0 +1,72 @@
+"""The null distribution of the evidence, from arms that are randomized anew within strata."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ctibp.evaluate.screen.evidence import Diffuse, Singles
+from ctibp.work import chunks
+
+BATCH, BATCH_CELLS, CHUNK_CELLS = 200, 1 << 23, 1 << 16
+DRAWS, DRAWS_IF_LARGE, LARGE_CELLS = 19_999, 1999, 500_000
+
+
+class Effort(NamedTuple):
+    draws: int
+    # For those who only ask what is flagged: drawing stops once the joint p-value is sure to exceed this.
+    level: float = 1.0
+
+    @classmethod
+    def for_cells(cls, cells: int) -> "Effort":
+        return cls(DRAWS if cells <= LARGE_CELLS else DRAWS_IF_LARGE)
+
+
+class Reference(NamedTuple):
+    """Both are (draws,) and sorted."""
+
+    total: np.ndarray  # of all the evidence
+    largest: np.ndarray  # that of any one contrast
+
+
+def tail(reference: np.ndarray, evidence: np.ndarray | float) -> np.ndarray:
+    """The p-value. Past the last draw Markov's inequality serves, as the evidence has a null mean of at most one."""
+    beyond = len(reference) - np.searchsorted(reference, evidence)
+    p = (beyond + 1) / (len(reference) + 1)
+    return np.where(beyond > 0, p, np.minimum(p, 1 / np.maximum(evidence, 1)))
+
+
+class Rerandomizer(NamedTuple):
+    treated: np.ndarray
+    strata: np.ndarray
+    singles: Singles
+    terms: np.ndarray  # (patients, contrasts)
+    diffuse: Diffuse
+    diffuse_terms: np.ndarray  # (patients, components)
+
+    def reference(self, observed: float, effort: Effort) -> Reference:
+        """The draws are fixed, and are dealt to the patients in an order that their own terms give."""
+        places = np.argsort(np.lexsort((self.terms[:, :BATCH].sum(axis=1), self.strata)))
+        arms = tuple(np.bincount(2 * self.strata + self.treated, minlength=2 * self.strata.max() + 2).tolist())
+        size, found = max(1, min(BATCH, BATCH_CELLS // len(places))), np.empty((2, effort.draws))
+        for number, batch in enumerate(chunks(effort.draws, 1, size)):
+            found[:, batch] = self._evidence(_allocations(arms, number, batch.stop - batch.start)[places].T)
+            if (found[0, : batch.stop] >= observed).sum() > effort.level * effort.draws:
+                break
+        return Reference(*np.sort(found[:, : batch.stop]))
+
+    def _evidence(self, treated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        treated = treated.astype(np.float32)
+        total, largest = self.diffuse.of(treated @ self.diffuse_terms), np.zeros(len(treated))
+        for some in chunks(self.terms.shape[1], len(treated), CHUNK_CELLS):
+            evidence = self.singles.of(treated @ self.terms[:, some], some)
+            total, largest = total + evidence.sum(axis=1), np.maximum(largest, evidence.max(axis=1))
+        return total, largest
+
+
+@lru_cache(maxsize=8)
+def _allocations(arms: tuple[int, ...], batch: int, draws: int) -> np.ndarray:
+    """(patients, draws) with the patients stratum by stratum; `arms` has each one's controls, then its treated."""
+    rng = np.random.default_rng([batch, *b"arms"])
+    strata = (np.tile(np.repeat([False, True], sizes)[:, None], draws) for sizes in np.reshape(arms, (-1, 2)))
+    return np.vstack([rng.permuted(each, axis=0) for each in strata])
