@@ -127,6 +127,14 @@ class SurvivalOutcome(Outcome):
             tables["periods"] = over_time.period_table(self.trial, self.endpoint, subgroups)
         return tables
 
+    def followed_past(self, landmarks: np.ndarray) -> np.ndarray:
+        return self.time[:, None] > landmarks
+
+    def panel_from(self, title: str, landmark: float, arm: bool, groups: Mapping[str, np.ndarray]) -> Panel:
+        rows = 1.0 * ((self.treated == arm) & (self.time > landmark))
+        series = (self.series(label, arm, rows * group, landmark) for label, group in groups.items())
+        return Panel(title, tuple(series), self.ticks, landmark)
+
     @property
     def after_landmark(self) -> np.ndarray:
         return self.treated & (self.time > self._landmark[0])
