@@ -45,8 +45,8 @@ class Freezer:
     def __init__(self, answer: Answer, claim: Claim, assays: Sequence[Assay] = ()) -> None:
         self.answer, self.run, self.claim = answer, answer.run, claim
         self.assays = {fold(assay.name): assay for assay in assays}
-        self.labels, self._parents = Labels(answer.run.cohort), dict[str, Finding]()
-        self._targets: dict[str, Group] = {}
+        self.labels = Labels(answer.run.cohort)
+        self._targets: dict[str, tuple[Group, Finding | None]] = {}
 
     def flagged(self) -> Iterator[Finding]:
         """A column that goes with a finding of stronger evidence only restates it."""
@@ -85,19 +85,21 @@ class Freezer:
         return self._finding(group, None, self.labels.sides(group), description, first, forecast, leads)
 
     def of_assay(self, assay: Assay, leads: bool = True) -> Finding:
-        if assay.target not in self._targets:
-            self._targets[assay.target] = self._group(assay.target)
-        group, target = assay.applied(self.run.cohort.measurements, {}), self._targets[assay.target]
+        group, (target, parent) = assay.applied(self.run.cohort.measurements, {}), self._target(assay.target)
         first = self._contrast(group)
-        if target.kind == "treatment":
-            forecast = self._forecast(group, first, target)
+        if parent:
+            forecast = shrunken_like(estimable(self.answer.outcome, self._asked(group), self.claim, first), parent)
         else:
-            if target.name not in self._parents:
-                self._parents[target.name] = self.of_group(target)
-            own = estimable(self.answer.outcome, self._asked(group), self.claim, first)
-            forecast = shrunken_like(own, self._parents[target.name])
+            forecast = self._forecast(group, first, target)
         titles = f"Selected by {assay.name}", f"Not selected by {assay.name}"
-        return self._finding(group, assay, titles, assay_in_words(assay), first, forecast, leads)
+        return self._finding(group, assay, titles, assay_in_words(assay), first, forecast, leads, parent)
+
+    def _target(self, name: str) -> tuple[Group, Finding | None]:
+        """A treatment feature has no effect of the drug, and so is no finding."""
+        if name not in self._targets:
+            group = self._group(name)
+            self._targets[name] = group, None if group.kind == "treatment" else self.of_group(group)
+        return self._targets[name]
 
     def _finding(self, *about: Any) -> Finding:
         return Finding(self.answer.question, self.answer.outcome, self.claim, *about)

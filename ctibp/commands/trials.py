@@ -1,6 +1,6 @@
 """A run and a second trial side by side: what they share, and what the second lacks."""
 
-import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,8 +25,6 @@ from ctibp.outcomes.outcome import Outcome
 from ctibp.settings.pipeline import Settings
 from ctibp.store.stored import StoredRun
 from ctibp.text import counted, fold, listing, quoted, shorten, suggestion
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,19 @@ class Trials:
                 f"{quoted(ids)}. The patients in whom something was found cannot confirm it. Leave them out, with "
                 "`where` or from the file."
             )
-        if namesakes := (rows_by_id(first, second) >= 0).sum():
-            log.info("%d ids occur in both trials, with other values, and are taken for other patients.", namesakes)
+
+    @property
+    def remarks(self) -> list[str]:
+        """On the second trial's data, without ids."""
+        audit, remarks = self.second.audit, []
+        if namesakes := int((rows_by_id(self.run.cohort, self.second.cohort) >= 0).sum()):
+            remarks.append(f"Both trials use {counted(namesakes, 'id')}, but their values show other patients.")
+        left_out = Counter(each.reason for each in self.second.cohort.left_out(self.second.cohort.question(), audit))
+        if left_out:
+            remarks.append(f"Left out: {listing([f'{reason} ({count:,})' for reason, count in left_out.items()], 4)}.")
+        if audit.remarks:
+            remarks.append(f"The data audit made {counted(len(audit.remarks), 'remark')}, which `ctibp check` lists.")
+        return remarks
 
     def refuse_faults(self, findings: Sequence[Finding]) -> None:
         needed, faults = {name for finding in findings for name in self._needs(finding)}, self.second.gaps.faults

@@ -37,6 +37,7 @@ class Confirmation:
     memberships: pd.DataFrame
     columns: pd.DataFrame  # the shift check, with what is missing and what needs it
     labels: tuple[Labels, Labels]  # of the first and the second trial
+    remarks: Sequence[str]  # on the second trial's data
     claim: Claim
     level: float
     transfers: Sequence[Transfer] = ()  # of the forests that `benefit` saved
@@ -148,6 +149,7 @@ def summary_lines(confirmation: Confirmation) -> Iterator[str]:
     columns = confirmation.columns
     for title, chosen in (("Missing from the second trial", "missing"), ("Shifted from the first trial", "moved")):
         yield f"{title}: {listing(list(columns['column'][columns[chosen]])) or 'no column'}."
+    yield from confirmation.remarks
 
 
 def _frozen(finding: Finding) -> dict[str, Any]:

@@ -35,3 +35,9 @@ def test_patients_in_both_are_found(prefix, columns, common):
     first = part(trial, np.arange(300), columns)
     found = shared(first, part(trial, np.r_[:common, 300:686], columns, prefix))
     assert found[:common].all() and found[common:].mean() < 0.01
+
+
+def test_patients_whose_samples_were_assayed_anew_are_found_by_id_and_outcome():
+    first = part(sample_trial("gbsg2"), np.arange(300), range(7))
+    cells = first.measurements
+    assert shared(first, replace(first, measurements=replace(cells, values=cells.values + 1.5))).all()

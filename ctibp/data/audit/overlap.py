@@ -30,7 +30,8 @@ def shared_patients(first: Cohort, second: Cohort, endpoints: Sequence[tuple[End
     namesakes = rows_by_id(first, second)
     found = namesakes >= 0
     if found.any():
-        found[namesakes >= 0] = _alike(ours[namesakes[found]], theirs[found], ours)
+        pairs = ours[namesakes[found]], theirs[found]
+        found[namesakes >= 0] = _alike(*pairs, ours) | _same_outcomes(*(each[:, len(columns) :] for each in pairs))
     # From the surest evidence on, so that strangers are not named. A later cut has other outcomes.
     for cells in ((ours, theirs), at_baseline):
         found = found if found.any() else _same_values(*cells)
@@ -79,6 +80,12 @@ def _alike(ours: np.ndarray, theirs: np.ndarray, everyone: np.ndarray) -> np.nda
         return alike
     surprise = near @ -np.log(strangers.mean(axis=0) + 1 / len(everyone))
     return alike & (surprise > np.log(len(ours)) + ODDS) & (strangers_alike.mean() * len(ours) < 0.5)
+
+
+def _same_outcomes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Of pairs with one id, whose samples were perhaps assayed anew. Sorted files agree in part by themselves."""
+    same, by_chance = ((cells == theirs).all(axis=1) for cells in (ours, np.roll(ours, len(ours) // 2, axis=0)))
+    return same & (same.mean() >= MOSTLY and _beyond_chance(same.sum(), by_chance.sum()))
 
 
 def _beyond_chance(count: float, expected: float) -> bool:

@@ -26,6 +26,7 @@ class Finding:
     first: Contrast
     forecast: Contrast  # shrunken, with posterior standard deviations
     leads: bool  # or else it restates another finding
+    parent: "Finding | None" = None  # that a panel or a rule stands for
 
     @property
     def name(self) -> str:
@@ -45,6 +46,8 @@ class Finding:
     @cached_property
     def direction(self) -> float:
         """The sign of the difference that is claimed; NaN if the first trial could not tell."""
+        if self.parent:
+            return self.parent.direction
         return float(np.sign(estimable(self.outcome, self.asked, self.claim, self.first).difference))
 
     @property
@@ -66,10 +69,10 @@ def shrunken_among(own: Contrast, peers: np.ndarray, scale: float) -> Contrast:
 
 
 def shrunken_like(own: Contrast, parent: Finding) -> Contrast:
-    """A panel or a rule inherits the luck of the group that it stands for."""
+    """A panel or a rule inherits the luck and the direction of the group that it stands for."""
     raw = estimable(parent.outcome, parent.asked, parent.claim, parent.first)
     kept = divide(abs(parent.forecast.difference), abs(raw.difference), 0.0)
-    return _pulled(own, min(kept, 1.0), parent.forecast.error / raw.error)
+    return _pulled(own, min(kept, 1.0) * (own.difference * parent.direction > 0), parent.forecast.error / raw.error)
 
 
 def _pulled(own: Contrast, kept: float, error_kept: float) -> Contrast:

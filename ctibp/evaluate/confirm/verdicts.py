@@ -18,7 +18,7 @@ from ctibp.text import listing
 
 CONFIRMED, CONTRADICTED, INCONCLUSIVE = "confirmed", "contradicted", "inconclusive"
 FEWEST_PATIENTS = 2  # of each arm, on each side
-LEADERS_SHARE = 0.9  # of the error rate, at first
+LEADERS_SHARE = 0.95  # of the error rate, at first
 INFINITE = "a ratio is infinite, so the test gives one patient the outcome that an arm lacks"
 
 
