@@ -15,7 +15,7 @@ from ctibp.report import page, words
 from ctibp.report.page import Cell
 from ctibp.report.plain.findings import Finding
 from ctibp.report.plain.summary import Summary, plain_summary
-from ctibp.report.rows import groups, markers, questions
+from ctibp.report.rows import groups, markers, on_treatment, questions
 from ctibp.report.types import Results
 from ctibp.report.verdict import verdict
 
@@ -32,6 +32,7 @@ def print_summary(results: Results, pipeline: Path, folder: Path) -> None:
         console.print(_text(plain.headline, "bold"))
         for heading, sentences in _answers(plain, {"DIR": folder, "PIPELINE": pipeline}).items():
             _paragraph(console, heading, sentences)
+        _paragraph(console, "On treatment", on_treatment.sentences(analysis.on_treatment, results.terms))
         _paragraph(console, "Statistics", _statistics(results, analysis))
         console.print("", _subpopulations(results, analysis), soft_wrap=False)
         _paragraph(console, "Notes", _notes(results, analysis))

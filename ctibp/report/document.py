@@ -6,11 +6,11 @@ from typing import Any
 
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.figures import features, forests
+from ctibp.report.figures import features, forests, trajectories
 from ctibp.report.gallery import Drawn, Gallery, draw_all, outcome_figure, titled
 from ctibp.report.page import write_page
 from ctibp.report.plain.summary import plain_summary
-from ctibp.report.rows import cells, diagnostics, groups, markers, over_time, questions, trial
+from ctibp.report.rows import cells, diagnostics, groups, markers, on_treatment, over_time, questions, trial
 from ctibp.report.sides import by_anchor, forest_sides, links
 from ctibp.report.site import REPORT, Home
 from ctibp.report.types import DESCRIPTIVE, Results
@@ -19,7 +19,7 @@ from ctibp.report.verdict import verdict
 MOST_OPEN = 8  # with more cards than this, those without a flag start folded
 ROWS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (cells, diagnostics, groups, markers, over_time, questions, trial)
+    for module in (cells, diagnostics, groups, markers, on_treatment, over_time, questions, trial)
 }
 
 
@@ -58,6 +58,7 @@ def _context(results: Results, analysis: Analysis) -> dict[str, Any]:
         "on_treatment": sum(column.measured_at is not None for column in columns),
         "forest_features": forests.MOST_FEATURES,
         "heat_map_patients": features.MOST_PATIENTS,
+        "trajectory_lines": trajectories.MOST_LINES,
         "descriptive": DESCRIPTIVE,
     }
 

@@ -11,14 +11,14 @@ from ctibp.evaluate.types import Analysis, Shown
 from ctibp.features.groups import Split
 from ctibp.outcomes.types import Panel
 from ctibp.report import style
-from ctibp.report.figures import features, forests, markers
+from ctibp.report.figures import features, forests, markers, trajectories
 from ctibp.report.figures.charts import Chart
-from ctibp.report.figures.outcomes import outcomes
+from ctibp.report.figures.outcomes import outcomes, outcomes_of_groups
 from ctibp.report.rows.groups import pattern_name
 from ctibp.report.sides import by_anchor
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
-from ctibp.report.words import Row
+from ctibp.report.words import Row, sentence
 
 MOST_BYTES = 3_500_000  # of figures on the page, which must stay small enough to mail
 
@@ -54,6 +54,7 @@ def draw_all(gallery: Gallery, results: Results, analysis: Analysis, first: set[
     _draw_trial(gallery, results, analysis)
     _draw_subpopulations(gallery, analysis, terms, {groups[anchor].split.name: curves[anchor] for anchor in groups})
     _draw_markers(gallery, analysis, terms)
+    _draw_trajectories(gallery, results, analysis)
     for anchor in sorted(groups, key=lambda anchor: anchor in cards and anchor not in first):
         if anchor in cards:
             _draw_card(gallery, cards[anchor], terms)
@@ -105,6 +106,18 @@ def _draw_markers(gallery: Gallery, analysis: Analysis, terms: Terms) -> None:
     if effects := analysis.marker_effects:
         tests = analysis.biomarkers.set_index("column").loc[[effect.column for effect in effects]].to_dict("records")
         gallery.add("marker-effects", markers.effects(effects, [_test(row, terms) for row in tests], terms))
+
+
+def _draw_trajectories(gallery: Gallery, results: Results, analysis: Analysis) -> None:
+    terms = results.terms
+    unit = next((each.unit for each in results.cohort.endpoints if each.kind == "survival" and each.unit), "")
+    for number, trajectory in enumerate(results.study.trajectories, 1):
+        gallery.share(f"trajectory-{number}", partial(trajectories.courses, trajectory, unit))
+        if panels := analysis.cluster_panels[trajectory.name]:
+            arms = (terms.treated if panel.series[0].treated else terms.control for panel in panels)
+            named = [replace(panel, title=sentence(arm)) for panel, arm in zip(panels, arms, strict=True)]
+            figure = outcomes_of_groups(named, terms, trajectories.cluster_looks(trajectory))
+            gallery.add(f"trajectory-{number}-outcome", figure)
 
 
 def _test(row: Row, terms: Terms) -> str:

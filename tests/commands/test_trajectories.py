@@ -8,18 +8,21 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import ctibp
+from ctibp.cli.summary import print_summary
 from ctibp.commands.assign import assign
 from ctibp.commands.compare import compare
 from ctibp.commands.impute import impute
 from ctibp.settings.load import load_settings
 from tests.commands.support import PIPELINE, tiny_table, write_trial
 from tests.features.trajectories.courses import three_shapes
+from tests.report.browser import chromium, layout_faults, show
+from tests.report.reading import Page
 
 VISITS, TRUTH = three_shapes(0, 150)
 SERIES = {"path": "visits.csv", "time": "week", "value": "size"}
 
 
-def write(folder, change=lambda visits: visits, seed=0):
+def write(folder, change=lambda visits: visits, seed=0, **settings):
     """Patients whose tumours grow are older and progress sooner. The last patient has no visit."""
     table, rng = tiny_table(151), np.random.default_rng(seed)
     grows = np.append(TRUTH == 0, False)
@@ -35,6 +38,7 @@ def write(folder, change=lambda visits: visits, seed=0):
         data=["trial.csv", {"path": "scans.csv", "summaries": summaries}],
         columns=PIPELINE["columns"] | {"first_size": "positive", "shrinkage": "real"},
         trajectories=[{"name": "size", "label": "Tumour <b>size", **SERIES, "until": 12}],
+        **settings,
     )
     visits = pd.DataFrame({"id": table["id"].to_numpy()[VISITS.rows], "week": VISITS.times, "size": VISITS.values})
     visits.to_csv(folder / "scans.csv", index=False)
@@ -53,7 +57,7 @@ def test_clusters_are_found_foretold_and_related_to_the_endpoint(run):
     assert adjusted_rand_score(TRUTH, patients["cluster"][:150]) > 0.95
     assert np.isnan(patients["cluster"][150])
     assert markers.query("cluster == 3 and foretells")["marker"].tolist() == ["age"]
-    rising = run.table("on_treatment").query("level == '3: rising'").iloc[0]
+    rising = run.table("on_treatment").query("level == 'rising'").iloc[0]
     assert rising["related_treated"] and rising["landmark_hazard_ratio_treated"] > 2
     assert rising["measured_at"] == pytest.approx(12 * 7 / 30.4375)
     assert "size shape" in [column.name for column in run.model.columns]
@@ -88,4 +92,27 @@ def test_assign_summarises_new_patients_as_the_run_did_and_impute_fills_a_shape(
     assigned = assign(run.folder, tmp_path / "new.yaml", tmp_path / "new.csv")
     np.testing.assert_array_equal(assigned.new.measurements.values, run.cohort.measurements.baseline().values)
     impute(run.folder, tmp_path / "filled.csv")
-    assert pd.read_csv(tmp_path / "filled.csv")["size shape"].str.match(r"\d: ").all()
+    assert pd.read_csv(tmp_path / "filled.csv")["size shape"].str.match("falling|rising").all()
+
+
+def test_the_page_and_the_terminal_say_what_the_table_holds(run, capsys):
+    row = run.table("on_treatment").query("level == 'rising'").iloc[0]
+    print_summary(run.results, run.folder.parent / "trial.yaml", run.folder)
+    for text in (Page(run.folder).text, capsys.readouterr().out):
+        assert "Course of Tumour <b>size: rising went with worse PFS" in text
+        assert f"(HR {row['landmark_hazard_ratio_treated']:.2f}, " in text
+    assert "These baseline markers foretell a cluster" in Page(run.folder).text
+    assert "<b>size" not in (run.folder / "report.html").read_text()
+    assert (run.folder / "figures/trajectory-1-outcome.svg").is_file()
+
+
+def test_a_single_arm_with_a_binary_endpoint_fits_a_phone_as_a_trial_does(run, tmp_path):
+    pipeline = write(tmp_path, arm=None, endpoint={"column": "progressed", "success": 0, "failure": 1})
+    single = ctibp.run(pipeline, tmp_path / "out", jobs=1)
+    text = Page(single.folder).text
+    assert "fell into 3 clusters" in text and "has no time, so all patients count" in text
+    assert "Between the arms" not in text
+    with chromium() as browser:
+        for folder in (run.folder, single.folder):
+            show(browser, folder / "report.html", 390)
+            assert layout_faults(browser) == []

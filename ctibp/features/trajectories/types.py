@@ -29,7 +29,9 @@ class Trajectory:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(f"{number}: {shape}" for number, shape in enumerate(self.shapes, 1))
+        """Clusters with the same words go by their numbers too."""
+        numbered = enumerate(self.shapes, 1)
+        return tuple(shape if self.shapes.count(shape) == 1 else f"{shape} ({number})" for number, shape in numbered)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -41,7 +43,7 @@ class Trajectory:
         title, until = self.visits.title, self.visits.until
         if len(self.shapes) == 1:
             unit = "%" if self.scale == "log" else ""
-            column = Column(change, "real", (), until, label=f"{title}, fitted change", unit=unit)
+            column = Column(change, "real", (), until, label=f"Fitted change in {title}", unit=unit)
             return Measurements.of_column(column, self.final_change)
-        column = Column(shape, "categorical", self.labels, until, label=f"{title}, shape")
+        column = Column(shape, "categorical", self.labels, until, label=f"Course of {title}")
         return Measurements.of_column(column, self.clusters)

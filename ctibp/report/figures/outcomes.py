@@ -8,7 +8,7 @@ import numpy as np
 from ctibp.outcomes.types import Panel, Series
 from ctibp.report import words
 from ctibp.report.figures.charts import Bar, Chart, Line, Scale
-from ctibp.report.figures.survival import are_sides, kaplan_meier, look_of
+from ctibp.report.figures.survival import Look, are_sides, kaplan_meier, look_of
 from ctibp.report.rows.cells import CI, events_heading
 from ctibp.report.terms import Terms
 
@@ -16,6 +16,11 @@ from ctibp.report.terms import Terms
 def outcomes(panels: Sequence[Panel], terms: Terms) -> list[str] | Chart:
     labelled = [_with_arm_labels(panel, terms) for panel in panels]
     return kaplan_meier(labelled, terms) if terms.timed else _levels(labelled, terms)
+
+
+def outcomes_of_groups(panels: Sequence[Panel], terms: Terms, looks: Sequence[Look]) -> list[str] | Chart:
+    """Every panel has the same groups of one arm."""
+    return kaplan_meier(panels, terms, looks) if terms.timed else _levels(panels, terms)
 
 
 def _with_arm_labels(panel: Panel, terms: Terms) -> Panel:

@@ -13,7 +13,7 @@ from ctibp.report.figures.scales import tick_label
 from ctibp.report.terms import Terms
 
 LEFT, WIDTH, HEIGHT = 44, 214, 128  # of the axes
-BELOW = 70  # room for the time axis and the numbers at risk
+BELOW, ROW = 46, 12  # room for the time axis, and for each row of numbers at risk
 SAMPLE = 18  # the length of a line's sample
 DASHED = (0, (4, 1.5))
 Look = dict[str, Any]
@@ -37,12 +37,12 @@ class _Head(NamedTuple):
         return style.LINE * (len(self.title) + sum(map(len, self.keys))) + 12
 
 
-def kaplan_meier(panels: Sequence[Panel], terms: Terms) -> list[str]:
+def kaplan_meier(panels: Sequence[Panel], terms: Terms, looks: Sequence[Look] = ()) -> list[str]:
     """A drawing of each panel, all with the same axes."""
     heads = [_Head.of(panel) for panel in panels]
     top = max(head.height for head in heads)
     end = 1.02 * max(time for panel in panels for each in _curves(panel) for time in (panel.ticks[-1], *each.time[-1:]))
-    return [_panel(panel, head, top, end or 1.0, terms) for panel, head in zip(panels, heads, strict=True)]
+    return [_panel(panel, head, top, end or 1.0, terms, looks) for panel, head in zip(panels, heads, strict=True)]
 
 
 def are_sides(panel: Panel) -> bool:
@@ -55,9 +55,10 @@ def look_of(panel: Panel, series: Series) -> Look:
 
 
 @style.drawing
-def _panel(panel: Panel, head: _Head, top: float, end: float, terms: Terms) -> Figure:
-    figure = style.sheet(style.WIDTH, top + HEIGHT + BELOW, f"Kaplan-Meier curves of {terms.endpoint}: {panel.title}")
-    axes, looks = _axes(figure, top, panel, end, terms), [look_of(panel, series) for series in panel.series]
+def _panel(panel: Panel, head: _Head, top: float, end: float, terms: Terms, looks: Sequence[Look]) -> Figure:
+    height = top + HEIGHT + BELOW + ROW * len(panel.series)
+    figure = style.sheet(style.WIDTH, height, f"Kaplan-Meier curves of {terms.endpoint}: {panel.title}")
+    axes, looks = _axes(figure, top, panel, end, terms), looks or [look_of(panel, series) for series in panel.series]
     for curve, look in zip(_curves(panel), looks, strict=True):
         _curve(axes, curve, look)
     if panel.landmark is not None:
@@ -107,7 +108,7 @@ def _at_risk(figure: Figure, top: float, panel: Panel, looks: Sequence[Look], en
     shown = _shown(panel)
     style.write(figure, 0, top, "At risk", color=style.GREY)
     for curve, look in zip(_curves(panel), looks, strict=True):
-        top += 12
+        top += ROW
         style.line(figure, 0, SAMPLE, top, linewidth=1.5, **look)
         for time, at_risk in zip(panel.ticks[shown], curve.at_risk[shown], strict=True):
             style.write(figure, LEFT + WIDTH * time / end, top, _count(at_risk), ha="center")

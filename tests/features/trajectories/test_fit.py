@@ -18,7 +18,7 @@ def three():
 
 def test_three_shapes_are_found_and_named(three):
     found, truth = three
-    assert found.labels == ("1: falling", "2: falling, then rising", "3: rising")
+    assert found.labels == ("falling", "falling, then rising", "rising")
     assert adjusted_rand_score(truth, found.clusters) > 0.95
     assert found.probability.mean() > 0.95
     assert found.as_column().columns[0].levels == found.labels
