@@ -34,7 +34,7 @@ def feature_table(cohort: Cohort, features: tuple[Feature, ...], signatures: pd.
     size = np.array([np.nansum(feature.membership) for feature in features])
     measured = [np.isfinite(each.membership[cohort.treated | (each.kind == "global")]).sum() for each in features]
     share = divide(size, np.array(measured))
-    labels = [label(signature, columns) for signature in own]
+    labels = [label(feature, signature, columns) for feature, signature in zip(features, own, strict=True)]
     # Two cuts of one continuum have the same leading markers.
     labels = [
         f"{text}; {x:.0%} of patients" if labels.count(text) > 1 else text
@@ -48,7 +48,10 @@ def feature_table(cohort: Cohort, features: tuple[Feature, ...], signatures: pd.
             "size": size,
             "share": share,
             "stability": np.array([feature.stability for feature in features]),
+            "replicability": np.array([feature.replicability for feature in features]),
             "shape": np.array([feature.shape for feature in features], dtype=object),
+            "group_probability": np.array([feature.group_probability for feature in features]),
+            "cut": np.array([feature.cut for feature in features], dtype=float),
             "markers": np.array([signature["significant"].sum() for signature in own], dtype=int),
         }
     )

@@ -10,7 +10,7 @@ from ctibp.data.types import Measurements
 
 Kind = Literal["global", "treatment"]
 KINDS: tuple[Kind, Kind] = ("global", "treatment")  # by layer
-Shape = Literal["distinct group", "cut continuum"]
+Shape = Literal["distinct group", "cut continuum", "union"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Feature:
     replicability: float = math.nan  # how well two disjoint halves of the patients agree on the score, up to 1
     group_probability: float = math.nan  # the posterior chance that it is a distinct group
     cut: float | None = None  # a continuum's members are those whose true score lies above this
+    alterations: tuple[tuple[str, tuple[int, ...]], ...] = ()  # a union's columns, each with its altered levels
 
 
 @dataclass(frozen=True)

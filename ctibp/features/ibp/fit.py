@@ -8,15 +8,17 @@ import numpy as np
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.advice import stage_warnings
 from ctibp.features.ibp.align import Consensus
+from ctibp.features.ibp.exclusion import Found, find_unions, union_replicability
 from ctibp.features.ibp.held_out import held_out_fit
 from ctibp.features.ibp.parameters import is_group, parameters_of
-from ctibp.features.ibp.posterior import Posterior
+from ctibp.features.ibp.posterior import LEAST_MEASURED, Posterior
 from ctibp.features.ibp.predict import Model
 from ctibp.features.ibp.problem import Stage, lay_out
 from ctibp.features.ibp.replicate import replicability
-from ctibp.features.ibp.reported import LEAST_REPLICABILITY, is_candidate, tidied
+from ctibp.features.ibp.reported import LEAST_REPLICABILITY, is_candidate, is_one_alteration, tidied
 from ctibp.features.ibp.sampling import sample
 from ctibp.features.ibp.specific import is_specific
+from ctibp.features.ibp.unions import Union
 from ctibp.features.types import KINDS, Diagnostics, Feature, Fit, Options
 from ctibp.work import SERIAL, Executor, Progress, no_progress
 
@@ -32,7 +34,9 @@ def fit(
 ) -> Fit:
     """Global features from the baseline columns alone, without the arms; then treatment features given those."""
     fitter = _Fitter(measurements, options, executor, progress)
+    replicable = fitter.find_unions() if options.loadings == "sparse" else []
     fitter.add("global", measurements.at_baseline, None)
+    fitter.add_unions(replicable)
     fitter.add("treatment", ~measurements.at_baseline, treated)
     return fitter.result(treated)
 
@@ -60,6 +64,25 @@ class _Fitter:
     posteriors: dict[str, Posterior] = field(default_factory=dict)
     diagnostics: dict[str, dict[str, Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    found: list[Found] = field(default_factory=list)  # the unions that replicate
+    unions: dict[str, Union] = field(default_factory=dict)  # the same, once they have names
+
+    def find_unions(self) -> list[float]:
+        """Before the stages, whose features must not repeat them. Returns each one's replicability."""
+        found, rng = find_unions(self.measurements), np.random.default_rng([self.options.seed, len(STAGES)])
+        figures = union_replicability(self.measurements, [each.union for each in found], rng).tolist() if found else []
+        self.found = [each for each, figure in zip(found, figures, strict=True) if figure >= LEAST_REPLICABILITY]
+        return [figure for figure in figures if figure >= LEAST_REPLICABILITY]
+
+    def add_unions(self, replicable: list[float]) -> None:
+        """They are numbered after the other global features."""
+        for (union, _), figure in zip(self.found, replicable, strict=True):
+            name, membership = f"F{len(self.features) + 1}", union.membership(self.measurements, LEAST_MEASURED)
+            alterations = tuple((self.measurements.names[column], levels) for column, levels in union.alterations)
+            score, self.unions[name] = union.score(membership), union
+            self.features.append(
+                Feature(name, "global", membership, 1.0, "union", score, figure, alterations=alterations)
+            )
 
     def add(self, name: str, columns: np.ndarray, treated: np.ndarray | None) -> None:
         """Fit a stage to these columns, given the features so far. `treated` gives it a second layer."""
@@ -99,6 +122,7 @@ class _Fitter:
     def _replicability(self, name: str, stage: Stage, consensus: Consensus, seed: np.random.SeedSequence) -> np.ndarray:
         """(features,) 0 for those that could not be reported in any case."""
         wanted = is_candidate(consensus, stage)
+        wanted &= ~is_one_alteration(consensus.average, stage, self.measurements, self.found)
         if name == "treatment" and not stage.is_single_arm:
             # Structure that arises on treatment in both arms is neither a baseline subgroup nor the drug's doing.
             wanted &= is_specific(consensus.average, stage)
@@ -115,7 +139,9 @@ class _Fitter:
             columns, share = held_out_fit(posterior)
             explained[columns] = share
         stages = {name: posterior.parameters for name, posterior in self.posteriors.items()}
-        model = Model(self.measurements.columns, stages, solved=(self.measurements, treated.copy(), self.posteriors))
+        model = Model(
+            self.measurements.columns, stages, self.unions, solved=(self.measurements, treated.copy(), self.posteriors)
+        )
         converged = all(stage["converged"] for stage in self.diagnostics.values())
         diagnostics = Diagnostics(converged, tuple(self.warnings), self.diagnostics, explained)
         return Fit(tuple(self.features), model, diagnostics)

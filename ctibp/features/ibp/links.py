@@ -2,6 +2,7 @@
 
 A link follows the column's own quantiles, so that on its own every column is a standard normal: skew, heavy
 tails and outliers leave nothing for a feature to explain. A level, or a pile of equal values, is an interval.
+Links are saved with the model, so no knot is one patient's value.
 """
 
 from dataclasses import dataclass, fields
@@ -15,6 +16,7 @@ from ctibp.work import chunks
 KNOTS = 33
 # Equal values are an interval if they hold more of the patients, and span more of the latent scale, than this.
 SMALLEST_PILE, WIDEST_POINT = 0.02, 0.2
+FEWEST_SHARERS = 3  # a knot is a value that this many patients share, or the mean of as many
 NO_LEVEL = -1
 
 
@@ -48,12 +50,11 @@ def fit_links(measurements: Measurements) -> Links:
     """Constant and empty columns get none."""
     source, level = _latent_columns(measurements)
     types = np.array([column.type for column in measurements.columns], dtype=str)[source]
-    discrete = (types != "real") & (types != "positive")
     knots = np.empty((len(source), KNOTS))
     low, high = np.empty((2, len(source), KNOTS), dtype=np.float32)
     for rows in chunks(len(source), len(measurements.values)):
         values, _ = _cells(measurements, source[rows], level[rows])
-        knots[rows], low[rows], high[rows] = _fit_knots(values, discrete[rows])
+        knots[rows], low[rows], high[rows] = _fit_knots(values, types[rows])
     return Links(source, level, knots, low, high)[knots[:, 0] < knots[:, -1]]
 
 
@@ -127,27 +128,61 @@ def _cells(measurements: Measurements, source: np.ndarray, level: np.ndarray) ->
     return values, bounds
 
 
-def _fit_knots(values: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _fit_knots(values: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     ordered = np.sort(values, axis=1)
     observed = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True), 1)
-    index = np.arange(ordered.shape[1], dtype=np.int32)
     starts_run = np.ones(ordered.shape, dtype=bool)
     starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    position, few = _positions(starts_run, observed)
+    below, through, is_shared = _sharers(starts_run, observed, position, np.isin(types, ("ordinal", "categorical")))
+    low, high, middle = (ndtri(below / observed), ndtri(through / observed), ndtri((below + through) / observed / 2))
+    pile = (through - below > SMALLEST_PILE * observed) & (high - low > WIDEST_POINT)
+    interval = is_shared & (pile | (few & ~np.isin(types, ("real", "positive")))[:, None])
+    knots = np.where(is_shared, np.take_along_axis(ordered, below, axis=1), _means(ordered, below, through))
+    return knots, np.where(interval, low, middle), np.where(interval, high, middle)
 
-    # Knots are evenly spaced on the latent scale, or else every distinct value is one.
-    quantiles = ndtr(np.linspace(1, -1, KNOTS) * ndtri(0.5 / observed))
-    position = (quantiles * observed).astype(int)
-    distinct = (starts_run & (index < observed)).sum(axis=1)
+
+def _positions(starts_run: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The knots' ranks: evenly spaced on the latent scale, or every distinct value in the columns that have few."""
+    position = (ndtr(np.linspace(1, -1, KNOTS) * ndtri(0.5 / observed)) * observed).astype(int)
+    distinct = (starts_run & (np.arange(starts_run.shape[1]) < observed)).sum(axis=1)
     few = distinct <= KNOTS
     nth = np.minimum(np.arange(KNOTS), distinct[few, None] - 1)
     position[few] = np.take_along_axis(np.argsort(~starts_run[few], axis=1, kind="stable"), nth, axis=1)
+    return position, few
 
-    run_start = np.maximum.accumulate(np.where(starts_run, index, 0), axis=1)
-    ends = np.where(np.roll(starts_run, -1, axis=1), index + 1, len(index))
-    run_end = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-    below, through = (np.take_along_axis(run, position, axis=1) for run in (run_start, run_end))
-    low, high, middle = (ndtri(below / observed), ndtri(through / observed), ndtri((below + through) / observed / 2))
-    pile = (through - below > np.maximum(2, SMALLEST_PILE * observed)) & (high - low > WIDEST_POINT)
-    interval = (discrete & few)[:, None] | pile
-    knots = np.take_along_axis(ordered, position, axis=1)
-    return knots, np.where(interval, low, middle), np.where(interval, high, middle)
+
+def _sharers(
+    starts_run: np.ndarray, observed: np.ndarray, position: np.ndarray, has_levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ranks from which and up to which each knot's patients lie, and whether they share one value.
+
+    Rarer values are taken in threes, and the last of a stretch up to five. A shorter stretch yields to its neighbour.
+    """
+    first, last = _extents(starts_run)
+    shared = (last - first >= FEWEST_SHARERS) | has_levels[:, None] | (first >= observed)
+    first, last = _extents(starts_run & (shared | np.roll(shared, 1, axis=1)))
+    start, end, is_shared = (np.take_along_axis(each, position, axis=1) for each in (first, last, shared))
+    yields = ~is_shared & (end - start < FEWEST_SHARERS) & (end - start < observed)
+    position = np.where(yields, np.where(start > 0, start - 1, end), position)
+    start, end, is_shared = (np.take_along_axis(each, position, axis=1) for each in (first, last, shared))
+    sets = np.where(is_shared, 1, np.maximum((end - start) // FEWEST_SHARERS, 1))
+    own = np.minimum((position - start) // FEWEST_SHARERS, sets - 1)
+    below = start + FEWEST_SHARERS * own
+    return below, np.where(own == sets - 1, end, below + FEWEST_SHARERS), is_shared
+
+
+def _extents(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each place in a row, where its run begins and ends. A row's first place always begins one."""
+    index = np.arange(starts.shape[1], dtype=np.int32)
+    ends = np.where(np.roll(starts, -1, axis=1), index + 1, len(index))
+    return np.maximum.accumulate(starts * index, axis=1), np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+
+
+def _means(ordered: np.ndarray, below: np.ndarray, through: np.ndarray) -> np.ndarray:
+    """Of the values between these ranks, where those are at most five."""
+    means = np.zeros(below.shape)
+    for step in range(2 * FEWEST_SHARERS - 1):
+        value = np.take_along_axis(ordered, np.minimum(below + step, through - 1), axis=1)
+        means += np.where(below + step < through, value / (through - below), 0)
+    return means

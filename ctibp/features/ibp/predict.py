@@ -11,7 +11,8 @@ from ctibp.features.ibp.impute import fill_in
 from ctibp.features.ibp.likelihood import level_probabilities
 from ctibp.features.ibp.links import NO_LEVEL, to_latent
 from ctibp.features.ibp.parameters import Parameters
-from ctibp.features.ibp.posterior import Posterior
+from ctibp.features.ibp.posterior import LEAST_MEASURED, Posterior
+from ctibp.features.ibp.unions import Union
 from ctibp.features.types import KINDS, Evidence, Kind
 
 Solved = tuple[Measurements, np.ndarray, dict[str, Posterior]]  # cells, arms and their posteriors by stage
@@ -21,16 +22,22 @@ class Model:
     """`stages` are the global one and perhaps the treatment one, or else the joint fit's only one."""
 
     def __init__(
-        self, columns: tuple[Column, ...], stages: dict[str, Parameters], solved: Solved | None = None
+        self,
+        columns: tuple[Column, ...],
+        stages: dict[str, Parameters],
+        unions: dict[str, Union],
+        solved: Solved | None = None,
     ) -> None:
-        self.columns, self.stages, self._latest = columns, stages, solved
+        self.columns, self.stages, self.unions, self._latest = columns, stages, unions, solved
 
     @property
     def feature_names(self) -> list[str]:
         """Global features, then treatment ones."""
-        return sorted(self._homes, key=lambda name: self.kind(name) == "treatment")
+        return sorted([*self._homes, *self.unions], key=lambda name: self.kind(name) == "treatment")
 
     def kind(self, feature: str) -> Kind:
+        if feature in self.unions:
+            return "global"
         stage, row = self._homes[feature]
         return KINDS[self.stages[stage].layer[row]]
 
@@ -50,11 +57,17 @@ class Model:
 
     def memberships(self, measurements: Measurements) -> dict[str, np.ndarray]:
         """Of the global features, from the baseline columns alone. NaN for a patient who was not measured."""
-        return self._at_baseline(measurements, Posterior.membership)
+        return self._at_baseline(measurements, Posterior.membership) | self._in_unions(measurements)
 
     def scores(self, measurements: Measurements) -> dict[str, np.ndarray]:
         """As `memberships`, but graded."""
-        return self._at_baseline(measurements, Posterior.score)
+        of_unions = {name: self.unions[name].score(each) for name, each in self._in_unions(measurements).items()}
+        return self._at_baseline(measurements, Posterior.score) | of_unions
+
+    def _in_unions(self, measurements: Measurements) -> dict[str, np.ndarray]:
+        return {
+            name: each.membership(self._conform(measurements), LEAST_MEASURED) for name, each in self.unions.items()
+        }
 
     def _at_baseline(
         self, measurements: Measurements, read: Callable[[Posterior, int], np.ndarray]
@@ -81,17 +94,21 @@ class Model:
         return latest[2]
 
     def evidence(self, feature: str, measurements: Measurements, treated: np.ndarray) -> Evidence:
-        stage, row = self._homes[feature]
-        evidence = self.posteriors(measurements, treated)[stage].evidence(row)
+        if feature in self.unions:
+            evidence = self.unions[feature].evidence(self._conform(measurements))
+        else:
+            stage, row = self._homes[feature]
+            evidence = self.posteriors(measurements, treated)[stage].evidence(row)
         given = self._positions(measurements)[evidence.columns]
         kept = given >= 0 if (given < 0).any() else slice(None)
         return Evidence(evidence.prior, given[kept], evidence.terms[:, kept], evidence.without[:, kept])
 
     def fitted_cdf(self, feature: str, column: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """NaN for a column that does not vary, and for a union, which is a rule and fits no distribution."""
         index, values = self._index[column], np.asarray(values, dtype=float)
         for parameters in self.stages.values():
             latent = np.flatnonzero(parameters.links.source == index)
-            if len(latent):
+            if len(latent) and feature not in self.unions:
                 members, others = (_cdf(parameters, feature, side, latent, values) for side in self._sides(feature))
                 return members, others
         return np.full(len(values), np.nan), np.full(len(values), np.nan)

@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ctibp.data.types import Measurements
 from ctibp.features.ibp.align import Consensus
+from ctibp.features.ibp.chain import Average
+from ctibp.features.ibp.exclusion import Found, are_one_assay
 from ctibp.features.ibp.kernels.state import FEWEST_MEMBERS, LEAST_STRENGTH
 from ctibp.features.ibp.links import runs
 from ctibp.features.ibp.parameters import is_group
@@ -12,6 +15,7 @@ from ctibp.features.ibp.problem import Stage
 
 LEAST_REPLICABILITY = 0.5
 LEAST_STABILITY = 0.8
+LEADING = 0.25  # of the share that a feature explains of its best marker
 MARKED, FEWEST_MARKERS = 0.05, 2  # a feature explains this share of so many columns' variance
 
 
@@ -35,3 +39,13 @@ def is_candidate(consensus: Consensus, stage: Stage) -> np.ndarray:
     large = ~is_group(average) | (members >= FEWEST_MEMBERS * average.grouped)
     strong = (average.strength > LEAST_STRENGTH) & (markers >= FEWEST_MARKERS)
     return strong & large & (consensus.stability >= LEAST_STABILITY)
+
+
+def is_one_alteration(average: Average, stage: Stage, cells: Measurements, unions: list[Found]) -> np.ndarray:
+    """(features,) whether each only repeats a union, or rests on several assays of one thing."""
+    repeats = np.zeros(len(average.layer), dtype=bool)
+    for k, shares in enumerate(average.variance_shares()):
+        leading = np.unique(stage.links.source[shares >= LEADING * shares.max()])
+        in_union = any(each.columns.issuperset(leading.tolist()) for each in unions)
+        repeats[k] = in_union or (len(leading) > 1 and are_one_assay(cells, leading))
+    return repeats

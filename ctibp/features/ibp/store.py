@@ -14,6 +14,7 @@ from ctibp.errors import InputError
 from ctibp.features.ibp.links import Links
 from ctibp.features.ibp.parameters import Parameters
 from ctibp.features.ibp.predict import Model
+from ctibp.features.ibp.unions import Union
 
 FORMAT_VERSION = 2
 LINK_ARRAYS = [field.name for field in fields(Links)]
@@ -30,6 +31,7 @@ def save(model: Model, folder: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "stages": list(model.stages),
+        "unions": {name: union.to_json() for name, union in model.unions.items()},
         "columns": columns_to_json(model.columns),
     }
     description["sha256"] = _digest(description, (folder / "parameters.npz").read_bytes())
@@ -64,7 +66,8 @@ def load(folder: Path) -> Model:
         )
         for stage in description["stages"]
     }
-    return Model(columns_from_json(description["columns"]), stages)
+    unions = {name: Union.from_json(stored) for name, stored in description.get("unions", {}).items()}
+    return Model(columns_from_json(description["columns"]), stages, unions)
 
 
 def _digest(description: dict, content: bytes) -> str:

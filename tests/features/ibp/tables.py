@@ -126,3 +126,14 @@ def wide_block(seed, patients=180, columns=48_000, features=4, markers=50, facto
     scale = 0.7 / np.sqrt(1 + np.arange(factors))
     values += (rng.standard_normal((patients, factors)) * scale) @ rng.standard_normal((factors, columns))
     return table(values, prefix="gene", block="gene*"), truth
+
+
+def mutations(seed, patients=600, union=(0.25, 0.15, 0.1, 0.06, 0.04), others=60, reflex=False, rarest=0.02):
+    """Exclusive mutations, first, among independent ones. With `reflex`, a find ends the union's assays."""
+    rng = np.random.default_rng([seed, 3])
+    hit = rng.choice(len(union) + 1, patients, p=[*union, 1 - sum(union)])[:, None]
+    own = np.where(reflex & (hit < np.arange(len(union))), np.nan, hit == np.arange(len(union)))
+    rest = rng.random((patients, others)) < np.geomspace(rarest, 0.3, others)
+    columns = tuple(Column(f"gene{k}", "categorical", ("wild", "mutant")) for k in range(len(union) + others))
+    values = np.hstack([own, rest])
+    return Measurements(columns, values, np.zeros(values.shape, dtype=np.int8)), hit[:, 0] < len(union)

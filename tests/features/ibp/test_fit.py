@@ -6,6 +6,8 @@ import pytest
 from ctibp.data.types import ABOVE
 from ctibp.features.ibp.align import match
 from ctibp.features.ibp.fit import fit, fit_joint
+from ctibp.features.ibp.problem import lay_out
+from ctibp.features.ibp.search import search
 from ctibp.features.types import Options
 from tests.features.ibp.tables import (
     INDEPENDENT,
@@ -154,3 +156,20 @@ def test_too_little_to_fit_gives_no_features(values):
 def test_matching_sees_through_order_and_complements():
     a = np.random.default_rng(0).random((3, 50))
     assert match(a, np.array([a[2], 1 - a[0]])) == [(0, 1, pytest.approx(-1)), (2, 0, pytest.approx(1))]
+
+
+def test_a_sub_study_gives_the_same_feature_as_its_patients_alone():
+    clinical, _ = planted(117, patients=600, columns=12, features=1)
+    genes, _ = planted(118, patients=600, columns=20, features=1, kinds=("real",), prefix="gene")
+    measured = np.arange(600) % 10 < 3
+    genes.values[~measured] = np.nan
+    cells = side_by_side(clinical, genes)
+    (feature,) = (each for each in quick_fit(cells).features if np.isnan(each.membership).any())
+    np.testing.assert_array_equal(np.isnan(feature.membership), ~measured)
+    assert recovery(quick_fit(cells.of_patients(measured)), [feature.membership[measured]])[0] > 0.98
+
+
+def test_the_search_follows_the_seed():
+    stage = lay_out(planted(119)[0], np.ones((1, 180)), None)
+    first, again, other = (search(stage, 30, np.random.default_rng(seed))[0].design for seed in (1, 1, 2))
+    assert (first == again).all() and (first != other).any()

@@ -146,3 +146,11 @@ def test_a_newer_or_damaged_model_is_refused(fitted, tmp_path, name, damage, mes
     damage(tmp_path / name)
     with pytest.raises(InputError, match=message):
         store.load(tmp_path)
+
+
+def test_imputation_does_not_depend_on_the_order_of_the_columns():
+    cells, _ = planted(123, patients=200, columns=320, features=2, markers=12, shift=2.5, kinds=("real",), missing=0.1)
+    treated, backwards = np.arange(200) % 2 == 0, cells.select(np.arange(320)[::-1])
+    one, other = (fit(each, treated, QUICK).model.impute(each, treated)[0] for each in (cells, backwards))
+    difference = ((one - other[:, ::-1]) / np.nanstd(cells.values, axis=0))[np.isnan(cells.values)]
+    assert np.sqrt((difference**2).mean()) < 0.03
