@@ -35,9 +35,9 @@ def rescale(out: np.ndarray, factor: float32) -> None:
 
 
 @step
-def rotate(x: np.ndarray, y: np.ndarray, cosine: float32, sine: float32) -> None:
+def rotate(x: np.ndarray, y: np.ndarray, cosine: float32, into_x: float32, from_y: float32) -> None:
     for i in range(len(x)):
-        x[i], y[i] = cosine * x[i] + sine * y[i], cosine * y[i] - sine * x[i]
+        x[i], y[i] = cosine * x[i] + into_x * y[i], cosine * y[i] - from_y * x[i]
 
 
 @step

@@ -13,7 +13,7 @@ from ctibp.compiled.draws import normal, uniform, von_mises
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ZERO
 from ctibp.features.ibp.kernels.linear import add_scaled, rotate
-from ctibp.features.ibp.kernels.state import Problem, Scratch, Sparsity, State
+from ctibp.features.ibp.kernels.state import CONTINUUM_SPREAD, Problem, Scratch, Sparsity, State
 
 CELLS_A_PAIR = 60  # on the shorter side of y; the moves then take a small part of a sweep
 LEAST_CONCENTRATION = 2.0  # a freer turn would only swap the labels of two like features
@@ -30,7 +30,7 @@ def mix_pairs(problem: Problem, state: State, scratch: Scratch) -> None:
         if state.layer[j] != state.layer[k] or not _can_absorb(state.sparsity, k, j):
             continue
         if state.shapes.gap[j] == state.shapes.gap[k] == 0 and _can_absorb(state.sparsity, j, k):
-            _turn(state, scratch.tightness, j, k)
+            _turn(state, scratch.tightness, j, k, float32(_aspect(problem, state.sparsity, j, k)))
         if state.shapes.spread[j] > 0:
             _shear(state, scratch.tightness[k], j, k)
 
@@ -45,19 +45,42 @@ def _can_absorb(sparsity: Sparsity, k: int, j: int) -> bool:
 
 
 @step
-def _turn(state: State, tightness: np.ndarray, j: int, k: int) -> None:
-    """Rotate two continua. The loadings' log prior is a sinusoid in twice the angle."""
-    a, b, tight_a, tight_b, along, across = state.loadings[j], state.loadings[k], tightness[j], tightness[k], ZERO, ZERO
-    for d in range(len(a)):
-        contrast = (tight_b[d] - tight_a[d]) / state.variance[d]
-        along += contrast * (a[d] * a[d] - b[d] * b[d])
-        across += contrast * a[d] * b[d]
+def _aspect(problem: Problem, sparsity: Sparsity, j: int, k: int) -> float:
+    """The ratio of scales at which two features turn most freely.
+
+    Many patients keep the scores uncorrelated, which is a ratio of 1. Many columns keep the loadings so.
+    """
+    blocks = problem.blocks
+    for block in range(len(blocks.sparsity)):
+        if blocks.background[block] == 0 and sparsity.rate[j, block] > 0:
+            columns = blocks.start[block + 1] - blocks.start[block]
+            ratio = math.sqrt(sparsity.slab[j, block] / sparsity.slab[k, block])
+            ratio *= sparsity.background[j, block] / sparsity.background[k, block]
+            return ratio ** (columns / (columns + problem.patients))
+    return 1.0
+
+
+@step
+def _turn(state: State, tightness: np.ndarray, j: int, k: int, aspect: float32) -> None:
+    """Rotate two continua, after scaling k by the aspect. The log prior is a sinusoid in twice the angle."""
+    first, second, tight_first, tight_second = state.loadings[j], state.loadings[k], tightness[j], tightness[k]
+    along = across = ZERO
+    for d in range(len(first)):
+        a, b = first[d], second[d] * aspect
+        contrast = (tight_second[d] / (aspect * aspect) - tight_first[d]) / state.variance[d]
+        along += contrast * (a * a - b * b)
+        across += contrast * a * b
+    scores, others, contrast = state.design[j], state.design[k], float32((aspect * aspect - 1) / CONTINUUM_SPREAD**2)
+    for n in range(len(scores)):
+        a, b = scores[n], others[n] / aspect
+        along += contrast * (a * a - b * b)
+        across += contrast * a * b
     concentration = math.hypot(along / 4, across / 2)
     if concentration > LEAST_CONCENTRATION:
         angle = (math.atan2(across / 2, along / 4) + von_mises(state.stream, concentration)) / 2
         cosine, sine = float32(math.cos(angle)), float32(math.sin(angle))
-        rotate(a, b, cosine, sine)
-        rotate(state.design[j], state.design[k], cosine, sine)
+        rotate(first, second, cosine, sine * aspect, sine / aspect)
+        rotate(scores, others, cosine, sine / aspect, sine * aspect)
 
 
 @step
