@@ -15,7 +15,7 @@ from ctibp.data.read.new_patients import load_new_patients
 from ctibp.data.types import NewPatients
 from ctibp.describe.shift import shift_table
 from ctibp.errors import InputError
-from ctibp.evaluate.subgroups.subpopulations import name_subpopulations
+from ctibp.evaluate.subgroups.subpopulations import name_subpopulations, score_column
 from ctibp.features.groups import Split
 from ctibp.settings.load import load_files
 from ctibp.store.folder import PIPELINE_SUFFIXES
@@ -51,10 +51,10 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
         publish_table(columns_path, inputs=inputs) as columns_staging,
     ):
         with threadpool_limits(1):  # for the same bytes on any number of cores
-            memberships = model.memberships(new.measurements)
+            memberships, scores = model.memberships(new.measurements), model.scores(new.measurements)
             benefits = _benefits(run, new)
         columns = shift_table(trial, new.measurements).assign(note=_notes(new))
-        write_table(_patient_table(run, new, memberships).assign(**benefits), patients_staging)
+        write_table(_patient_table(run, new, memberships, scores).assign(**benefits), patients_staging)
         write_table(columns, columns_staging)
     if moved := list(columns["column"][columns["moved"]]):
         log.warning(SHIFT_WARNING, data, listing(moved), columns_path)
@@ -69,14 +69,17 @@ def _benefits(run: StoredRun, new: NewPatients) -> dict[str, np.ndarray]:
     return benefit_columns(run, new.measurements, new.subgroups)
 
 
-def _patient_table(run: StoredRun, new: NewPatients, memberships: dict[str, np.ndarray]) -> pd.DataFrame:
+def _patient_table(
+    run: StoredRun, new: NewPatients, memberships: dict[str, np.ndarray], scores: dict[str, np.ndarray]
+) -> pd.DataFrame:
     """As patients.csv. A treatment-specific feature cannot be known at baseline, so it stays empty."""
     arms, splits = _trial_arms(run, new.arms), map(Split.from_json, run.summary["subpopulation_groups"])
     known = memberships | new.subgroups
     groups = [split.applied(new.measurements, known) for split in splits if split.kind != "treatment"]
     names = name_subpopulations(arms, np.zeros(len(arms), dtype=bool), groups)
     table = {"patient": new.patients, "arm": arms, "subpopulation": names}
-    return pd.DataFrame(table | {name: memberships.get(name, np.nan) for name in run.model.feature_names})
+    graded = {score_column(name): scores.get(name, np.nan) for name in run.model.feature_names}
+    return pd.DataFrame(table | {name: memberships.get(name, np.nan) for name in run.model.feature_names} | graded)
 
 
 def _trial_arms(run: StoredRun, arms: tuple[str, ...]) -> np.ndarray:

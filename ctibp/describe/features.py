@@ -8,7 +8,7 @@ import pandas as pd
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import Measurements
 from ctibp.describe.cards import Card, make_cards
-from ctibp.describe.signatures import label, signature_table
+from ctibp.describe.signatures import label, signature_table, union_label
 from ctibp.features.markers import Markers
 from ctibp.features.types import Feature, Fit
 from ctibp.stats.estimates import divide
@@ -34,8 +34,11 @@ def feature_table(cohort: Cohort, features: tuple[Feature, ...], signatures: pd.
     size = np.array([np.nansum(feature.membership) for feature in features])
     measured = [np.isfinite(each.membership[cohort.treated | (each.kind == "global")]).sum() for each in features]
     share = divide(size, np.array(measured))
-    labels = [label(feature, signature, columns) for feature, signature in zip(features, own, strict=True)]
-    # Two cuts of one continuum have the same leading markers.
+    labels = [
+        union_label(feature, columns) if feature.alterations else label(signature, columns)
+        for feature, signature in zip(features, own, strict=True)
+    ]
+    # Two features can have the same leading markers, as two cuts of a continuum do in the published model.
     labels = [
         f"{text}; {x:.0%} of patients" if labels.count(text) > 1 else text
         for text, x in zip(labels, share, strict=True)

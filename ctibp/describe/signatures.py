@@ -16,7 +16,7 @@ from ctibp.data.types import Column, Measurements
 from ctibp.describe.labels import side_in_words
 from ctibp.describe.leave_out import LeftOut
 from ctibp.features.markers import Markers, wide_blocks
-from ctibp.features.types import Fit
+from ctibp.features.types import Feature, Fit
 from ctibp.stats.estimates import divide, two_sided, wald
 from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.work import chunks
@@ -24,6 +24,7 @@ from ctibp.work import chunks
 # A column flagged through a feature is false if either step erred, so this step spends only part of the rate.
 SPENT = 0.5
 LEADING = 3  # columns that name a feature
+DEFINES = "defines the union"
 STRONGEST = 100  # rows kept of a wide block, beside its significant ones
 STATISTICS = {"real": "median", "positive": "median", "count": "mean", "ordinal": "share", "categorical": "share"}
 QUARTILES = {"_q1": 0.25, "": 0.5, "_q3": 0.75}
@@ -53,7 +54,7 @@ def signature_table(cohort: Cohort, fit: Fit, fitted: Measurements, markers: Mar
             if not rows[eligible].all():
                 profiler = _Profiler(described.of_patients(rows[eligible]), fitted.names, fdr)
             others = LeftOut(fit.model.evidence(feature.name, fitted, cohort.treated), rows, len(fitted.columns))
-            tables.append(profiler.table(feature.name, feature.membership[rows] > 0.5, others))
+            tables.append(profiler.table(feature, feature.membership[rows] > 0.5, others))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -62,6 +63,14 @@ def label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = LE
     leading = signature[signature["significant"]].head(most)
     words = [_in_words(columns[row.column], row.level, row.effect > 0) for row in leading.itertuples()]
     return ", ".join(words) or "no leading marker"
+
+
+def union_label(feature: Feature, columns: Mapping[str, Column]) -> str:
+    words = [
+        f"{columns[name].title} {' or '.join(columns[name].level_titles[level] for level in levels)}"
+        for name, levels in feature.alterations
+    ]
+    return "any of " + ", ".join(words)
 
 
 def _in_words(column: Column, level: str, more: bool) -> str:
@@ -86,32 +95,34 @@ class _Profiler:
         self.scores = markers.values
         self.skew = divide(np.einsum("ij,ij,ij->j", self.scores, self.scores, self.scores), markers.counts)
 
-    def table(self, feature: str, members: np.ndarray, others: LeftOut) -> pd.DataFrame:
-        effect, error, z, p = self._contrasts(others)
-        best = self.markers.strongest(z)
+    def table(self, feature: Feature, members: np.ndarray, others: LeftOut) -> pd.DataFrame:
+        """A union's own columns come first, untested: they are its definition, and each excludes the others."""
+        defining = np.isin(self.names, [name for name, _ in feature.alterations])
+        effect, error, z, p = self._contrasts(others, defining[self.markers.column])
+        best = self.markers.strongest(z * (~defining[self.markers.column] | (z > 0)))
         levels = np.bincount(self.markers.column, np.isfinite(p), len(best))
-        p = np.minimum(p[best] * levels, 1)
+        p = np.where(defining, np.nan, np.minimum(p[best] * levels, 1))
         q = self._q_values(p)
-        kept = self._kept(np.abs(z[best]), p, q)
+        kept = self._kept(np.abs(z[best]), np.where(defining, 0, p), np.where(defining, 0, q))
         markers, is_share = best[kept], self.statistic[kept] == "share"
         level = np.full(len(kept), "", dtype=object)
         level[is_share] = [inside for inside, _ in self.markers.side_names(markers[is_share])]
         table = {
-            "feature": feature,
+            "feature": feature.name,
             "column": self.names[kept],
             "level": level,
             "n": self.markers.counts[markers],
             **wald("effect", effect[markers], error[markers]),
             "p": p[kept],
             "q": q[kept],
-            "significant": q[kept] <= self.fdr,
+            "significant": (q[kept] <= self.fdr) | defining[kept],
             "statistic": self.statistic[kept],
             **self._own_units(markers, members),
-            "note": np.where(np.isnan(p[kept]), "too little variation to compare", ""),
+            "note": np.select([defining[kept], np.isnan(p[kept])], [DEFINES, "too little variation to compare"], ""),
         }
         return pd.DataFrame(table)[list(TYPES)].astype(TYPES)
 
-    def _contrasts(self, others: LeftOut) -> np.ndarray:
+    def _contrasts(self, others: LeftOut, defining: np.ndarray) -> np.ndarray:
         """Rows of effect, standard error, z and p for each marker.
 
         Without the column that tells two features apart, one can pass for the other. So no contrast may
@@ -123,7 +134,7 @@ class _Profiler:
             sums[:3, chunk], sums[3, chunk] = powers @ self.seen[:, chunk], membership @ self.scores[:, chunk]
         n = np.where(self.markers.varies & (self.markers.counts >= 4), self.markers.counts, np.nan)
         reported = _contrast(sums / n, n, self.skew)
-        loaded = np.flatnonzero(others.gave_evidence[self.fitted])
+        loaded = np.flatnonzero(others.gave_evidence[self.fitted] & ~defining)
         for chunk in chunks(len(loaded), len(membership)):
             markers = loaded[chunk]
             own = others.without(self.fitted[markers]) * self.seen[:, markers]

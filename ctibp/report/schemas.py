@@ -77,7 +77,10 @@ IN_EACH_ARM = estimates(*each(["prognostic_{effect}_*"], *ARMS))
 SERIES = numbers("size", "{events}") | estimates("{typical}") | text("note")
 CLUSTER = text("trajectory") | numbers("cluster")
 DESCRIBED = (
-    text("feature", "kind", "label") | numbers("size", "share", "stability") | text("shape") | numbers("markers")
+    text("feature", "kind", "label")
+    | numbers("size", "share", "stability")
+    | text("shape")
+    | numbers("markers", "replicability", "group_probability", "cut")
 )
 
 PATIENTS = Schema(text("patient", "arm", "subpopulation") | numbers(OTHERS))

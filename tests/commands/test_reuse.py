@@ -36,7 +36,7 @@ def as_typed(path):
 def test_assign_gives_the_trials_patients_their_memberships_from_baseline_alone(finished, tmp_path):
     expected = ctibp.open_run(finished / "out").table("patients")
     table, said = assigned(finished, tmp_path, tiny_table())
-    assert list(table) == list(expected) == ["patient", "arm", "subpopulation", "F1", "T1"]
+    assert list(table) == list(expected) == ["patient", "arm", "subpopulation", "F1", "T1", "F1_score", "T1_score"]
     assert table[["patient", "arm"]].equals(expected[["patient", "arm"]]) and table["T1"].isna().all()
     assert table["F1"].to_numpy() == pytest.approx(expected["F1"], abs=1e-4)
     assert all(map(str.startswith, expected["subpopulation"], table["subpopulation"])) and "No shift" in said

@@ -39,7 +39,7 @@ def test_subpopulations(page, folder, table, file):
 
 def test_features(page, folder):
     for cells, row in zip(page.tables["feature-table"], rows_of(folder, "features"), strict=True):
-        assert shows(" ".join(cells[4:]), row["markers"], row["stability"], *p_and_q(row))
+        assert shows(" ".join(cells[4:]), row["markers"], row["replicability"], *p_and_q(row))
         if row["predictive"]:
             assert shows(page.text_of("plain-certainty").partition("(")[2], row["predictive_q"], row["support"])
 

@@ -63,7 +63,12 @@ def patient_table(cohort: Cohort, features: Sequence[Group], chosen: Sequence[Gr
         "arm": arms,
         "subpopulation": name_subpopulations(arms, cohort.treated, chosen),
     }
-    return pd.DataFrame(table | {feature.name: feature.membership for feature in features})
+    scores = {score_column(feature.name): feature.score for feature in features}
+    return pd.DataFrame(table | {feature.name: feature.membership for feature in features} | scores)
+
+
+def score_column(feature: str) -> str:
+    return f"{feature}_score"
 
 
 def subpopulation_table(outcome: Outcome, chosen: Sequence[Group], seed: int, landmark: bool = True) -> pd.DataFrame:

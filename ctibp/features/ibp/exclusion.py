@@ -109,7 +109,9 @@ class _Panel:
             if whole := [each.chosen for each in grown if each.share > NEARLY_EVERYONE]:
                 self.free[[order[np.isin(order, chosen)][0] for chosen in whole]] = False
                 continue
-            large = [each for each in grown if len(each.chosen) >= FEWEST_ALTERATIONS and each.evidence > LEAST_EVIDENCE]
+            large = [
+                each for each in grown if len(each.chosen) >= FEWEST_ALTERATIONS and each.evidence > LEAST_EVIDENCE
+            ]
             return max(large).chosen if large else []
         return []
 

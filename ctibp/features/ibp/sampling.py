@@ -29,11 +29,15 @@ class Run:
     trace: np.ndarray  # (sweeps, quantities)
     segments: list[Average]
 
+    def after(self, earlier: "Run") -> "Run":
+        trace, segments = np.concatenate([earlier.trace, self.trace]), earlier.segments + self.segments
+        return Run(self.state, self.hit_cap or earlier.hit_cap, trace, segments)
+
 
 def sample(
     stage: Stage, options: Options, seed: np.random.SeedSequence, executor: Executor, progress: Progress, name: str
 ) -> tuple[Consensus, dict[str, Any]]:
-    """The aligned posterior means, and diagnostics. A round that has not converged is warm-up for a longer one."""
+    """The aligned posterior means, and diagnostics. Rounds double in length, and the last two are kept."""
 
     def each(function: Callable[[Any], Run], tasks: list[Any], doing: str) -> list[Run]:
         runs: list[Run] = []
@@ -44,15 +48,17 @@ def sample(
         return runs
 
     draws = spent = first_draws(stage, options)
-    runs = each(partial(_start, stage, options, draws), seed.spawn(options.chains), f"Finding {name} features")
-    quantities = judge([run.trace for run in runs])
+    runs = latest = each(partial(_start, stage, options, draws), seed.spawn(options.chains), f"Finding {name} features")
+    hit_cap, quantities = any(run.hit_cap for run in runs), judge([run.trace for run in runs])
     budget = options.max_draws or draws * (2 ** (_doublings(stage, quantities) + 1) - 1)
     while not has_converged(quantities) and spent + draws <= budget:
         draws = min(2 * draws, budget - spent)
-        runs = each(partial(_sample_on, stage, options, draws), runs, f"Sampling on, {draws} draws")
+        earlier, states = latest, [run.state for run in latest]
+        latest = each(partial(_sample_on, stage, options, draws), states, f"Sampling on, {draws} draws")
+        runs = [run.after(before) for run, before in zip(latest, earlier, strict=True)]
         spent, quantities = spent + draws, judge([run.trace for run in runs])
     chains = [merge(run.segments).average for run in runs] if len(runs) > 1 else runs[0].segments
-    return merge(chains), _diagnostics(runs, quantities, budget)
+    return merge(chains), _diagnostics(runs, quantities, budget, hit_cap)
 
 
 def first_draws(stage: Stage, options: Options) -> int:
@@ -78,8 +84,8 @@ def substantial(average: Average) -> Average:
 def _doublings(stage: Stage, quantities: dict[str, dict[str, float]]) -> int:
     """Small problems sweep cheaply. Large ones whose chains are far apart sit in modes that no sweeps leave."""
     if stage.start.size < 300_000:
-        return 5 if stage.start.size < 15_000 else 4 if stage.start.size < 50_000 else 3
-    return 0 if any(quantity["r_hat"] > FAR_APART for quantity in quantities.values()) else 2
+        return 5 if stage.start.size < 50_000 else 4
+    return 0 if any(quantity["r_hat"] > FAR_APART for quantity in quantities.values()) else 3
 
 
 def _start(stage: Stage, options: Options, draws: int, seed: np.random.SeedSequence) -> Run:
@@ -88,9 +94,9 @@ def _start(stage: Stage, options: Options, draws: int, seed: np.random.SeedSeque
     return _keep(chain, draws, hit_cap)
 
 
-def _sample_on(stage: Stage, options: Options, draws: int, run: Run) -> Run:
+def _sample_on(stage: Stage, options: Options, draws: int, state: State) -> Run:
     problem = published_problem(stage.problem) if options.loadings == "gaussian" else stage.problem
-    return _keep(Chain(problem, deepcopy(run.state)), draws, run.hit_cap)
+    return _keep(Chain(problem, deepcopy(state)), draws, False)
 
 
 def _keep(chain: Chain, draws: int, hit_cap: bool) -> Run:
@@ -102,7 +108,9 @@ def _keep(chain: Chain, draws: int, hit_cap: bool) -> Run:
     return Run(chain.state, hit_cap or bool(chain.totals.refused_births[0]), np.concatenate(traces), segments)
 
 
-def _diagnostics(runs: list[Run], quantities: dict[str, dict[str, float]], budget: int) -> dict[str, Any]:
+def _diagnostics(
+    runs: list[Run], quantities: dict[str, dict[str, float]], budget: int, hit_cap: bool
+) -> dict[str, Any]:
     traces = [run.trace for run in runs]
     counts, sweeps = np.unique([trace[:, QUANTITIES.index("features")] for trace in traces], return_counts=True)
     return {
@@ -110,7 +118,7 @@ def _diagnostics(runs: list[Run], quantities: dict[str, dict[str, float]], budge
         "draws": len(traces[0]),
         "budget": budget,
         "converged": has_converged(quantities),
-        "hit_cap": any(run.hit_cap for run in runs),
+        "hit_cap": hit_cap or any(run.hit_cap for run in runs),
         "quantities": quantities,
         "nuisance_quantities": judge(traces, OTHERS),
         "number_of_features": {f"{k:.0f}": float(n / sweeps.sum()) for k, n in zip(counts, sweeps, strict=True)},

@@ -18,7 +18,7 @@ MOST_MARKERS = 300
 MOST_RANKED = 5
 TELLING_Q = 0.5  # q is weighted, so it ranks better than p; above this it only repeats the weights
 FLAGS = ("predictive", "prognostic")
-_ABOUT = ["Feature", "Shape", "Size", "Share", "Markers", "Stability"]
+_ABOUT = ["Feature", "Shape", "Size", "Share", "Markers", "Replicability"]
 
 
 def candidates(analysis: Analysis) -> list[Row]:
@@ -113,7 +113,7 @@ def _column(row: Row, terms: Terms, addresses: dict[tuple[str, str], str], note:
 
 def _about(row: Row) -> list[str]:
     numbers = weight(row["size"]), words.percent(row["share"]), words.count(row["markers"])
-    return [row["shape"], *numbers, words.fixed(row["stability"])]
+    return [row["shape"], *numbers, words.fixed(row["replicability"])]
 
 
 def _test(row: Row, flag: str, terms: Terms) -> list[Cell]:
