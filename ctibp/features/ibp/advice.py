@@ -2,19 +2,16 @@
 
 from typing import Any
 
-from ctibp.features.ibp.align import Consensus
 from ctibp.features.ibp.convergence import HIGHEST_R_HAT, LOWEST_ESS
 from ctibp.features.types import Feature, Options
 
 UNAFFECTED = 0.98  # a stability
 
 
-def stage_warnings(
-    name: str, stage: dict[str, Any], features: list[Feature], consensus: Consensus, options: Options
-) -> list[str]:
+def stage_warnings(name: str, stage: dict[str, Any], features: list[Feature], options: Options) -> list[str]:
     warnings = []
     if not stage["converged"]:
-        warnings.append(f"{_shortfall(name, stage)} {_affected(features)} {_remedy(stage)}")
+        warnings.append(f"{_shortfall(name, stage)} {_affected(features)} {_remedy(stage, len(features))}")
     if stage["hit_cap"]:
         warnings.append(
             f"The {name} fit reached its cap of {options.max_features} features for a block of columns, so weaker "
@@ -41,5 +38,9 @@ def _affected(features: list[Feature]) -> str:
     return f"The chains agree less closely on {', '.join(affected)}. They {others} other one, and the tests stay valid."
 
 
-def _remedy(stage: dict[str, Any]) -> str:
-    return "Raise model.max_draws to sample for longer."
+def _remedy(stage: dict[str, Any], replicable: int) -> str:
+    """Chains mostly differ in weak features that come and go slowly, so a model without room for those settles."""
+    longer = f"set model.max_draws to {4 * stage['budget']}"
+    if not replicable or max(map(int, stage["number_of_features"])) <= replicable:
+        return f"To sample for longer, {longer}."
+    return f"To fit only the strongest features, set model.max_features to {replicable}; or to sample for longer, {longer}."

@@ -23,7 +23,7 @@ from ctibp.features.ibp.kernels.state import (
 from ctibp.features.ibp.kernels.sweep import EVERYTHING, run_sweeps
 from ctibp.features.ibp.problem import Stage, usual_means
 
-SPARE_SLOTS = 20  # for the small features that the buffet keeps bearing and burying
+SPARE_SLOTS = 20  # for the published model, whose buffet keeps bearing and burying small features
 BY_FEATURE = ("score", "loadings", "strength", "grouped", "share", "gap", "spread")  # in Totals and Average
 
 
@@ -67,9 +67,10 @@ class Newcomer(NamedTuple):
 
 
 def initial_state(stage: Stage, max_features: int, rng: np.random.Generator) -> State:
+    """With room for `max_features` in the ordinary columns, and as many in each wide block."""
     problem, (columns, width) = stage.problem, stage.start.shape
-    capacity = problem.covariates + max_features * len(stage.groups) + SPARE_SLOTS
-    capacity += -capacity % ROWS_AT_ONCE
+    room = problem.covariates + max_features * len({blocks[0] * stage.wide[blocks[0]] for blocks in stage.groups})
+    capacity = room + SPARE_SLOTS + -(room + SPARE_SLOTS) % ROWS_AT_ONCE
     by_block, layers = (capacity, len(problem.blocks.sparsity)), len(problem.eligible)
     state = State(
         stream=rng.integers(2**64, size=1, dtype=np.uint64),
@@ -77,7 +78,7 @@ def initial_state(stage: Stage, max_features: int, rng: np.random.Generator) -> 
         y=stage.start.copy(),
         squares=np.einsum("dn,dn->d", stage.start, stage.start),
         design=_zeros(capacity, width),
-        layer=np.full(capacity, COVARIATE),
+        layer=np.full(room, COVARIATE),
         loadings=_zeros(capacity, columns),
         variance=np.ones(columns, dtype=np.float32),
         alpha=np.ones(layers),

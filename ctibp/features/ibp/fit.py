@@ -98,7 +98,7 @@ class _Fitter:
         posterior = self.posteriors[name] = Posterior(parameters, self.measurements, covariates)
         features = _named_features(posterior, consensus, replicable)
         self.features += features
-        self.warnings += stage_warnings(name, self.diagnostics[name], features, consensus, self.options)
+        self.warnings += stage_warnings(name, self.diagnostics[name], features, self.options)
 
     def _covariates(self, treated: np.ndarray | None) -> tuple[list[str], np.ndarray]:
         """The rows' names and values: the intercept, and in a second layer the arm and the global features' scores."""

@@ -19,6 +19,7 @@ def published_problem(problem: Problem) -> Problem:
 
 def published_chain(problem: Problem, state: State) -> Chain:
     """From a state of the graded model, whose search is the better finder. Each continuum is cut at its median."""
+    state = state._replace(layer=np.resize(state.layer, len(state.design)))
     chain = Chain(published_problem(problem), state)
     for feature, slot in enumerate(range(chain.features.start, chain.features.stop)):
         scores, members = (

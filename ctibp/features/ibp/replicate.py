@@ -14,7 +14,7 @@ from ctibp.features.types import Options
 from ctibp.work import Executor
 
 DRAWS_DIVISOR, FEWEST_DRAWS = 10, 10  # a half's chain only has to average its loadings
-SPARE_FEATURES = 3  # that a half may have beyond the whole's
+SPARE_FEATURES = 1  # that a half may have beyond the whole's
 FEWEST_PATIENTS = 4  # in a layer, to be halved
 
 
@@ -47,7 +47,7 @@ def _mean_agreement(
 
 def _splits(stage: Stage) -> int:
     cells = stage.start.size
-    return 4 if cells < 300_000 else 2 if cells < 3e6 else 1
+    return 6 if cells < 30_000 else 4 if cells < 300_000 else 2 if cells < 3e6 else 1
 
 
 def _agreement(stage: Stage, found: Average, options: Options, seed: np.random.SeedSequence) -> np.ndarray:

@@ -13,7 +13,7 @@ from ctibp.features.ibp.links import runs
 from ctibp.features.ibp.parameters import is_group
 from ctibp.features.ibp.problem import Stage
 
-LEAST_REPLICABILITY = 0.5
+LEAST_REPLICABILITY = 0.6
 LEAST_STABILITY = 0.8
 LEADING = 0.25  # of the share that a feature explains of its best marker
 MARKED, FEWEST_MARKERS = 0.05, 2  # a feature explains this share of so many columns' variance

@@ -111,7 +111,7 @@ class _Search:
         capped, most = False, -1
         while self.own.sum() > most and not capped:
             most, found = self.own.sum(), self._find_features(anchors)
-            room = max(0, self.max_features - most)
+            room = max(0, min(self.max_features - most, len(self.chain.state.layer) - self.chain.features.stop))
             capped = bool(sum(candidate.evidence > 0 for candidate in found) > room)
             for candidate in found[:room]:
                 self.chain.add(candidate.newcomer)

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import gamma
 
 from ctibp.features.ibp.chain import Chain, initial_state
-from ctibp.features.ibp.kernels.state import Priors, Shapes, Sparsity
+from ctibp.features.ibp.kernels.state import Priors
 from ctibp.features.ibp.problem import lay_out
 from ctibp.features.ibp.published import published_problem
 from tests.features.ibp.tables import table
@@ -75,10 +75,7 @@ def _chain(seed, priors, graded):
     problem = (stage.problem if graded else published_problem(stage.problem))._replace(
         priors=priors._replace(graded=graded)
     )
-    state = initial_state(replace(stage, problem=problem), ROOM, np.random.default_rng(seed))
-    rows = {name: getattr(state, name)[: 1 + ROOM] for name in ("design", "layer", "loadings")}
-    shapes, sparsity = ([array[: 1 + ROOM] for array in arrays] for arrays in (state.shapes, state.sparsity))
-    return Chain(problem, state._replace(shapes=Shapes(*shapes), sparsity=Sparsity(*sparsity), **rows))
+    return Chain(problem, initial_state(replace(stage, problem=problem), ROOM, np.random.default_rng(seed)))
 
 
 def compare(draws, seed, graded=True, priors=PRIORS):

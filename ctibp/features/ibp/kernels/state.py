@@ -99,7 +99,7 @@ class State(NamedTuple):
     y: np.ndarray  # (columns, width) float32
     squares: np.ndarray  # (columns,) float32, each column's sum of y^2
     design: np.ndarray  # (capacity, width) float32
-    layer: np.ndarray  # (capacity,)
+    layer: np.ndarray  # (room,) for the slots that may be used, which can be fewer than the capacity
     loadings: np.ndarray  # (capacity, columns) float32
     variance: np.ndarray  # (columns,) float32
     alpha: np.ndarray  # (layers,)
