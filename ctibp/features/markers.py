@@ -29,6 +29,7 @@ class Markers:
     def __init__(self, measurements: Measurements) -> None:
         self.measurements = measurements
         self.groups: tuple[Group, ...] = ()
+        self._scale: Markers | None = None  # whose transforms these patients were given
         self.column, self.level = _lay_out(measurements.columns)  # a group has neither: -1 and RANKED
         self.family = _families(measurements.columns)[self.column]  # 0 for groups
         self.cut = _cuts(measurements.values, 0.5)  # (columns,) a round value at which the patients split most evenly
@@ -69,8 +70,13 @@ class Markers:
             seen, rows = self.present[:, marker], markers.present[:, marker]
             knots, first = np.unique(known[seen, marker], return_index=True)
             markers.values[rows, marker] = np.interp(new[rows, marker], knots, self.values[seen, marker][first])
-        markers.counts = markers.present.sum(axis=0)
+        markers.counts, markers._scale = markers.present.sum(axis=0), self
         return markers
+
+    def extremes(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest scores, among the patients who set the scale."""
+        scores = (self._scale or self).scores(markers)
+        return np.fmin.reduce(scores), np.fmax.reduce(scores)
 
     @property
     def owners(self) -> int:

@@ -144,6 +144,7 @@ def summary_lines(confirmation: Confirmation) -> Iterator[str]:
         yield from [f"{title}:"] * bool(rows)
         for attempt, row in rows:
             yield f"  {confirmation.name(attempt.finding)}: {row['verdict']}; {_test(row, confirmation.level)}"
+            yield from [f"    {row['note']}"] * (bool(row["note"]) and words.is_number(row["p"]))
     yield from confirmation.untried
     yield from (each.sentence(confirmation.labels[0]) for each in confirmation.transfers)
     columns = confirmation.columns

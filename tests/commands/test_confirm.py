@@ -243,3 +243,23 @@ def test_only_confirm_imports_lifelines(first, tmp_path):
         "import sys, pathlib, ctibp.commands.explain, ctibp.commands.plan as p; p.plan_next(pathlib.Path(sys.argv[1]))"
     )
     subprocess.run([sys.executable, "-c", f"{script}; assert 'lifelines' not in sys.modules", copy], check=True)
+
+
+def test_a_benefit_in_the_middle_of_a_range_is_frozen_as_that_range(tmp_path):
+    tables = [tiny_table(1500, seed) for seed in (1, 2)]
+    for seed, table in enumerate(tables):
+        helped = table.age.between(55, 66) & (table.group != "Placebo")
+        table["pfs"] = np.random.default_rng([seed, 1]).exponential(5 + 15 * helped).round(2) + 0.1
+    run = ctibp.run(write_trial(tmp_path, tables[0], columns={"age": "real"}), tmp_path / "first", report=False, jobs=1)
+    low, high = map(float, run.table("biomarkers").subgroup[0].removeprefix("above ").split(" up to "))
+    row = confirm(run.folder, write_trial(tmp_path, tables[1]), tmp_path / "out").table.iloc[0]
+    assert (row.marker, row.verdict) == ("age", "confirmed")
+    assert row.patients_inside == tables[1].age.between(low, high, inclusive="right").sum()
+
+
+def test_a_drug_that_multiplies_everyone_s_value_confirms_no_prognostic_group(first, tmp_path):
+    table, rng = table_of(900, 4), np.random.default_rng(0)
+    untreated = np.exp(rng.normal(3.5 + 0.5 * (table.nk_0 >= 1.1), 0.3))
+    table["pain"] = (untreated * np.where(table.group == "Placebo", 1, 0.5)).round(1)
+    row = tried(first, tmp_path, table, ["High NK"], question="Pain").loc["High NK"]
+    assert (row.adjusted_p < 0.001, row.verdict, "the sides differ" in row.note) == (True, "inconclusive", True)

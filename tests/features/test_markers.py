@@ -74,6 +74,7 @@ def test_other_patients_get_the_scores_of_the_first_whoever_comes_with_them():
     markers, some = Markers(cells), ~(cells.values[:, 0] > 0.8)
     applied = markers.applied(cells.of_patients(some))
     np.testing.assert_allclose(applied.scores(slice(None)), markers.scores(slice(None))[some])
+    np.testing.assert_array_equal(applied.extremes(np.arange(2)), markers.extremes(np.arange(2)))
     beyond = cells.of_patients(some)
     beyond.values[-1, 0] = 1e6
     assert markers.applied(beyond).values[-1, 0] == markers.values[:, 0].max()

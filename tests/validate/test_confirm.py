@@ -25,7 +25,7 @@ from ctibp.outcomes.confirmatory import contrast
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.sizing import Design
 from ctibp.simulation.outcomes import event_times, randomize
-from ctibp.simulation.scenarios import Simulated
+from ctibp.simulation.scenarios import Simulated, simulate
 from ctibp.store.stored import StoredRun
 from tests.evaluate.trials import make_trial
 
@@ -56,6 +56,13 @@ def trial_of(kind, risk, effect, rng, allocation=1.0, longest=25.0):
 def shows_benefit(outcome):
     effect, p = outcome.compare(outcome.everyone[:, 0], outcome.treated)
     return p < 0.05 and not effect.estimate[0] * outcome.benefit < 0
+
+
+def judged(group, first, second):
+    """The row of one finding."""
+    found, question = contrast(first, group, "predictive"), Cohort.of(first.trial).questions[0]
+    finding = Finding(question, first, "predictive", group, None, group.titles, "", found, found, leads=True)
+    return judge([Attempt.of(finding, second, group, Loss())], 0.05).iloc[0]
 
 
 @dataclass
@@ -133,12 +140,42 @@ def test_a_merely_prognostic_group_is_seldom_confirmed(kind, figure):
     for _ in range(NULL_TRIALS):
         group = Group.of_subgroup("g", 1.0 * (rng.random(150) < 0.3))
         first, second = (trial_of(kind, 0.7 * group.membership, -0.5, rng, allocation=2) for _ in range(2))
-        found, question = contrast(first, group, "predictive"), Cohort.of(first.trial).questions[0]
-        finding = Finding(question, first, "predictive", group, None, group.titles, "", found, found, leads=True)
-        confirmed.append(judge([Attempt.of(finding, second, group, Loss())], 0.05).confirmed[0])
+        confirmed.append(judged(group, first, second).confirmed)
     check = f"`confirm`, {kind}, 150 patients at 2:1, a group that is only prognostic ({NULL_TRIALS} trials)"
     figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
     assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / NULL_TRIALS)
+
+
+@pytest.mark.parametrize("scenario", ["cure", "frailty", "responders", "dropout"])
+def test_risk_alone_is_seldom_confirmed_in_a_large_trial(scenario, figure):
+    """The claim has the direction in which the ratios differ on average."""
+    rng, trials = np.random.default_rng(FIRST_SEED), NULL_TRIALS // 2
+    simulated = simulate(scenario, seed=FIRST_SEED, patients=1000)
+    risk = simulated.trial.measurements.values[:, 0]
+    group = Group.of_subgroup("g", 1.0 * (risk > np.median(risk)))
+    outcomes = [outcome_of(simulated.redrawn(rng)) for _ in range(trials)]
+    differences = np.array([contrast(each, group, "predictive").difference for each in outcomes])
+    first = outcomes[np.argmax(differences * np.sign(differences.mean()))]
+    rows = [judged(group, first, each) for each in outcomes]
+    confirmed, plain = [row.confirmed for row in rows], [row.p <= 0.05 for row in rows]
+    check = f"`confirm`, {scenario} null, 1,000 patients, a prognostic column ({trials} trials)"
+    figure(check, f"{share(confirmed)}; the plain test {share(plain)}", "at most 5%", np.mean(confirmed) <= 0.05)
+    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / trials)
+
+
+def test_what_the_guard_costs_a_group_that_is_prognostic_too(figure):
+    rng, group = np.random.default_rng(FIRST_SEED), Group.of_subgroup("g", 1.0 * (np.arange(300) < 110))
+    for ratio in (2.0, 0.5):
+        risk, effect = np.log(ratio) * group.membership, np.log(0.5) * group.membership
+        first = trial_of("survival", risk, 3 * effect, rng)
+        rows = [judged(group, first, trial_of("survival", risk, effect, rng)) for _ in range(NULL_TRIALS // 4)]
+        confirmed, plain = [row.confirmed for row in rows], [row.p <= 0.05 for row in rows]
+        check = (
+            f"`confirm`, a true group whose untreated hazard is {ratio:g} times the others' ({len(rows)} trials of 300)"
+        )
+        met = np.mean(plain) - np.mean(confirmed) <= 0.1
+        figure(check, f"{share(confirmed)}; true group {share(plain)}", "within 10 points", met)
+        assert np.mean(confirmed) > 0.45
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)

@@ -31,9 +31,7 @@ class Panel:
         """NaN for a patient who lacks a marker, or whose result, such as "<50", could put them on either side."""
         scores, bounds = markers.scores(self.markers), markers.measurements.bounds[:, markers.column[self.markers]]
         odds = self.weights[0] + scores @ self.weights[1:]
-        furthest = np.select(
-            [bounds == BELOW, bounds == ABOVE], [np.fmin.reduce(scores), np.fmax.reduce(scores)], scores
-        )
+        furthest = np.select([bounds == BELOW, bounds == ABOVE], markers.extremes(self.markers), scores)
         swings = (furthest - scores) * self.weights[1:]
         least, most = odds + swings.clip(max=0).sum(axis=1), odds + swings.clip(min=0).sum(axis=1)
         return np.where((least > 0) == (most > 0), expit(odds), np.nan)

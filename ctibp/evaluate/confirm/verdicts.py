@@ -9,16 +9,20 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ctibp.evaluate.confirm.findings import Finding, estimable
+from ctibp.evaluate.screen.fixed import group_test
 from ctibp.features.groups import INSIDE, Group
 from ctibp.outcomes.confirmatory import Contrast, confirmatory, contrast
 from ctibp.outcomes.outcome import Outcome
-from ctibp.stats.estimates import Z, notes
+from ctibp.stats.estimates import Z, divide, notes
 from ctibp.stats.multiplicity import weighted_holm
 from ctibp.text import listing
 
 CONFIRMED, CONTRADICTED, INCONCLUSIVE = "confirmed", "contradicted", "inconclusive"
 FEWEST_PATIENTS = 2  # of each arm, on each side
 LEADERS_SHARE = 0.95  # of the error rate, at first
+GUARD_LEVEL, PROGNOSTIC_Z = 0.1, 1.645
+BY_RISK = "the sides differ, but the group is prognostic in both arms, which alone could explain that"
+BY_SCALE = "the sides differ in the outcome's values, but not in its ranks"
 INFINITE = "a ratio is infinite, so the test gives one patient the outcome that an arm lacks"
 
 
@@ -100,12 +104,30 @@ def judge(attempts: Sequence[Attempt], level: float) -> pd.DataFrame:
     own_level = level * np.where(leading, weights / (weights.sum() or 1), among_peers)
     trusted = np.array([not each.loss.doubt for each in attempts], bool)
     ruled_out = (p > level) & (z + Z < forecast_z) & trusted
+    withheld = [_withheld(each) if passes else "" for each, passes in zip(attempts, adjusted <= level, strict=True)]
+    confirmed = (adjusted <= level) & (np.array(withheld, dtype=str) == "")
     return table.assign(
         adjusted_p=adjusted,
-        confirmed=adjusted <= level,
-        verdict=np.select([adjusted <= level, ruled_out], [CONFIRMED, CONTRADICTED], INCONCLUSIVE),
+        confirmed=confirmed,
+        verdict=np.select([confirmed, ruled_out], [CONFIRMED, CONTRADICTED], INCONCLUSIVE),
+        note=list(map(notes, withheld, table["note"])),
         power=ndtr(forecast_z + ndtri(own_level)),
     )[COLUMNS]
+
+
+def _withheld(attempt: Attempt) -> str:
+    """Why sides that differ may yet gain alike. A large trial would otherwise confirm many a prognostic marker."""
+    outcome, group = attempt.outcome, attempt.group
+    if not (outcome and group) or attempt.finding.claim != "predictive":
+        return ""
+    inside, outside = group.masks
+    sides = np.where(inside | outside, inside, np.nan)
+    test = group_test(outcome, sides)
+    in_arms = np.array([divide(*outcome.slopes(sides[:, None], arm)) for arm in (False, True)])
+    is_prognostic = (in_arms > PROGNOSTIC_Z).all() or (in_arms < -PROGNOSTIC_Z).all()
+    if is_prognostic and test.beyond_risk_p > GUARD_LEVEL:
+        return BY_RISK
+    return BY_SCALE if outcome.trial.endpoint.events is None and test.ranks_p > GUARD_LEVEL else ""
 
 
 def _row(attempt: Attempt) -> dict[str, Any]:
