@@ -1,24 +1,15 @@
 """Default fits find what is planted, and nothing where nothing is."""
 
 import itertools
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ctibp.features.ibp.align import match
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
-from ctibp.settings.load import load_settings
 from ctibp.simulation.scenarios import simulate
 from tests.evaluate.screen.rates import FIRST_SEED, scaled, share
-from tests.evaluate.trials import load_trial
 from tests.features.ibp import tables
-
-SAMPLES = [Path(__file__).parents[2] / f"pipelines/{name}.yaml" for name in ("gbsg2", "prostate")]
-# Further pipeline files, for trials that cannot be shipped.
-SAMPLES += map(Path, filter(None, os.environ.get("CTIBP_VALIDATE_PIPELINES", "").split(os.pathsep)))
 
 
 def seeds(count):
@@ -121,14 +112,30 @@ def test_no_treatment_feature(case, confusion, figure):
     assert np.mean(false) <= 0.05
 
 
-@pytest.mark.parametrize("pipeline", SAMPLES, ids=lambda path: path.stem)
-def test_two_seeds_agree_on_real_data(pipeline, figure):
-    trial, _ = load_trial(load_settings(pipeline))
-    fits = [default_fit(trial.measurements, trial.treated, seed=seed) for seed in (1001, 1002)]
-    first, second = map(tables.memberships, fits)
-    matched = [abs(value) for *_, value in match(first, second)] + [0] * abs(len(first) - len(second))
-    converged = sum(each.diagnostics.converged for each in fits)
-    measured = f"{np.median(matched):.2f} ({len(first)} and {len(second)} features; {converged} of 2 fits converged)"
-    check = f"{pipeline.stem}: median correlation of two seeds' features, 0 for an unmatched one"
-    figure(check, measured, "at least 0.9", np.median(matched) >= 0.9)
-    assert np.median(matched) >= 0.9
+@pytest.mark.parametrize("reflex", [False, True], ids=["every assay run", "reflex testing"])
+def test_a_planted_union(reflex, figure):
+    found = []
+    for cells, truth in (tables.mutations(seed, reflex=reflex) for seed in seeds(40)):
+        unions = [each.membership for each in default_fit(cells).features if each.shape == "union"]
+        found.append(len(unions) == 1 and np.corrcoef(unions[0], truth)[0, 1] > 0.95)
+    check = f"A union of five exclusive mutations among 60 others{', reflex testing' * reflex} ({len(found)} trials)"
+    figure(check, share([found]), "90% above 0.95", np.mean(found) >= 0.9)
+    assert np.mean(found) >= 0.9
+
+
+def test_independent_mutations(figure):
+    false = [bool(default_fit(tables.mutations(seed, union=(), others=65)[0]).features) for seed in seeds(60)]
+    check = f"Any feature from 65 independent mutations ({len(false)} trials)"
+    figure(check, share([false]), "at most 5%", np.mean(false) <= 0.05)
+    assert np.mean(false) <= 0.05
+
+
+@pytest.mark.parametrize("patients", [180, 2000])
+def test_a_continuum_is_one_feature(patients, figure):
+    shapes = []
+    for rng in map(np.random.default_rng, seeds(40)):
+        cells = tables.observe(rng.standard_normal((patients, 1)) + rng.standard_normal((patients, 8)), rng)
+        shapes.append([each.shape for each in default_fit(cells).features] == ["cut continuum"])
+    check = f"A Gaussian axis on 8 mixed columns is one cut continuum, {patients:,} patients ({len(shapes)} trials)"
+    figure(check, share([shapes]), "90%", np.mean(shapes) >= 0.9)
+    assert np.mean(shapes) >= 0.9

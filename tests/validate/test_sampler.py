@@ -14,24 +14,53 @@ from tests.features.ibp import enumeration, geweke
 ROOT = Path(__file__).parents[2]
 LIMIT = 4  # standard errors
 
-# The file, what to replace with what, and whether enumeration can see it: that has two real columns and
-# looks at memberships only.
+# The file, what to replace with what, the joint test that looks for it, and whether enumeration must see it too:
+# that has two real columns and looks at shapes and memberships only.
 FAULTS = {
-    "births at the wrong odds": ("sweep.py", "expected / (features + birth)", "expected / (features + 1)", True),
-    "a feature's share off by one": ("memberships.py", "eligible - size + 1", "eligible - size + 2", True),
-    "no Jacobian in the cut's move": ("memberships.py", "+ loaded * log_stretch", "", False),
-    "no Occam factor for a loading": ("loadings.py", "- math.log(precision * problem.priors.slab) / 2", "", True),
-    "alpha blind to the features": ("sweep.py", "alpha_shape + features", "alpha_shape + 1", True),
+    "births at the wrong odds": (
+        "births.py",
+        "(state, layer) + is_birth)",
+        "(state, layer) + 1)",
+        "whole_sweeps",
+        True,
+    ),
+    "a group's share off by one": ("shapes.py", "eligible - size + 1", "eligible - size + 2", "scores_alone", False),
+    "a change of shape at the wrong odds": ("shapes.py", "* harmonic * share", "* harmonic", "whole_sweeps", True),
+    "a stretch free of the slab's prior": (
+        "shapes.py",
+        "slab_odds(priors, slab, growth)",
+        "0.0",
+        "scores_alone",
+        False,
+    ),
+    "no Occam factor for a loading": (
+        "loadings.py",
+        "chance / (1 + squares * variance)",
+        "chance",
+        "whole_sweeps",
+        True,
+    ),
+    "a shear that pulls the wrong way": ("pairs.py", "(pull - overlap", "(pull + overlap", "whole_sweeps", False),
     "interval cells drawn too narrowly": (
         "cells.py",
         "= np.sqrt(state.variance[d])",
         "= np.sqrt(state.variance[d] / 1.2)",
+        "whole_sweeps",
         False,
     ),
-    "a chosen level free of its rivals": (
+    "a chosen level free of its rivals": ("cells.py", "floor if chosen else rival", "floor", "whole_sweeps", False),
+    "a lone missing cell without its features": (
         "cells.py",
-        "highest if chosen | (rival < highest) else rival",
-        "highest",
+        "for k in range(slots)",
+        "for k in range(1)",
+        "large",
+        False,
+    ),
+    "later tiles weighed by the first one's noise": (
+        "loadings.py",
+        "variance[first:]",
+        "variance[start:]",
+        "large",
         False,
     ),
 }
@@ -39,43 +68,47 @@ PROBE = """
 import json, sys
 from tests.features.ibp import enumeration
 from tests.features.ibp import geweke
-joint = geweke.worst(geweke.z_scores(3000, seed=7, advance=getattr(geweke, sys.argv[1])))
-print(json.dumps([joint, enumeration.compare(60_000, seed=7)[1]]))
+large = {"replicates": 600, "size": geweke.LARGE, "advance": geweke.few_sweeps}
+how = large if sys.argv[1] == "large" else {"replicates": 3000, "advance": getattr(geweke, sys.argv[1])}
+enumerated = enumeration.compare(60_000, seed=7)[1] if sys.argv[2] == "True" else 0
+print(json.dumps([geweke.worst(geweke.z_scores(seed=7, **how)), enumerated]))
 """
+JOINT = {
+    "the graded model": {"replicates": 20_000},
+    "the published model": {"replicates": 10_000, "graded": False},
+    "the scores' step alone": {"replicates": 5000, "advance": geweke.scores_alone},
+    "35 patients and 1,047 columns": {"replicates": 2000, "advance": geweke.few_sweeps, "size": geweke.LARGE},
+}
 
 
-@pytest.mark.parametrize("loadings", ["sparse", "gaussian"])
-def test_joint_distribution(loadings, figure):
-    scores = geweke.z_scores(30_000, seed=1001, gaussian=loadings == "gaussian")
-    worst = geweke.worst(scores)
-    check = f"Joint-distribution test, {loadings} loadings: worst of {len(scores)} statistics (30,000 replicates)"
+@pytest.mark.parametrize("case", JOINT)
+def test_joint_distribution(case, figure):
+    scores = geweke.z_scores(seed=1001, **JOINT[case])
+    worst, replicates = geweke.worst(scores), JOINT[case]["replicates"]
+    check = f"Joint-distribution test, {case}: worst of {len(scores)} statistics ({replicates:,} replicates)"
     figure(check, f"{worst:.1f} standard errors", f"under {LIMIT}", worst < LIMIT)
     assert worst < LIMIT, scores
 
 
-def test_the_memberships_step_alone(figure):
-    worst = geweke.worst(geweke.z_scores(10_000, seed=1001, advance=geweke.memberships_alone))
-    check = "Joint-distribution test of the memberships' step alone (10,000 replicates)"
-    figure(check, f"{worst:.1f} standard errors", f"under {LIMIT}", worst < LIMIT)
-    assert worst < LIMIT
-
-
-def test_exact_enumeration(figure):
-    distance, worst = enumeration.compare(400_000, seed=1001)
+@pytest.mark.parametrize(("model", "states"), [("graded", 45), ("published", 120)])
+def test_enumeration(model, states, figure):
+    distance, worst = enumeration.compare(250_000, seed=1001, graded=model == "graded")
     measured = f"total variation {distance:.3f}; worst state {worst:.1f} standard errors"
-    figure("Exact enumeration of 120 states (400,000 draws)", measured, f"under {LIMIT}", worst < LIMIT)
+    figure(
+        f"Enumeration of {states} states, the {model} model (250,000 draws)", measured, f"under {LIMIT}", worst < LIMIT
+    )
     assert worst < LIMIT and distance < 0.01
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_broken_conditional_is_noticed(fault, figure, tmp_path):
-    name, right, wrong, is_enumerated = FAULTS[fault]
+    name, right, wrong, advance, is_enumerated = FAULTS[fault]
     path = shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp") / "features" / "ibp" / "kernels" / name
     assert path.read_text().count(right) == 1
     path.write_text(path.read_text().replace(right, wrong))
     environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    advance = "memberships_alone" if "Jacobian" in fault else "whole_sweeps"
-    output = subprocess.check_output([sys.executable, "-c", PROBE, advance], cwd=tmp_path, env=environment, timeout=900)
+    command = [sys.executable, "-c", PROBE, advance, str(is_enumerated)]
+    output = subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=900)
     joint, enumerated = json.loads(output)
     met = joint > LIMIT and (enumerated > LIMIT or not is_enumerated)
     measured = f"joint test {joint:.0f}" + f", enumeration {min(enumerated, 999):.0f}" * is_enumerated

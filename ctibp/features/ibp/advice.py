@@ -43,4 +43,4 @@ def _remedy(stage: dict[str, Any], replicable: int) -> str:
     longer = f"set model.max_draws to {4 * stage['budget']}"
     if not replicable or max(map(int, stage["number_of_features"])) <= replicable:
         return f"To sample for longer, {longer}."
-    return f"To fit only the strongest features, set model.max_features to {replicable}; or to sample for longer, {longer}."
+    return f"To fit only the strongest features, set model.max_features to {replicable}. Or {longer}."
