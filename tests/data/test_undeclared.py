@@ -112,16 +112,3 @@ def test_genes_without_a_name_or_with_the_same_one(tmp_path):
     assert trial.measurements.names == ["g_A (1)", "g_A (2)", "g_B"]
     assert trial.measurements.values[0].tolist() == [5, 8, 7]
     assert any("row 3: left out, for lack of a name" in remark.text for remark in audit.remarks)
-
-
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-def test_a_windows_byte_in_a_note_changes_no_other_column(tmp_path, mark):
-    frame = with_cells(FRAME.replace("Male", "Männlich"), "afp", "≥200").rename(columns={"age": "âge"})
-    columns = {"âge": "real", "afp": "positive", "sex": "categorical"}
-    mixed = (mark + frame.assign(**{"note @": "5 @g"}).to_csv(index=False)).encode().replace(b"@", b"\xb5")
-    assert_same(load(tmp_path, {"trial.csv": mixed}, columns=columns)[0], load(tmp_path, frame, columns=columns)[0])
-
-
-def test_windows_text_that_could_pass_for_utf8_in_one_cell(tmp_path):
-    text = FRAME.assign(ras=["MUTÉ\xa0", "MUTÉ"] + ["sauvage"] * 38).to_csv(index=False).encode("cp1252")
-    assert column(load(tmp_path, {"trial.csv": text}, columns={"ras": "categorical"})[0], "ras")[:2] == ["MUTÉ"] * 2

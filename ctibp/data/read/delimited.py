@@ -1,14 +1,12 @@
 """Delimited text, from a header that may lie below titles."""
 
 import csv
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +21,6 @@ from ctibp.text import counted, listing, to_utf8
 _DELIMITERS = "\t;|, "  # the later a sign stands, the likelier it is to be part of a value
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _HEAD = 100_000  # bytes
-_LIKE_UTF8 = r"[Â-ô][^\x00-\x7f]"  # how a letter of several bytes starts in Windows-1252
 
 
 class _OpenQuoteError(InputError):
@@ -31,28 +28,7 @@ class _OpenQuoteError(InputError):
 
 
 def read_delimited(data: bytes, label: str, keys: Collection[str], encoding: str | None) -> Sheet:
-    data, found = to_utf8(data, label, encoding)
-    sheet = _read_utf8(data, label, keys, found)
-    return _decoded_by_column(sheet) if found == "cp1252" and not encoding else sheet
-
-
-def _decoded_by_column(sheet: Sheet) -> Sheet:
-    """A note that was pasted in from Windows must not turn the UTF-8 of other columns into gibberish."""
-
-    def decoded(content: Any) -> Any:
-        return json.loads(to_utf8(json.dumps(content, ensure_ascii=False).encode("cp1252"), sheet.label)[0])
-
-    header = [name if name.isascii() else decoded(name).removeprefix("\ufeff") for name in sheet.header]
-    suspects, rows = pc.indices_nonzero(pc.match_substring_regex(sheet.texts, _LIKE_UTF8)), len(sheet.rows)
-    if not len(suspects):
-        return replace(sheet, header=header)
-    columns = [sheet.texts.slice(index * rows, rows) for index in range(len(header))]
-    for index in np.unique(suspects.to_numpy() // rows):
-        columns[index] = pa.array(decoded(columns[index].to_pylist()), pa.string())
-    return replace(sheet, header=header, texts=pa.concat_arrays(columns))
-
-
-def _read_utf8(data: bytes, label: str, keys: Collection[str], encoding: str) -> Sheet:
+    data, encoding = to_utf8(data, label, encoding)
     if not data or data.isspace():
         raise InputError(f"{label} is empty. Export it again.")
     head = _head(data)
