@@ -19,7 +19,7 @@ SEED = 1001
 
 
 def measure(cells):
-    """Whether each of two fits converged; then for each reported feature, how it came back, and both halves' figures."""
+    """Whether two fits converged; then for each reported feature how it came back, and the figures of halves."""
     changed, kept = real.perturbed(cells, np.random.default_rng(SEED))
     with threadpool_limits(1):
         first, again = (
