@@ -48,7 +48,7 @@ def _fill(run: StoredRun, draws: int, seed: int) -> np.ndarray:
     model = run.model
     with threadpool_limits(1):  # for the same bytes on any number of cores
         filled = model.impute(cohort.measurements, cohort.treated, draws, seed)
-    if not cohort.omics.blocks:
+    if not cohort.omics:
         return filled
     return np.array([cohort.omics.filled_as_read(replace(cohort.measurements, values=each)) for each in filled])
 

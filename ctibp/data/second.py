@@ -74,7 +74,7 @@ def _as_the_first(
 ) -> tuple[Measurements, Gaps]:
     """What the first trial normalised or adjusted is taken as it was read, and treated by the first's recipes."""
     cells = cohort.measurements.baseline()
-    if not omics.blocks:
+    if not omics:
         return conform(cells, columns, names)
     owner = {fold(names.get(c.name, c.name)): block.recipe.name for block in omics.blocks for c in block.recipe.columns}
     read, batches = cohort.omics.as_read(cells), {block.recipe.name: Batches() for block in omics.blocks}

@@ -24,6 +24,8 @@ class Column:
     label: str = field(default="", compare=False)
     unit: str = field(default="", compare=False)
     level_labels: tuple[str, ...] = field(default=(), compare=False)  # one for each level, or none
+    # Made from other columns, as a gene set's score is: a marker, but no part of any feature.
+    derived: bool = field(default=False, kw_only=True)
 
     @property
     def title(self) -> str:
@@ -62,6 +64,10 @@ class Measurements:
     @property
     def at_baseline(self) -> np.ndarray:
         return np.array([column.measured_at is None for column in self.columns], dtype=bool)
+
+    @property
+    def derived(self) -> np.ndarray:
+        return np.array([column.derived for column in self.columns], dtype=bool)
 
     def select(self, indexes: Sequence[int] | np.ndarray) -> "Measurements":
         indexes = np.asarray(indexes, dtype=np.intp)

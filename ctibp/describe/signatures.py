@@ -101,9 +101,11 @@ class _Profiler:
         effect, error, z, p = self._contrasts(others, defining[self.markers.column])
         best = self.markers.strongest(z * (~defining[self.markers.column] | (z > 0)))
         levels = np.bincount(self.markers.column, np.isfinite(p), len(best))
-        p = np.where(defining, np.nan, np.minimum(p[best] * levels, 1))
+        derived = self.markers.measurements.derived  # the feature's own columns again, which would vouch for it
+        p = np.where(defining | derived, np.nan, np.minimum(p[best] * levels, 1))
         q = self._q_values(p)
         kept = self._kept(np.abs(z[best]), np.where(defining, 0, p), np.where(defining, 0, q))
+        kept = kept[~derived[kept]]
         markers, is_share = best[kept], self.statistic[kept] == "share"
         level = np.full(len(kept), "", dtype=object)
         level[is_share] = [inside for inside, _ in self.markers.side_names(markers[is_share])]

@@ -10,7 +10,7 @@ from ctibp.report.figures import features, forests, trajectories
 from ctibp.report.gallery import Drawn, Gallery, draw_all, outcome_figure, titled
 from ctibp.report.page import write_page
 from ctibp.report.plain.summary import plain_summary
-from ctibp.report.rows import cells, diagnostics, groups, markers, on_treatment, over_time, questions, trial
+from ctibp.report.rows import cells, diagnostics, gene_sets, groups, markers, on_treatment, over_time, questions, trial
 from ctibp.report.sides import by_anchor, forest_sides, links
 from ctibp.report.site import REPORT, Home
 from ctibp.report.types import DESCRIPTIVE, Results
@@ -19,7 +19,7 @@ from ctibp.report.verdict import verdict
 MOST_OPEN = 8  # with more cards than this, those without a flag start folded
 ROWS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (cells, diagnostics, groups, markers, on_treatment, over_time, questions, trial)
+    for module in (cells, diagnostics, gene_sets, groups, markers, on_treatment, over_time, questions, trial)
 }
 
 

@@ -81,6 +81,7 @@ DESCRIBED = (
     | numbers("size", "share", "stability")
     | text("shape")
     | numbers("markers", "replicability", "group_probability", "cut")
+    | text("technical")
 )
 
 PATIENTS = Schema(text("patient", "arm", "subpopulation") | numbers(OTHERS))
@@ -137,6 +138,15 @@ SCHEMAS = {
         | text("note")
     ),
     "signatures": SIGNATURES,
+    "gene_sets": Schema(
+        text("feature", "gene_set", "block")
+        | numbers("genes")
+        | text("direction")
+        | numbers("correlation", "p", "q")
+        | flags("significant")
+        | numbers("leading")
+        | text("leading_columns")
+    ),
     "biomarkers": Schema(
         text("column", "type")
         | numbers("n", *each(["*_z", "*_p", "*_q"], *TESTS))

@@ -76,6 +76,7 @@ def _shared(results: Results, overview: pd.DataFrame) -> dict[str, pd.DataFrame]
         "questions": overview,
         **trajectory_tables(results.study),
         "signatures": results.study.description.signatures,
+        **({"gene_sets": results.study.description.gene_sets} if results.cohort.omics.gene_sets else {}),
         "audit": _frame(audit.remarks, "topic", "column", "text"),
         "columns": columns.rename(columns={"name": "column"}).assign(
             control_missing_share=audit.missing[0],

@@ -3,13 +3,15 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     field_validator,
     model_validator,
 )
 
+from ctibp.settings.files import Annotation, SideFile
 from ctibp.settings.repeated import KEYWORD
-from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
+from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, as_list, refuse_overlap
 from ctibp.text import fold, shorten, suggestion
 
 TYPES = ("real", "positive", "count", "ordinal", "categorical", "ignore")
@@ -27,6 +29,8 @@ class ColumnSettings(Section):
     known_baseline: bool = False
     normalise: Annotated[Literal["library_size", "none"], KEYWORD] | None = None
     adjust_for: Names = []
+    gene_sets: Annotated[list[SideFile], BeforeValidator(as_list)] = []
+    annotation: Annotation | None = None
     label: Code = ""
     unit: Code = ""
     level_labels: dict[Name, Name] = {}
@@ -63,8 +67,8 @@ class ColumnSettings(Section):
     def _adjusts_numbers(self) -> Self:
         if self.normalise == "library_size" and self.type not in ("count", "positive"):
             raise ValueError("`normalise` is for raw counts; give it `type: count`")
-        if self.adjust_for and self.type not in ("real", "positive", "count"):
-            raise ValueError("only real, positive and count columns have `adjust_for`; remove it")
+        if (self.adjust_for or self.gene_sets) and self.type not in ("real", "positive", "count"):
+            raise ValueError("only real, positive and count columns have `adjust_for` or `gene_sets`; remove it")
         return self
 
     @model_validator(mode="after")

@@ -60,15 +60,17 @@ class SideFile(Section):
         return {"path": value}
 
 
-class SampleTable(SideFile):
-    sample: Name | None = None
-    patient: Name | None = None
+class Annotation(SideFile):
+    id: Name | None = None
+    symbol: Name | None = None
 
 
-class Samples(SampleTable):
+class Samples(SideFile):
     """Whose each sample is: by a table, or by its name."""
 
     path: Code = ""
+    sample: Name | None = None
+    patient: Name | None = None
     match: Code = ""
 
     @classmethod

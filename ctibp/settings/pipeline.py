@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ctibp.settings.columns import ColumnSettings
-from ctibp.settings.files import ROW_NUMBER, Condition, Files, Source, Trajectory
+from ctibp.settings.files import ROW_NUMBER, Condition, Files, SideFile, Source, Trajectory
 from ctibp.settings.model import ModelSettings
 from ctibp.settings.questions import MOST_QUESTIONS, Arm, EndpointSettings
 from ctibp.settings.repeated import days_in
@@ -43,6 +43,11 @@ class Settings(Files):
     @property
     def sources(self) -> list[Source]:
         return [*self.data, *self.trajectories]
+
+    @property
+    def side_files(self) -> list[SideFile]:
+        of_genes = [file for spec in self.columns.values() for file in (spec.annotation, *spec.gene_sets) if file]
+        return super().side_files + of_genes
 
     @property
     def time_unit(self) -> str:

@@ -1,4 +1,4 @@
-"""A run's normalised and adjusted blocks: their recipes, and their cells as they were read."""
+"""A run's normalised and adjusted blocks: their recipes, their cells as they were read, and their gene sets."""
 
 import json
 from pathlib import Path
@@ -6,22 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ctibp.data.omics.types import Block, Omics, Recipe
+from ctibp.data.omics.types import Block, GeneSets, Omics, Recipe
 from ctibp.data.types import columns_from_json, columns_to_json
 
 NAMES, ARRAYS = "omics.json", "omics.npz"
 
 
 def save_omics(omics: Omics, folder: Path) -> None:
-    if not omics.blocks:
+    if not omics:
         return
     recipes = [block.recipe for block in omics.blocks]
     names = [
         {"name": each.name, "scale": each.scale, "batches": each.batches, "columns": columns_to_json(each.columns)}
         for each in recipes
     ]
-    (folder / NAMES).write_text(json.dumps({"blocks": names}), encoding="utf-8")
-    arrays = _arrays("recipe", recipes) | _arrays("block", list(omics.blocks))
+    sets = [
+        {"block": each.block, "genes": each.genes, "members": {k: genes.tolist() for k, genes in each.members.items()}}
+        for each in omics.gene_sets
+    ]
+    (folder / NAMES).write_text(json.dumps({"blocks": names, "gene_sets": sets}), encoding="utf-8")
+    arrays = _arrays("recipe", recipes) | _arrays("block", list(omics.blocks)) | _arrays("sets", list(omics.gene_sets))
     np.savez(folder / ARRAYS, **arrays)
 
 
@@ -36,7 +40,11 @@ def read_omics(folder: Path) -> Omics:
         about |= {"columns": columns_from_json(about["columns"]), "batches": tuple(map(tuple, about["batches"]))}
         recipe = Recipe(**about, **_fields(arrays, f"recipe.{number}."))
         blocks.append(Block(recipe, **_fields(arrays, f"block.{number}.")))
-    return Omics(tuple(blocks))
+    sets = []
+    for number, about in enumerate(names["gene_sets"]):
+        members = {name: np.array(genes) for name, genes in about["members"].items()}
+        sets.append(GeneSets(about["block"], tuple(about["genes"]), members, **_fields(arrays, f"sets.{number}.")))
+    return Omics(tuple(blocks), tuple(sets))
 
 
 def _arrays(kind: str, items: list[Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """What later commands make of a run on raw counts."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,23 +15,48 @@ from ctibp.errors import InputError
 from tests.commands.support import QUICK
 from tests.data.omics.sequencing import RNA, sequenced
 
+WITH_SETS = RNA | {"gene_sets": "sets.gmt"}
 EVERYONE = sequenced(patients=200)
 FIRST, SECOND = EVERYONE.of_patients(slice(100)), EVERYONE.of_patients(slice(100, None))
 FIRST.counts = FIRST.counts.drop(columns="P100")
 
 
-def run_of(trial, folder):
-    return ctibp.run(trial.write(folder, RNA, model=QUICK), folder / "out", report=False, jobs=1)
+def run_of(trial, folder, report=False):
+    return ctibp.run(trial.write(folder, WITH_SETS, model=QUICK), folder / "out", report=report, jobs=1)
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
-    return run_of(FIRST, tmp_path_factory.mktemp("first"))
+    return run_of(FIRST, tmp_path_factory.mktemp("first"), report=True)
+
+
+def test_the_module_is_named_by_its_set(first):
+    assert first.table("features")["label"][0].startswith("MODULE high: rna_G000")
+    sets = first.table("gene_sets")
+    assert sets[sets["significant"]]["gene_set"].tolist() == ["MODULE"]
+    assert 'id="F1-gene-sets"' in (first.folder / "report.html").read_text()
+
+
+def test_sets_are_markers_but_no_part_of_a_feature(first, tmp_path):
+    assert first.table("biomarkers").set_index("column")["prognostic"]["rna_set_MODULE"]
+    assert not first.table("signatures")["column"].str.contains("set_").any()
+    without = ctibp.run(FIRST.write(tmp_path, RNA, model=QUICK), tmp_path / "out", report=False, jobs=1)
+    assert without.table("patients")["F1"].equals(first.table("patients")["F1"])
+
+
+def test_a_changed_gmt_file_is_run_again(first, tmp_path):
+    folder = shutil.copytree(first.folder.parent, tmp_path / "copy")
+    assert ctibp.run(folder / "trial.yaml", folder / "out", report=False, jobs=1).skipped
+    (folder / "sets.gmt").write_text("".join((folder / "sets.gmt").read_text().splitlines(keepends=True)[1:]))
+    assert (
+        ctibp.run(folder / "trial.yaml", folder / "out", report=False, jobs=1).table("features")["label"][0][:3]
+        == "rna"
+    )
 
 
 def test_one_patient_is_assigned_as_the_run_treated_them(first, tmp_path):
     assigned = assign(first.folder, FIRST.of_patients([7]).write(tmp_path), tmp_path / "out.csv")
-    assert np.array_equal(assigned.new.measurements.values[0], first.cohort.measurements.values[7])
+    assert assigned.new.measurements.values[0] == pytest.approx(first.cohort.measurements.values[7], abs=1e-12)
     assert assigned.memberships["F1"][0] == pytest.approx(first.table("patients")["F1"][7], abs=0.05)
 
 
@@ -49,8 +76,9 @@ def test_confirm_centres_another_trials_own_batches(first, tmp_path):
     second = SECOND.of_patients(slice(None))
     second.counts = second.counts.copy()
     second.counts.iloc[:20] *= np.where(second.clinical["batch"] == "A", 4, 2)
-    found = confirm(first.folder, second.write(tmp_path), tmp_path / "out", ["F1"]).memberships["F1"]
-    assert np.corrcoef(found, second.members)[0, 1] > 0.9
+    found = confirm(first.folder, second.write(tmp_path), tmp_path / "out", ["F1", "rna_set_MODULE"]).memberships
+    assert np.corrcoef(found["F1"], second.members)[0, 1] > 0.9
+    assert np.corrcoef(found["rna_set_MODULE"], second.members)[0, 1] > 0.6
 
 
 def test_impute_keeps_the_files_own_counts(first, tmp_path):

@@ -7,6 +7,7 @@ from scipy.stats import false_discovery_control, pearsonr
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column
 from ctibp.describe.features import feature_table
+from ctibp.describe.gene_sets import gene_set_table
 from ctibp.describe.signatures import label, signature_table
 from ctibp.features.markers import Markers
 from ctibp.features.types import Feature
@@ -126,5 +127,6 @@ def test_features_with_the_same_leading_markers_are_told_apart_by_size():
     signatures = pd.DataFrame(
         {"feature": ["F1", "F2"], "column": "age", "level": "", "effect": 1.0, "significant": True}
     )
-    labels = feature_table(Cohort.of(trial), features, signatures)["label"].tolist()
+    sets = gene_set_table(Cohort.of(trial), features, signatures, 0.05)
+    labels = feature_table(Cohort.of(trial), features, signatures, sets)["label"].tolist()
     assert labels == ["age high; 10% of patients", "age high; 40% of patients"]

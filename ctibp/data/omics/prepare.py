@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ctibp.data.omics import counts
 from ctibp.data.omics.batches import named_like_batches, read_batches
 from ctibp.data.omics.effects import Scale
+from ctibp.data.omics.genes import labelled, read_gene_sets, read_symbols
 from ctibp.data.omics.recipes import SMALLEST_BATCH, applied, applied_to_trial, fit_block, unadjusted
-from ctibp.data.omics.types import Batches, Block, Omics, gathered, replaced
+from ctibp.data.omics.types import Batches, Block, GeneSets, Omics, gathered, replaced
 from ctibp.data.read.declared import Group
+from ctibp.data.read.labels import told_apart
 from ctibp.data.read.needs import NUMERIC
 from ctibp.data.read.table import Findings, Table
 from ctibp.data.types import Column, Measurements
@@ -31,6 +34,8 @@ log = logging.getLogger(__name__)
 def prepare(
     read: Measurements, groups: Sequence[Group], table: Table, settings: Settings, findings: Findings
 ) -> tuple[Measurements, Omics]:
+    symbols = _symbols(groups, settings, findings)
+    read = replace(read, columns=labelled(read.columns, symbols)) if symbols else read
     blocks, depths, start = [], dict[str, np.ndarray](), 0
     batches = read_batches(table, named_like_batches(table), settings.missing)
     for group in groups if not findings.problems else ():
@@ -48,7 +53,8 @@ def prepare(
     parts = {block.recipe.name: block.analysed() for block in blocks}
     columns = replaced(read.columns, {name: part.columns for name, part in parts.items()})
     analysed = gathered(columns, read, *parts.values()) if blocks else read
-    return analysed, Omics(tuple(blocks), batches=batches, depths=depths)
+    sets = _gene_sets(analysed, groups, symbols, settings, findings)
+    return _with_scores(analysed, sets), Omics(tuple(blocks), sets, batches, depths)
 
 
 def prepare_new(
@@ -63,7 +69,7 @@ def prepare_new(
             who = f"{counted(strangers, 'patient')} {'is' if strangers == 1 else 'are'}"
             log.warning(NEW_BATCH, table.label, who, ", ".join(recipe.factors), f"{recipe.name} is")
         parts.append(block.analysed())
-    return gathered(columns, read, *parts)
+    return _completed(columns, omics, read, *parts)
 
 
 def prepare_second(
@@ -72,7 +78,47 @@ def prepare_second(
     """A second trial's `columns`. `batches` are its own, by the first trial's block."""
     recipes = [block.recipe for block in _blocks_of(columns, omics)]
     blocks = [applied_to_trial(each, gathered(each.columns, read), batches[each.name]) for each in recipes]
-    return gathered(columns, read, *(block.analysed() for block in blocks))
+    return _completed(columns, omics, read, *(block.analysed() for block in blocks))
+
+
+def _completed(columns: Sequence[Column], omics: Omics, *parts: Measurements) -> Measurements:
+    cells = gathered(columns, *parts)
+    return gathered(columns, cells, *(sets.scores(cells) for sets in omics.gene_sets))
+
+
+def _symbols(groups: Sequence[Group], settings: Settings, findings: Findings) -> dict[str, list[str]]:
+    symbols: dict[str, list[str]] = {}
+    for group in groups:
+        with findings.gathering():
+            if (group.settings.annotation or group.settings.gene_sets) and not group.glob:
+                raise InputError(
+                    f"`annotation` and `gene_sets` are for a glob, unlike '{group.names[0]}'. Remove them."
+                )
+            if group.settings.annotation:
+                symbols |= read_symbols(settings, group.settings.annotation, group.glob, group.names)
+    return symbols
+
+
+def _gene_sets(
+    cells: Measurements, groups: Sequence[Group], symbols: dict[str, list[str]], settings: Settings, findings: Findings
+) -> tuple[GeneSets, ...]:
+    found = []
+    for group in (each for each in groups if each.settings.gene_sets and not findings.problems):
+        own = cells.select([index for index, column in enumerate(cells.columns) if column.block == group.glob])
+        with findings.gathering():
+            found.append(sets := read_gene_sets(settings, group.settings.gene_sets, group.glob, own, symbols))
+            covered = len(np.unique(np.concatenate(list(sets.members.values()))))
+            text = f"{group.glob} has {counted(len(sets.members), 'gene set')}, which hold {covered:,} of its genes."
+            findings.remark("omics", group.glob, text)
+    return tuple(found)
+
+
+def _with_scores(cells: Measurements, gene_sets: Sequence[GeneSets]) -> Measurements:
+    """The sets of baseline genes are markers too."""
+    baseline = {column.block for column in cells.columns if column.measured_at is None}
+    parts = [sets.scores(cells) for sets in gene_sets if sets.block in baseline]
+    scored = told_apart([column for part in parts for column in part.columns])
+    return gathered([*cells.columns, *scored], cells, *parts) if parts else cells
 
 
 def _blocks_of(columns: Sequence[Column], omics: Omics) -> list[Block]:

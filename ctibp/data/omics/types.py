@@ -1,5 +1,6 @@
 """What was done to a block of columns, frozen so that it can be done to other patients."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -80,21 +81,48 @@ class GeneSets:
     block: str
     genes: tuple[str, ...]  # the columns that stand for the block's genes, one for each
     members: dict[str, np.ndarray]  # by set, indexes into `genes`
+    centres: np.ndarray  # (genes,)
+    spreads: np.ndarray
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Named as the glob would name them."""
+        block, prefix = f"gene sets of {self.block}", re.split(r"[*?]", self.block)[0]
+        return tuple(
+            Column(f"{prefix}set_{name}", "real", block=block, derived=True, label=name) for name in self.members
+        )
+
+    def cells(self, measurements: Measurements) -> np.ndarray:
+        return gathered([Column(name, "real") for name in self.genes], measurements).values
+
+    def scores(self, measurements: Measurements) -> Measurements:
+        """The mean of each set's standardised genes, for a patient who has half of them."""
+        standard = (self.cells(measurements) - self.centres) / self.spreads
+        scores = np.empty((len(standard), len(self.members)))
+        for place, genes in enumerate(self.members.values()):
+            known = np.isfinite(standard[:, genes]).sum(axis=1)
+            scores[:, place] = np.nansum(standard[:, genes], axis=1) / np.where(2 * known >= len(genes), known, np.nan)
+        return Measurements(self.columns, scores, np.zeros(scores.shape, np.int8))
 
 
 @dataclass(frozen=True)
 class Omics:
     blocks: tuple[Block, ...] = ()
-    # These describe a run's features, and are not stored with it.
     gene_sets: tuple[GeneSets, ...] = ()
+    # These describe a run's features, and are not stored with it.
     batches: Batches = field(default_factory=dict)  # those under `adjust_for`, and any column named like one
     depths: dict[str, np.ndarray] = field(default_factory=dict)  # by glob of reads, log size factors
 
+    def __bool__(self) -> bool:
+        """Whether any column is analysed otherwise than it was read."""
+        return bool(self.blocks or self.gene_sets)
+
     def columns_as_read(self, analysed: Sequence[Column]) -> tuple[Column, ...]:
-        return replaced(analysed, {block.recipe.name: block.recipe.columns for block in self.blocks})
+        own = [column for column in analysed if not column.derived]
+        return replaced(own, {block.recipe.name: block.recipe.columns for block in self.blocks})
 
     def as_read(self, analysed: Measurements) -> Measurements:
-        if not self.blocks:
+        if not self:
             return analysed
         return gathered(self.columns_as_read(analysed.columns), analysed, *(block.as_read for block in self.blocks))
 

@@ -32,7 +32,7 @@ def explain(
 ) -> Explanation:
     """No outcome is used, so the panels and rules serve every question."""
     cells = cohort.measurements
-    allowed = cells.select(np.flatnonzero(cells.at_baseline & ~pd.Index(cells.names).isin(excluded)))
+    allowed = cells.select(np.flatnonzero(cells.at_baseline & ~cells.derived & ~pd.Index(cells.names).isin(excluded)))
     shared = Markers(allowed if any(target.group.kind != "column" for target in targets) else allowed.select([]))
     rows: dict[str, list[dict]] = {table: [] for table in TABLES if table != "patient"}
     explained = []

@@ -35,7 +35,7 @@ def fit(
     """Global features from the baseline columns alone, without the arms; then treatment features given those."""
     fitter = _Fitter(measurements, options, executor, progress)
     replicable = fitter.find_unions() if options.loadings == "sparse" else []
-    fitter.add("global", measurements.at_baseline, None)
+    fitter.add("global", measurements.at_baseline & ~measurements.derived, None)
     fitter.add_unions(replicable)
     fitter.add("treatment", ~measurements.at_baseline, treated)
     return fitter.result(treated)
@@ -50,7 +50,7 @@ def fit_joint(
 ) -> Fit:
     """Both kinds of feature from all columns at once. With a single arm, all are global."""
     fitter = _Fitter(measurements, options, executor, progress)
-    fitter.add("joint", np.ones(len(measurements.columns), dtype=bool), None if treated.all() else treated)
+    fitter.add("joint", ~measurements.derived, None if treated.all() else treated)
     return fitter.result(treated)
 
 
