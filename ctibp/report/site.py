@@ -24,10 +24,12 @@ class Step(NamedTuple):
     command: str
     page: str  # where it writes, from the run's folder
     advised: bool = True  # after a finding
+    needs_control: bool = False
 
 
 STEPS = (
     Step("Get a bedside rule for a group", "ctibp explain DIR", "explain/explain.html"),
+    Step("Estimate each patient's gain", "ctibp benefit DIR QUESTION", "benefit/benefit.html", needs_control=True),
     Step("Size the next trial", "ctibp plan DIR QUESTION", "plan/plan.html"),
     Step(
         "Test the findings in another trial",
@@ -43,12 +45,13 @@ STEPS = (
 )
 
 
-def steps(question: Question, *, found: bool) -> list[Step]:
+def steps(question: Question, *, found: bool, controlled: bool = True) -> list[Step]:
     """As they apply to this question, with those that are advised first."""
     option = "" if question.folder == "." else f" --question {question.folder.rpartition('/')[2]}"
     own = [
         step._replace(command=step.command.replace(" QUESTION", option), advised=step.advised == found)
         for step in STEPS
+        if controlled or not step.needs_control
     ]
     return sorted(own, key=lambda step: not step.advised)
 

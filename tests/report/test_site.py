@@ -16,7 +16,11 @@ from tests.report.browser import chromium, layout_faults, show
 from tests.report.oracle import TABLE, Survival
 from tests.report.reading import Page, shows
 
-QUICKLY = {"calibrate": ["--replicates", "6", "--jobs", "1"], "explain": ["--feature", "F1,mut"]}
+QUICKLY = {
+    "benefit": ["--jobs", "1"],
+    "calibrate": ["--replicates", "6", "--jobs", "1"],
+    "explain": ["--feature", "F1,mut"],
+}
 
 
 @pytest.fixture(scope="module")

@@ -38,7 +38,11 @@ def write_benefit_page(
         rules=_rules(say),
         inputs=_inputs(say),
         curves=[
-            (say.ranges(along), figures.curves(along, *_axis_of(say, along), measure)) for along in findings.curves
+            (
+                say.ranges(along),
+                [figures.curve(along, name, *_axis_of(say, along), measure) for name in figures.HEADINGS],
+            )
+            for along in findings.curves
         ],
     )
 

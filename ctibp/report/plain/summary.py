@@ -60,7 +60,7 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
         amounts_note=effects.gain_meaning(terms) if shown else "",
         certainty=list(certainty(shown, results, analysis)),
         advice=_advice(shown, terms),
-        steps=steps(results.question, found=bool(shown)),
+        steps=steps(results.question, found=bool(shown), controlled=results.cohort.controlled),
     )
 
 
