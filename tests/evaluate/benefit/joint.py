@@ -21,11 +21,14 @@ from ctibp.outcomes.survival.likelihood import PiecewiseExponential
 ROWS, BATCHES = 12, 50
 TREATED = np.arange(ROWS) >= ROWS // 2
 CODINGS = ((1.0, 1.0), (-0.4, 0.6))
-FOREST = state.Prior(trees=2, splitting=0.8, windows=0.3, variety=1.5, scale=0.8, slope=0.3, sloping=0.7, fixed=0.5)
+FOREST = state.Prior(
+    trees=2, rounds=1, splitting=0.8, windows=0.3, variety=1.5, scale=0.8, slopes=(0.5, 0.3), sloping=0.7, fixed=0.5
+)
 NET = nets.Prior(units=2.0, sharpness=6.0, weight=0.7, slope=0.5, constant=0.5)
 BINS = np.array(
     [[1, 2, 3, 4, 5, 0, 1, 2, 3, 4, 5, 5], [1, 2] * 6, [3, 1, 2, 0, 0, 2, 1, 1, 3, 2, 3, 0]], dtype=np.uint8
 )
+INPUT_KINDS = [0, 1, 1]  # the first is derived
 CUTS = np.array([4, 1, 2])
 ABOVE = np.clip(1 - np.arange(7) / (CUTS[:, None] + 1), 0, 1)
 SCORES = (np.where(BINS, BINS - 2.0, 0) / 2).astype(np.float32)
@@ -87,19 +90,19 @@ class Survival:
 class Forest:
     def chain(self, likelihood, seed):
         parts = [state.empty_part(FOREST, coding, np.ones((1, ROWS)), len(BINS)) for coding in CODINGS]
-        return forest.Chain(state.Design(BINS, SCORES, CUTS, ABOVE, ROWS // 2), likelihood, parts, [seed])
+        return forest.Chain(state.Design(BINS, SCORES, CUTS, ABOVE, 1, ROWS // 2), likelihood, parts, [seed])
 
     def current(self, chain):
         """Through the stored form, which is thereby tested too."""
         return [
             self._describe(
-                Draws.of(p).at(BINS, SCORES)[0], p.uses, p.scale[0], p.slopes, p.spread[0], p.value[p.split == -1]
+                Draws.of(p).at(BINS, SCORES)[0], p.uses, p.scale[0], p.slopes, p.spread, p.value[p.split == -1]
             )
             for p in chain.parts
         ]
 
     def prior(self, rng):
-        shares, uses, leaves = rng.dirichlet(np.full(3, FOREST.variety / 3)), np.zeros(3), []
+        shares, uses, leaves = rng.dirichlet(FOREST.variety * np.array([5, 2, 2]) / 9), np.zeros(3), []
 
         def tree(depth):
             if depth == 4 or rng.random() > FOREST.splitting / (1 + depth) ** 2:
@@ -113,14 +116,19 @@ class Forest:
             right = np.where(BINS[k], (BINS[k] > low) & (BINS[k] <= high), rng.random() < (high - low) / (CUTS[k] + 1))
             return np.where(right, tree(depth + 1), tree(depth + 1))
 
-        scale, spread = rng.normal(0, FOREST.scale), FOREST.slope * np.sqrt(3 / rng.chisquare(3))
-        slopes = rng.normal(0, spread, 3) * (rng.random(3) < rng.beta(FOREST.sloping, 1))
+        scale, spread = rng.normal(0, FOREST.scale), FOREST.slopes * np.sqrt(3 / rng.chisquare(3, 2))
+        slopes = rng.normal(0, spread[INPUT_KINDS]) * (rng.random(3) < rng.beta(FOREST.sloping, 1, 2)[INPUT_KINDS])
         fit = rng.normal(0, FOREST.fixed) + slopes @ SCORES + scale * sum(tree(0) for _ in range(FOREST.trees))
         return self._describe(fit, uses, scale, slopes, spread, np.array(leaves))
 
     def _describe(self, fit, uses, scale, slopes, spread, leaves):
-        sizes = {"splits": uses.sum(), "inputs split": (uses > 0).sum(), "slopes": (slopes != 0).sum()}
-        return fit, sizes | {"scale": abs(scale), "spread": np.log(spread), "leaves": leaves @ leaves}
+        sizes = {
+            "splits": uses.sum(),
+            "derived": uses[0],
+            "inputs split": (uses > 0).sum(),
+            "slopes": (slopes != 0).sum(),
+        }
+        return fit, sizes | {"scale": abs(scale), "spread": np.log(spread).sum(), "leaves": leaves @ leaves}
 
 
 class Curves:

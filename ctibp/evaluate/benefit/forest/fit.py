@@ -16,8 +16,12 @@ from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.groups import Groups, pool_small
 
 # In log ratios, or in standard deviations of a continuous outcome.
-PROGNOSIS = Prior(trees=30, splitting=0.5, windows=0.2, variety=10.0, scale=0.8, slope=0.3, sloping=0.5, fixed=3.0)
-EFFECT = Prior(trees=8, splitting=0.4, windows=0.2, variety=1.0, scale=0.9, slope=0.12, sloping=0.5, fixed=1.5)
+PROGNOSIS = Prior(
+    trees=30, rounds=1, splitting=0.5, windows=0.2, variety=10.0, scale=0.8, slopes=(0.3, 0.3), sloping=0.5, fixed=3.0
+)
+EFFECT = Prior(
+    trees=5, rounds=4, splitting=0.6, windows=0.3, variety=4.0, scale=1.1, slopes=(0.25, 0.12), sloping=0.4, fixed=1.5
+)
 SMALLEST_STRATUM = 20
 CLIMBING = 25  # the first sweeps of the warm-up
 

@@ -69,14 +69,10 @@ class Binning:
 
     @classmethod
     def of(cls, baseline: Baseline, inputs: Sequence[Input]) -> "Binning":
-        """Inputs that do not vary are dropped."""
+        """Columns come last. Inputs that do not vary are dropped."""
         found = {each: _bin(values, each) for each, values in zip(inputs, baseline.values(inputs), strict=True)}
         kept = {each: table for each, table in found.items() if table is not None}
         return cls(tuple(kept), *np.reshape([*kept.values()], (-1, 3, BINS + 1)).transpose(1, 0, 2))
-
-    def select(self, chosen: np.ndarray) -> "Binning":
-        inputs = tuple(self.inputs[each] for each in np.flatnonzero(chosen))
-        return Binning(inputs, self.upper[chosen], self.scores[chosen], self.above[chosen])
 
     def bins(self, baseline: Baseline) -> np.ndarray:
         """(inputs, patients)."""
@@ -91,7 +87,9 @@ class Binning:
 
     def design(self, bins: np.ndarray, controls: int) -> Design:
         bins, cuts = np.ascontiguousarray(bins), np.isfinite(self.upper).sum(axis=1)
-        return Design(bins, np.ascontiguousarray(self.linear(bins)), cuts, np.ascontiguousarray(self.above), controls)
+        derived = sum(each.kind != "column" for each in self.inputs)
+        scores, above = map(np.ascontiguousarray, (self.linear(bins), self.above))
+        return Design(bins, scores, cuts, above, derived, controls)
 
 
 def _bin(values: np.ndarray, source: Input) -> np.ndarray | None:

@@ -15,17 +15,19 @@ class Design(NamedTuple):
     scores: np.ndarray  # (inputs, patients) float32, standardised; 0 if missing
     cuts: np.ndarray  # (inputs,) how many places each can be split at
     above: np.ndarray  # (inputs, bins) the share of patients in a higher bin
+    derived: int  # how many of the first inputs are features' and subgroups'
     controls: int
 
 
 class Prior(NamedTuple):
     trees: int
+    rounds: int  # over the trees in a sweep
     splitting: float  # a node at depth d splits with chance splitting / (1 + d)^2
     windows: float  # the share of splits that set a range of values apart from both ends
     variety: float  # the concentration of the Dirichlet prior on which inputs are split (Linero, 2018)
     scale: float  # of the half-normal prior on the standard deviation of the trees' sum
-    slope: float  # the typical size of a linear term that is not zero
-    sloping: float  # the share of inputs with a linear term is Beta(sloping, 1)
+    slopes: tuple[float, float]  # the typical size of a linear term that is not zero, as in `Part.spread`
+    sloping: float  # the share of each kind of input with a linear term is Beta(sloping, 1)
     fixed: float  # the standard deviation of the terms that are always there
 
 
@@ -37,7 +39,7 @@ class Part(NamedTuple):
     terms: np.ndarray  # (fixed, patients) float32; the first is the constant
     fixed: np.ndarray  # (fixed,)
     slopes: np.ndarray  # (inputs,)
-    spread: np.ndarray  # (1,) of the slopes that are not zero
+    spread: np.ndarray  # (2,) of the slopes that are not zero: the derived inputs', then the columns'
     scale: np.ndarray  # (1,) of either sign
     split: np.ndarray  # (trees, NODES) int16: an input, LEAF or ABSENT
     # (trees, NODES, 3) uint8: bins above the first and up to the second go right, as the missing do if the third is 1
@@ -70,7 +72,7 @@ def empty_part(prior: Prior, coding: tuple[float, float], terms: np.ndarray, inp
         terms=terms.astype(np.float32),
         fixed=np.zeros(len(terms)),
         slopes=np.zeros(inputs),
-        spread=np.array([prior.slope]),
+        spread=np.array(prior.slopes),
         scale=np.array([prior.scale]),
         split=split,
         rule=np.zeros((*shape, 3), dtype=np.uint8),

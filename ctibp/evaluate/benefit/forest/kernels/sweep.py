@@ -19,13 +19,13 @@ SLOPE_FREEDOM = 3.0  # of the scaled inverse chi-square prior on the slopes' var
 @kernel
 def sweep(stream: np.ndarray, design: Design, rows: Rows, part: Part, scratch: Scratch) -> None:
     _add_trees(design, rows, part, -1.0)
-    for tree in range(part.prior.trees):
-        update_tree(stream, design, rows, part, scratch, tree)
+    for turn in range(part.prior.rounds * part.prior.trees):
+        update_tree(stream, design, rows, part, scratch, turn % part.prior.trees)
     _add_trees(design, rows, part, 1.0)
     for _ in range(RULE_CHANGES):
         change_rule(stream, design, rows, part, scratch)
     _update_coefficients(stream, design, rows, part)
-    _update_spread(stream, part)
+    _update_spreads(stream, design, part)
 
 
 @step
@@ -40,7 +40,7 @@ def _add_trees(design: Design, rows: Rows, part: Part, sign: float) -> None:
 def _update_coefficients(stream: np.ndarray, design: Design, rows: Rows, part: Part) -> None:
     """The trees' scale, the fixed terms and a run of slopes, in one loop so that it is compiled once."""
     prior, fixed, inputs = part.prior, len(part.fixed), len(part.slopes)
-    first, sloped = int(uniform(stream) * inputs), _count_sloped(part)
+    first, kinds = int(uniform(stream) * inputs), (part.slopes[: design.derived], part.slopes[design.derived :])
     for turn in range(-1, fixed + min(inputs, MOST_SLOPES)):
         if turn < 0:
             values, k, term, spread, log_odds = part.scale, 0, part.total, prior.scale, ALWAYS
@@ -48,27 +48,29 @@ def _update_coefficients(stream: np.ndarray, design: Design, rows: Rows, part: P
             values, k, term, spread, log_odds = part.fixed, turn, part.terms[turn], prior.fixed, ALWAYS
         else:
             k = (first + turn) % inputs
-            sloped -= part.slopes[k] != 0
-            values, term, spread = part.slopes, design.scores[k], part.spread[0]
-            log_odds = math.log((prior.sloping + sloped) / (inputs - sloped))
+            kind = int(k >= design.derived)
+            others = _count_sloped(kinds[kind]) - (part.slopes[k] != 0)
+            values, term, spread = part.slopes, design.scores[k], part.spread[kind]
+            log_odds = math.log((prior.sloping + others) / (len(kinds[kind]) - others))
         _point_along(design, rows, part, term)
         values[k] = draw_coefficient(stream, rows, values[k], spread, log_odds)
-        sloped += turn >= fixed and values[k] != 0
 
 
 @step
-def _update_spread(stream: np.ndarray, part: Part) -> None:
-    squares = SLOPE_FREEDOM * part.prior.slope**2
-    for k in range(len(part.slopes)):
-        squares += part.slopes[k] ** 2
-    part.spread[0] = math.sqrt(squares / 2 / gamma(stream, (SLOPE_FREEDOM + _count_sloped(part)) / 2))
+def _update_spreads(stream: np.ndarray, design: Design, part: Part) -> None:
+    for kind in range(2):
+        slopes = part.slopes[design.derived :] if kind else part.slopes[: design.derived]
+        squares = SLOPE_FREEDOM * part.prior.slopes[kind] ** 2
+        for k in range(len(slopes)):
+            squares += slopes[k] ** 2
+        part.spread[kind] = math.sqrt(squares / 2 / gamma(stream, (SLOPE_FREEDOM + _count_sloped(slopes)) / 2))
 
 
 @step
-def _count_sloped(part: Part) -> int:
+def _count_sloped(slopes: np.ndarray) -> int:
     count = 0
-    for k in range(len(part.slopes)):
-        count += part.slopes[k] != 0
+    for k in range(len(slopes)):
+        count += slopes[k] != 0
     return count
 
 

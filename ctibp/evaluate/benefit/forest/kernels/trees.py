@@ -13,6 +13,7 @@ from ctibp.evaluate.benefit.forest.kernels.rules import draw_rule
 from ctibp.evaluate.benefit.forest.kernels.state import ABSENT, LEAF, NODES, Design, Part, Scratch
 
 NO_FORK = 0
+FAVOUR = 1 / 3  # the prior's share for features and subgroups alone, so that many columns do not drown them
 DEPTH = np.log2(np.maximum(np.arange(NODES), 1)).astype(int)
 SPLITTING = np.where(np.arange(NODES) < NODES // 2, (1.0 + DEPTH) ** -2, 0)
 
@@ -52,7 +53,7 @@ def _grow(stream: np.ndarray, design: Design, part: Part, nodes: np.ndarray, tre
     node = nodes[_below(stream, _list_leaves(part.split[tree], nodes))]
     if not SPLITTING[node] or not len(part.uses):
         return NO_FORK
-    chosen = part.split[tree, node] = _draw_input(stream, part)
+    chosen = part.split[tree, node] = _draw_input(stream, design, part)
     draw_rule(stream, design, part, chosen, part.rule[tree, node])
     part.uses[chosen] += 1
     for child in range(2 * node, 2 * node + 2):
@@ -86,7 +87,7 @@ def _log_odds_of_fork(part: Part, fork: int, leaves: int, forks: int) -> float:
 
 
 @step
-def _draw_input(stream: np.ndarray, part: Part) -> int:
+def _draw_input(stream: np.ndarray, design: Design, part: Part) -> int:
     """From Polya's urn, which is the Dirichlet prior with its shares integrated out."""
     inputs, splits = len(part.uses), 0
     for each in range(inputs):
@@ -97,7 +98,7 @@ def _draw_input(stream: np.ndarray, part: Part) -> int:
             place -= part.uses[each]
             if place < 0:
                 return each
-    return _below(stream, inputs)
+    return _below(stream, design.derived if design.derived and uniform(stream) < FAVOUR else inputs)
 
 
 @inlined
