@@ -16,7 +16,8 @@ from ctibp.settings.columns import ColumnSettings
 
 def doubt_leaks(table: Table, arm: str, outcomes: Sequence[Outcome], proposals: list[Proposal]) -> list[Proposal]:
     """Marks the proposals that leak, and returns proposals of their own for the leaks within blocks."""
-    active = [proposal for proposal in proposals if not proposal.doubt]
+    # Raw values of a block that is to be adjusted may follow its batch. `check` judges the adjusted ones.
+    active = [each for each in proposals if not each.doubt and not each.settings.keys() & {"normalise", "adjust_for"}]
     owners = [(proposal, index) for proposal in active for index in proposal.indexes]
     measurements = Reader(table, (), Findings()).read([_group(table, proposal) for proposal in active])
     arms = (

@@ -1,6 +1,5 @@
 """One item of a draft's `data:`."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -28,6 +27,7 @@ class Entry:
     notes: list[str] = field(default_factory=list)
     usable: bool = True
     undecided: str = ""  # a `where` column whose value only the user can choose
+    open: dict[str, Any] = field(default_factory=dict)  # options as they are written, where they await a choice
     repeats: bool = False  # whether its options leave a patient several rows
     later: str = ""  # why its own columns are no baseline ones, if they are not
     endpoints: list[EndpointSettings] = field(default_factory=list)  # of its rows; their codes are placeholders
@@ -47,7 +47,7 @@ class Entry:
 
     @property
     def written_options(self) -> dict[str, Any]:
-        options = {key: value for key, value in self.options.items() if value}
+        options = {key: value for key, value in self.options.items() if value} | self.open
         return options | ({"where": options.get("where", {}) | {self.undecided: UNDECIDED}} if self.undecided else {})
 
     def named(self, patterns: Sequence[str]) -> list[str]:
@@ -65,10 +65,15 @@ class Entry:
 
     def prefix_for(self, names: list[str]) -> str:
         """The file's name, unless the columns already start alike."""
-        if len(names) > 1 and len(os.path.commonprefix(names)) > 2:  # noqa: RUF071
+        if len(names) > 1 and len(stems := set(map(stem_of, names))) == 1 and len(stems.pop()) > 2:
             return ""
         stem = self.options.get("sheet") or Path(self.options["path"]).name.partition(".")[0]
         return re.sub(r"\W+", "_", stem.lower()) + "_"
+
+
+def stem_of(name: str) -> str:
+    """What a glob of such names would start with: the first word, or the letters before a number."""
+    return re.match(r"[^\W_]+[_.:|-]|[^\W\d_]*", name)[0]  # type: ignore[index]
 
 
 def texts_in(table: Table, name: str) -> list[str]:

@@ -1,23 +1,28 @@
 """How the files fit together: which defines the patients, and how each of the others joins it."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctibp.data.draft import conventions
-from ctibp.data.draft.entry import Entry
+from ctibp.data.draft.entry import Entry, tally, texts_in
 from ctibp.data.draft.on_treatment import Summarised, lists_adverse_events, summarise
 from ctibp.data.draft.rows import is_adtte, redcap_events, select_rows
+from ctibp.data.draft.samples import SAMPLE, find_samples
+from ctibp.data.draft.variants import as_variants
+from ctibp.data.omics.batches import BATCH_NAME
 from ctibp.data.read.endpoint_rows import Selection
-from ctibp.data.read.formats import read_sheet, sheet_names
+from ctibp.data.read.files import read_bytes
+from ctibp.data.read.formats import extension_of, read_sheet, sheet_names
 from ctibp.data.read.join import join, match_patients
 from ctibp.data.read.numerals import as_number
 from ctibp.data.read.reshape import Part, Reading, reshape
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Findings, Table
 from ctibp.errors import InputError
-from ctibp.settings.files import ROW_NUMBER, Source
+from ctibp.settings.files import ROW_NUMBER, Files, Source
 from ctibp.text import fold, quoted
 
 WIDE = 200  # columns; a joined file with more gets a prefix, so that one glob declares them
@@ -31,13 +36,15 @@ class Layout:
     table: Table  # joined
     selections: list[Selection]
     later: dict[str, str]  # columns that only a file of outcomes has, and what to say of them
+    files: Files  # which locates paths as the draft writes them
+    gene_sets: list[str] = field(default_factory=list)  # GMT files
     summarised: list[Summarised] = field(default_factory=list)
 
     def add(self, entry: Entry) -> None:
         """With the entry's columns; any that disagree with earlier files' baseline ones are set apart."""
         findings = Findings()
         try:
-            part = _reshaped(entry, self.patient, findings, frozenset(map(fold, self.base.patients)))
+            part = _reshaped(entry, self.patient, findings, frozenset(map(fold, self.base.patients)), self.files)
         except InputError as error:
             entry.usable = False
             entry.notes.append(error.problems[0])
@@ -67,7 +74,11 @@ class Layout:
 
 
 def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
-    entries = [entry for path in dict.fromkeys(paths) for entry in _read(path, folder)]
+    gene_sets = [path for path in paths if extension_of(path) == ".gmt"]
+    case_lists = [path for path in paths if _is_case_list(path)]
+    tables = [path for path in dict.fromkeys(paths) if path not in (*gene_sets, *case_lists)]
+    if not (entries := [entry for path in tables for entry in _read(path, folder)]):
+        raise InputError("None of these files has patients' data. Give the clinical file too.")
     events = [] if all(map(lists_adverse_events, entries)) else list(filter(lists_adverse_events, entries))
     entries = [entry for entry in entries if not (events and lists_adverse_events(entry))]
     entries.sort(key=lambda entry: (is_adtte(entry), not _own_id(entry), not entry.first_named(conventions.ARM)))
@@ -77,22 +88,46 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     select_rows(first, patient)
     first.usable = True
     base = _reshaped(first, patient, Findings())
-    layout = Layout(entries, patient, base, base.table, list(base.selections), {})
+    files = Files.model_validate({"data": first.options}, context={"folder": folder.absolute()})
+    sequenced = [_written(path, folder) for path in case_lists if "seq" in path.name.lower()]
+    layout = Layout(
+        entries,
+        patient,
+        base,
+        base.table,
+        list(base.selections),
+        {},
+        files,
+        [_written(path, folder) for path in gene_sets],
+    )
     for entry in others:
-        _link(entry, patient, {*base.patients, *base.filtered})
+        _link(entry, patient, {*base.patients, *base.filtered}, entries, sequenced)
         if entry.usable:
             layout.add(entry)
+    for plates in list(filter(None, map(_plates_of, others))):
+        layout.entries.append(plates)
+        layout.add(plates)
     layout.summarised = list(summarise([*others, *events], patient))
     return layout
 
 
-def _reshaped(entry: Entry, patient: str, findings: Findings, patients: frozenset[str] | None = None) -> Part:
-    reading = Reading(patient, patients=patients, endpoints=entry.endpoints, repeats=entry.repeats)
+def _reshaped(
+    entry: Entry, patient: str, findings: Findings, patients: frozenset[str] | None = None, files: Files | None = None
+) -> Part:
+    reading = Reading(patient, patients=patients, endpoints=entry.endpoints, repeats=entry.repeats, files=files)
     return reshape(entry.sheet, entry.source, reading, findings)
 
 
+def _written(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+
+
+def _is_case_list(path: Path) -> bool:
+    return path.name.lower().startswith("cases_") and b"case_list_ids:" in read_bytes(path, str(path))[0]
+
+
 def _read(path: Path, folder: Path) -> list[Entry]:
-    written = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    written = _written(path, folder)
     choices = [{"sheet": name} for name in sheet_names(path)] or [{}]
     return [Entry(_sheet(path, options), {"path": written, **options}) for options in choices]
 
@@ -103,6 +138,21 @@ def _sheet(path: Path, options: dict[str, str]) -> Sheet:
     if sum(as_number(name) is not None for name in sheet.names[:20]) > 1 and sheet.rows[:1].sum() > 2:
         sheet, _ = read_sheet(path, source, ())  # it was a patient's row, with a cell such as "Patient"
     return sheet
+
+
+def _plates_of(entry: Entry) -> Entry | None:
+    """A long file once more, for the plate that each sample was on, as Olink records it."""
+    plate, name = entry.first_named([BATCH_NAME.pattern]), entry.options.get("long", {}).get("name")
+    if not entry.usable or not plate or not isinstance(name, str) or entry.undecided or entry.open:
+        return None
+    rows, key = entry.kept, entry.options.get("patient") or entry.first_named(conventions.PATIENT) or ""
+    placed = set(zip(texts_in(rows, key), texts_in(rows, plate), strict=True)) if key else set()
+    if Counter(Counter(sample for sample, _ in placed).values())[1] <= len(placed) / 2:  # each panel has its own
+        return None
+    options = {key: value for key, value in entry.options.items() if key not in ("long", "prefix", "rename")}
+    plates = Entry(entry.sheet, options, later="describes the assay, not the patient")
+    plates.keep(name, tally(rows, name).most_common(1)[0][0], f"one row of each sample, for its {plate}")
+    return plates
 
 
 def _own_id(entry: Entry) -> str | None:
@@ -123,21 +173,26 @@ def _fallback_id(entry: Entry, files: int) -> str:
     return ROW_NUMBER
 
 
-def _link(entry: Entry, patient: str, ids: set[str]) -> None:
+def _link(entry: Entry, patient: str, ids: set[str], entries: Sequence[Entry], sequenced: Sequence[str]) -> None:
     """Find the first file's ids in this one, in a column or along its header."""
     names = entry.sheet.names
-    searched = [*entry.named(conventions.PATIENT), *names[:2]]
+    searched = [*entry.named([*conventions.PATIENT, *SAMPLE]), *names[:2]]
     overlap = {name: len(ids & entry.values(name).keys()) for name in searched}
     key = max(overlap, key=lambda name: (fold(name) == fold(patient), overlap[name]))
-    if len(ids.intersection(names)) > overlap[key]:
+    along_header, found = len(ids.intersection(names)) > overlap[key], bool(overlap[key])
+    if not along_header and not found and (column := find_samples(entry, entries, ids)) is not None:
+        along_header, found, key = not column, True, column
+    if along_header:
         entry.options |= {"transpose": names[0], "prefix": entry.prefix_for(list(entry.values(names[0])))}
         entry.notes.append("has a column for each patient")
-    elif not overlap[key]:
+    elif not found:
         entry.usable = False
         entry.notes.append(f"no column holds the first file's ids, such as {quoted(sorted(ids)[:2])}")
     else:
         if fold(key) != fold(patient):
             entry.options["patient"] = key
+        if as_variants(entry, key, sequenced):
+            return
         select_rows(entry, key)
         if len(names) > WIDE and not (
             "long" in entry.options or entry.later or entry.endpoints or entry.options.get("rename")

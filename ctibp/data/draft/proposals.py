@@ -10,6 +10,7 @@ import numpy as np
 
 from ctibp.data.audit.wording import named_like_an_outcome
 from ctibp.data.draft import conventions
+from ctibp.data.draft.entry import stem_of
 from ctibp.data.draft.labels import label_of
 from ctibp.data.draft.layout import WIDE, Layout
 from ctibp.data.read.codes import ABSENT, NOT_KNOWN, SCALES, is_missing, meaning
@@ -45,7 +46,8 @@ def propose(layout: Layout, roles: Collection[str]) -> list[Proposal]:
     table = layout.table
     free = [index for index, name in enumerate(table.names) if name not in roles]
     faulty = table.cells.min(axis=1) < NO_CELL
-    blocks = list(_blocks(table, [i for i in free if not faulty[i] and table.names[i] not in layout.later]))
+    prefixes = sorted({fold(entry.options.get("prefix", "")) for entry in layout.entries} - {""}, reverse=True)
+    blocks = list(_blocks(table, [i for i in free if not faulty[i] and table.names[i] not in layout.later], prefixes))
     covered = {index for block in blocks for index in block.indexes}
     singles = [_single(table, index) for index in free if index not in covered]
     descriptions = {name: text for sheet in table.sheets for name, text in sheet.descriptions.items()}
@@ -57,11 +59,11 @@ def propose(layout: Layout, roles: Collection[str]) -> list[Proposal]:
     return singles + blocks
 
 
-def _blocks(table: Table, free: list[int]) -> Iterator[Proposal]:
+def _blocks(table: Table, free: list[int], prefixes: list[str]) -> Iterator[Proposal]:
     """Globs for many numeric columns that start alike, and one for the rest if they are still many."""
-    stems = Counter(re.match(r"[^\W_]+[_.:|-]|[^\W\d_]*", table.folded[index])[0] for index in free)  # type: ignore[index]
+    stems = Counter(stem_of(table.folded[index]) for index in free)
     left = set(free)
-    for stem in [*(stem for stem, count in stems.items() if len(stem) > 1 and count >= _BLOCK), ""]:
+    for stem in [*prefixes, *(stem for stem, count in stems.items() if len(stem) > 1 and count >= _BLOCK), ""]:
         members = [index for index in matching(table, stem + "*") if index in left] if len(left) >= _BLOCK else []
         members = [index for index in members if not conventions.LATER_VISIT.search(table.folded[index])]
         if not stem:  # among unrelated names, those that speak for themselves are judged one by one

@@ -14,6 +14,7 @@ from ctibp.data.draft.doubts import doubt_leaks
 from ctibp.data.draft.entry import tally, texts_in
 from ctibp.data.draft.labels import endpoint_label
 from ctibp.data.draft.layout import Layout, lay_out
+from ctibp.data.draft.omics import with_omics
 from ctibp.data.draft.outcomes import CENSORED, Outcome, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.proposals import Proposal, propose
 from ctibp.data.draft.roles import arm_columns, codes_in, self_evident
@@ -31,7 +32,7 @@ def draft(paths: Sequence[Path], folder: Path) -> str:
     layout = lay_out(paths, folder)
     arms, outcomes = arm_columns(layout.table), find_outcomes(layout)
     roles = [name for outcome in outcomes if not outcome.doubt for name in (*outcome.columns, *outcome.where)]
-    proposals = propose(layout, [*arms[:1], *roles])
+    proposals = with_omics(layout, propose(layout, [*arms[:1], *roles]))
     proposals += doubt_leaks(layout.table, "".join(arms[:1]), outcomes, proposals)
     strata = named_like(layout.table.names, STRATA)[:4] or ["region"]
     lines = [

@@ -8,7 +8,7 @@ EXPRESSED, SHARE_EXPRESSING, FEWEST_EXPRESSING = 10, 0.05, 3  # a normalised cou
 FAILED = 0.01  # a library this much smaller than the usual one measured nothing
 FEWEST_GENES = 50  # for a glob to be suspected of being raw counts
 _REFERENCE_SHARE = 0.1  # of the genes, at least
-_SAMPLED_GENES = 2000
+SAMPLED_GENES = 2000
 _VARYING_DEPTH = 1.25  # ninth decile of the size factors over the first
 
 
@@ -47,7 +47,7 @@ def look_transformed(counts: np.ndarray, reference: np.ndarray) -> bool:
 
 def depths_if_raw(values: np.ndarray) -> np.ndarray | None:
     """The log size factors of what look like reads, or estimates of them, from libraries of varying depth."""
-    values = values[:, :: max(1, values.shape[1] // _SAMPLED_GENES)]
+    values = values[:, :: max(1, values.shape[1] // SAMPLED_GENES)]
     positive = values[values > 0]
     if values.shape[1] < FEWEST_GENES or (values < 0).any() or not positive.size or (positive % 1 == 0).mean() < 0.25:
         return None

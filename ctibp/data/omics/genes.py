@@ -76,10 +76,11 @@ def read_gene_sets(
     members = {name: np.unique([places[gene] for gene in genes if gene in places]) for name, genes in sets.items()}
     members = {name: genes for name, genes in members.items() if SMALLEST_SET <= len(genes) <= len(chosen) / 2}
     if not members:
+        theirs, ours = next(iter(sets.values())), [symbols.get(name, [name])[0] for name in cells.names]
         raise InputError(
             f"No set in {gmt[0].path} has {SMALLEST_SET} or more of the genes of '{glob}', and at most half. The sets "
-            f"have {quoted(next(iter(sets.values())), 3)}, and the columns {quoted(list(standing), 3)}. Give the glob "
-            "an `annotation` from ids to symbols."
+            f"have {quoted(theirs, 3)}, and the columns {quoted(ours, 3)}. Give the glob an `annotation` from ids to "
+            "symbols."
         )
     return GeneSets(glob, tuple(cells.names[index] for index in chosen), members, centres[chosen], spreads[chosen])
 

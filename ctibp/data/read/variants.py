@@ -22,10 +22,10 @@ from ctibp.text import counted, fold, quoted
 # The MAF classes that leave the protein as it is.
 SILENT = ("silent", "intron", "igr", "rna", "lincrna", "3'utr", "5'utr", "3'flank", "5'flank", "splice_region")
 GENE_COLUMN = re.compile(r"hugo_symbol|(gene|hgnc)([_ .]?(name|symbol|id))?|symbol")
-_VARIANT_COLUMN = re.compile(r"variant.*|hgvs.*|mutation.*|alteration.*|consequence|(t(umou?r)?_)?v?af|.*_change")
+VARIANT_COLUMN = re.compile(r"variant.*|hgvs.*|mutation.*|alteration.*|consequence|(t(umou?r)?_)?v?af|.*_change")
 _VARIANT = re.compile(r".*(mut|missense|nonsense|frame_?shift|splice|truncat).*|[pc]\..+|[a-z]\d+([a-z*]|fs.*)")
 _WILD_TYPE = re.compile(r".*(wild|not? |non[- ]?mut|unmut|neg|absent).*|wt|no?|0|false|none|normal|ref")
-_CASE_LIST = re.compile(r"^case_list_ids:(.*)$", re.MULTILINE)  # cBioPortal's cases_sequenced.txt
+CASE_LIST = re.compile(r"^case_list_ids:(.*)$", re.MULTILINE)  # cBioPortal's cases_sequenced.txt
 _NO, _YES = 0, 1  # places among the cells' texts, which the burdens follow
 _SPARSE = 0.5  # share of a long file's grid that is filled
 
@@ -73,7 +73,7 @@ def _sequenced_patients(
 def _list_of(file: Sequenced, owners: Owners) -> list[str]:
     if not file.where and not file.column and extension_of(owners.files.locate(file)) not in (*EXCEL, *PARQUET, *SAS):
         text = side_text(owners.files, file)
-        if found := _CASE_LIST.search(text):
+        if found := CASE_LIST.search(text):
             return found[1].split()
         if not re.search(r"[,;\t]", text):  # bare ids, perhaps under a heading
             ids = [line.strip('" ') for line in text.splitlines() if line.strip()]
@@ -146,12 +146,12 @@ def lists_variants(table: Table, ids: list[str], name: str, value: str) -> bool:
     genes = table.texts(table.column(name, "long.name"))
     values = list(map(fold, table.labels(table.column(value, "long.value"))[1][1:]))
     of_genes = bool(GENE_COLUMN.fullmatch(fold(name)))
-    if not of_genes and not any(map(_VARIANT_COLUMN.fullmatch, map(fold, (name, value)))):
+    if not of_genes and not any(map(VARIANT_COLUMN.fullmatch, map(fold, (name, value)))):
         return False
     if values and np.mean([bool(_VARIANT.fullmatch(text)) for text in values]) > 0.5:
         return not any(map(_WILD_TYPE.fullmatch, values))
     sparse = len(set(zip(ids, genes, strict=True))) < _SPARSE * len(set(ids)) * len(set(genes))
-    described = any(map(_VARIANT_COLUMN.fullmatch, table.folded)) or len(values) == 1
+    described = any(map(VARIANT_COLUMN.fullmatch, table.folded)) or len(values) == 1
     return (sparse or len(values) == 1) and described and not any(map(_WILD_TYPE.fullmatch, values))
 
 

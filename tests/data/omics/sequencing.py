@@ -1,6 +1,7 @@
 """A simulated trial with negative binomial counts, three batches, and a module of genes that marks who benefits."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,10 @@ class Sequenced:
     depth: np.ndarray
     sets: dict[str, list[str]]
 
+    @property
+    def gmt(self):
+        return "".join("\t".join([name, "simulated", *genes]) + "\n" for name, genes in self.sets.items())
+
     def of_patients(self, rows):
         return Sequenced(
             self.clinical.iloc[rows], self.counts.iloc[:, rows], self.members[rows], self.depth[rows], self.sets
@@ -29,8 +34,7 @@ class Sequenced:
     def write(self, folder, rna=RNA, **changes):
         """Returns the pipeline file."""
         folder.mkdir(exist_ok=True)
-        gmt = "".join("\t".join([name, "simulated", *genes]) + "\n" for name, genes in self.sets.items())
-        files = {"trial.csv": self.clinical, "counts.csv": self.counts.to_csv(), "sets.gmt": gmt}
+        files = {"trial.csv": self.clinical, "counts.csv": self.counts.to_csv(), "sets.gmt": self.gmt}
         return write_pipeline(folder, files, **{"data": DATA, "columns": {"age": "real", "rna_*": rna}} | changes)
 
     def load(self, folder, rna=RNA, **changes):
@@ -67,3 +71,10 @@ def _sets(random, names, module, count):
     planted = [*names[:inside], *random.choice(names[module:], inside, replace=False)]
     others = [random.choice(names, random.integers(module // 2, 3 * module), replace=False) for _ in range(count - 1)]
     return {"MODULE": sorted(planted)} | {f"RANDOM_{number}": sorted(each) for number, each in enumerate(others, 1)}
+
+
+if __name__ == "__main__":
+    sample, folder = sequenced(patients=150, genes=500, module=30), Path("sample_data")
+    sample.clinical.to_csv(folder / "rnaseq.csv", index=False)
+    sample.counts.to_csv(folder / "rnaseq_counts.csv")
+    (folder / "rnaseq_sets.gmt").write_text(sample.gmt)
