@@ -9,8 +9,7 @@ from ctibp.stats.estimates import two_sided
 from ctibp.stats.multiplicity import benjamini_hochberg
 
 SPENT = 0.8  # of the false discovery rate; the rest is a margin for the tails' approximations
-FEATURES_SHARE = (0.5, 0.8)  # with few columns and with many, which features sum up
-FEW_AND_MANY_COLUMNS = (20, 80)
+FEATURES_SHARE = 0.5
 LARGEST_FAMILY = 100  # however wide a glob is, it gets no more than this many columns would
 
 
@@ -28,9 +27,8 @@ def prior_shares(markers: Markers, tested: np.ndarray) -> np.ndarray:
     within = tested / np.maximum(np.bincount(markers.owner, tested), 1)[markers.owner]
     sizes = np.bincount(markers.family, within, minlength=2)
     families = np.minimum(sizes, LARGEST_FAMILY, dtype=float)
-    for_features = np.interp(sizes[1:].sum(), FEW_AND_MANY_COLUMNS, FEATURES_SHARE)
-    families[1:] *= (1 - for_features) / max(families[1:].sum(), 1)
-    families[0] = for_features * (sizes[0] > 0)
+    families[1:] *= (1 - FEATURES_SHARE) / max(families[1:].sum(), 1)
+    families[0] = FEATURES_SHARE * (sizes[0] > 0)
     return within * (families / np.maximum(sizes, 1))[markers.family] / (families.sum() or 1)
 
 

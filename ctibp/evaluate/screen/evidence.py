@@ -14,7 +14,7 @@ DIFFUSE = 0.3  # the prior of many weak modifiers, against one contrast
 DIFFUSE_SIZE = 3.0  # what they add to the sum of squared statistics, in its standard deviations
 
 # What a modifier does in the pooled arms: it acts only under the drug, cancels out, or is prognostic in its own right.
-UNDER_THE_DRUG, CANCELS_OUT, PROGNOSTIC_TOO = 0.45, 0.2, 0.35
+UNDER_THE_DRUG, CANCELS_OUT, PROGNOSTIC_TOO = 0.35, 0.15, 0.5
 STEEPENED = 0.8  # the chance that the drug then steepens its slope
 TREND_SPREAD, PROGNOSTIC_SPREAD = 1.3, 5.0  # of the trend's z about what the interaction implies, and about zero
 LARGEST_TREND = 12.0

@@ -125,7 +125,7 @@ def test_shares_add_up_to_one_and_a_wide_glob_does_not_drown_the_rest():
     simulated = simulate("latent", wide_columns=3000)
     contrasts = Contrasts(markers_of(simulated.trial, features_of(simulated)))
     by_family = np.bincount(contrasts.markers.family[contrasts.marker], contrasts.shares(contrasts.testable))
-    np.testing.assert_allclose(by_family, [0.8, 0.2 * 80 / 180, 0.2 * 100 / 180])
+    np.testing.assert_allclose(by_family, [0.5, 0.5 * 80 / 180, 0.5 * 100 / 180])
 
 
 @pytest.mark.parametrize("name", ["strong uniform effect (HR 0.25), 70% events", "27 events", "six-week scans"])
