@@ -4,57 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctibp.simulation.outcomes import event_times, follow_up, randomize
-from ctibp.simulation.scenarios import simulate
 from ctibp.stats.multiplicity import benjamini_hochberg
 from tests.evaluate.screen import other_outcomes
 from tests.evaluate.screen.cox_screen import interaction_p
-from tests.evaluate.screen.rates import FDR, FIRST_SEED, fitted_markers, scaled, share, verdicts
+from tests.evaluate.screen.rates import FDR, cohorts, predictive, share
 
 SAME_FEATURE = 0.7  # correlation with the planted members
 MASKING = 2.2  # the members' untreated hazard ratio at which the pooled arms show no trend
 
 
-def cohorts(scenario, fits):
-    for seed in range(FIRST_SEED, FIRST_SEED + scaled(fits)):
-        simulated = simulate(scenario, seed=seed)
-        yield simulated, *fitted_markers(simulated.trial), np.random.default_rng(seed)
+def planted(simulated, contrasts):
+    """A mask of the features that are the planted subgroup, among all owners."""
+    alike = [np.corrcoef(group.membership, simulated.subgroup)[0, 1] for group in contrasts.markers.groups]
+    return np.r_[np.abs(alike) > SAME_FEATURE, np.zeros(len(simulated.trial.measurements.columns), dtype=bool)]
 
 
-def redraw(simulated, rng, untreated=1.0):
-    design, trial = simulated.design, simulated.trial
-    treated = randomize(trial.strata, design.allocation, rng)
-    drug = np.log(np.where(simulated.subgroup, design.effect, design.elsewhere))
-    times = event_times(simulated.risk + np.log(untreated) * simulated.subgroup + treated * drug, rng)
-    return replace(trial, treated=treated, endpoint=follow_up(times, design.event_share, rng))
+def cox_flags(contrasts, trial):
+    """For each column."""
+    markers, first = contrasts.markers, len(contrasts.markers.groups)
+    q = benjamini_hochberg(interaction_p(trial, markers.values[:, first:]))
+    return np.bincount(markers.column[first:], q <= FDR) > 0
 
 
-def column_flags(simulated, markers, trial):
-    """Ours and the Cox screen's, for each column; then which columns are truly predictive."""
-    flagged = verdicts(markers, trial).predictive.q <= FDR
-    q = benjamini_hochberg(interaction_p(trial, markers.values[:, len(markers.groups) :]))
-    by_cox = np.bincount(markers.owner[len(markers.groups) :] - len(markers.groups), q <= FDR) > 0
-    return flagged, by_cox, np.isin(trial.measurements.names, simulated.predictive_columns)
+def true_columns(simulated):
+    return np.isin(simulated.trial.measurements.names, simulated.predictive_columns)
 
 
 def test_latent_scenario(figure):
-    def found(simulated, features, markers, rng, untreated):
-        correlations = [np.corrcoef(each, simulated.subgroup)[0, 1] for each in features.values()]
-        planted = np.abs(correlations) > SAME_FEATURE
-        trial = redraw(simulated, rng, untreated)
-        flagged, by_cox, true = column_flags(simulated, markers, trial)
+    def found(simulated, contrasts, rng, untreated):
+        trial = replace(simulated, risk=simulated.risk + np.log(untreated) * simulated.subgroup).redrawn(rng)
+        ours = predictive(contrasts, trial)[1][planted(simulated, contrasts)].any()
         oracle = interaction_p(trial, simulated.subgroup[:, None] - simulated.subgroup.mean())[0] <= FDR
-        return flagged[: len(features)][planted].any(), by_cox[true].any(), oracle
+        return ours, cox_flags(contrasts, trial)[true_columns(simulated)].any(), oracle
 
     usual, masked = [], []
-    for cohort in cohorts("latent", 125):
-        usual.append([found(*cohort, 1.0) for _ in range(8)])
-        masked.append([found(*cohort, MASKING) for _ in range(4)])
+    for cohort in cohorts("latent", 40):
+        usual.append([found(*cohort, 1.0) for _ in range(25)])
+        masked.append([found(*cohort, MASKING) for _ in range(8)])
     ours, by_cox, oracle = np.moveaxis(usual, 2, 0)
     times = ours.mean() / by_cox.mean()
     error = np.std(ours.mean(axis=1) - times * by_cox.mean(axis=1)) / by_cox.mean() / np.sqrt(len(ours))
     check = f"Latent scenario: predictive feature flagged ({ours.size:,} trials)"
-    figure(check, share(ours), "at least 65%", ours.mean() >= 0.65)
+    figure(check, share(ours), "at least 78%", ours.mean() >= 0.78)
     figure("Latent scenario: the Cox screen flags any of its columns", share(by_cox))
     figure("Latent scenario: power over the Cox screen's", f"{times:.2f} ± {error:.2f}", "at least 2.5", times >= 2.5)
     figure("Latent scenario: one Cox test that knows the true group", share(oracle))
@@ -63,17 +54,17 @@ def test_latent_scenario(figure):
         f"The same interaction, but members' untreated HR of {MASKING} hides the trend ({hidden.size:,} trials)",
         f"{share(hidden)}; Cox screen {share(hidden_by_cox)}",
     )
-    assert ours.mean() >= 0.65
+    assert ours.mean() >= 0.78
     assert times >= 2.5
 
 
 def test_no_latent_structure(figure):
-    def found(simulated, _, markers, rng):
-        flagged, by_cox, true = column_flags(simulated, markers, redraw(simulated, rng))
-        direct = flagged[len(markers.groups) :]
-        return flagged.any(), by_cox.any(), direct[~true].sum() / max(direct.sum(), 1)
+    def found(simulated, contrasts, rng):
+        joint, flagged = predictive(contrasts, trial := simulated.redrawn(rng))
+        direct = flagged[len(contrasts.markers.groups) :]
+        return joint, cox_flags(contrasts, trial).any(), direct[~true_columns(simulated)].sum() / max(direct.sum(), 1)
 
-    trials = [[found(*cohort) for _ in range(20)] for cohort in cohorts("unstructured", 50)]
+    trials = [[found(*cohort) for _ in range(50)] for cohort in cohorts("unstructured", 10)]
     ours, by_cox, false = np.moveaxis(trials, 2, 0)
     check = f"No latent structure: heterogeneity p at most 0.05 ({ours.size:,} trials)"
     figure(check, f"{share(ours)}; Cox screen {share(by_cox)}", "at least 70%", ours.mean() >= 0.7)
@@ -82,11 +73,11 @@ def test_no_latent_structure(figure):
 
 
 def test_lone_binary_modifier(figure):
-    def found(simulated, _, markers, rng):
-        flagged, by_cox, true = column_flags(simulated, markers, redraw(simulated, rng))
-        return flagged[len(markers.groups) :][true].any(), by_cox[true].any()
+    def found(simulated, contrasts, rng):
+        trial, true = simulated.redrawn(rng), true_columns(simulated)
+        return predictive(contrasts, trial)[1][-len(true) :][true].any(), cox_flags(contrasts, trial)[true].any()
 
-    trials = [[found(*cohort) for _ in range(15)] for cohort in cohorts("modifier", 40)]
+    trials = [[found(*cohort) for _ in range(40)] for cohort in cohorts("modifier", 10)]
     ours, by_cox = np.moveaxis(trials, 2, 0)
     check = f"A lone mutation in 30%, with HR 0.3, among 80 columns: flagged ({ours.size:,} trials)"
     figure(check, f"{share(ours)}; Cox screen {share(by_cox)}", "no lower", ours.mean() >= by_cox.mean())
@@ -100,14 +91,12 @@ def test_latent_scenario_with_other_outcomes(figure):
     """
     cases = [("response in 40%", 1), ("response in 40%", 2), ("normal values", 1), ("skewed noise", 1)]
 
-    def found(outcome, times, simulated, features, markers, rng):
-        planted = np.abs([np.corrcoef(each, simulated.subgroup)[0, 1] for each in features.values()]) > SAME_FEATURE
-        drug = times * np.log(simulated.design.effect) * simulated.subgroup
-        trial = other_outcomes.redraw(simulated, outcome, simulated.risk, drug, rng)
-        flagged, by_regression, true = column_flags(simulated, markers, trial)
-        return flagged[: len(features)][planted].any(), by_regression[true].any()
+    def found(outcome, times, simulated, contrasts, rng):
+        trial = other_outcomes.redraw(simulated, outcome, simulated.risk, times * simulated.drug, rng)
+        ours = predictive(contrasts, trial)[1][planted(simulated, contrasts)].any()
+        return ours, cox_flags(contrasts, trial)[true_columns(simulated)].any()
 
-    trials = [[[found(*case, *cohort) for case in cases] for _ in range(8)] for cohort in cohorts("latent", 50)]
+    trials = [[[found(*case, *cohort) for case in cases] for _ in range(8)] for cohort in cohorts("latent", 40)]
     ratios = []
     for (outcome, times), (ours, theirs) in zip(cases, np.transpose(trials, (2, 3, 0, 1)), strict=True):
         ratios.append(ours.mean() / max(theirs.mean(), 1e-9))

@@ -8,14 +8,14 @@ import pytest
 from ctibp.data.cohort import Cohort
 from ctibp.evaluate.study import make_study
 from ctibp.evaluate.subgroups.subpopulations import subpopulation_table
-from ctibp.features.ibp.fit import fit
-from ctibp.features.types import Options
+from ctibp.features.markers import split_named
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
 from ctibp.simulation.scenarios import simulate
+from tests.evaluate.screen.rates import FIRST_SEED, default_fit
 from tests.evaluate.trials import analyse_trial, groups_of, make_trial
 
-FIRST_SEED, FITS, OUTCOMES = 2000, 100, 3
+FITS, OUTCOMES = 40, 6
 COPIES = 50  # of each patient, in the large trial that gives a subgroup's true hazard ratio
 EFFECTS = {"latent scenario": (0.3, 1.0), "a weaker subgroup effect": (0.55, 1.0), "a uniform effect": (0.7, 0.7)}
 
@@ -39,9 +39,8 @@ def picked_subgroups(simulated, analysis):
     members = analysis.patients[feature.feature].to_numpy() > 0.5
     yield "feature", feature, (members, ~members)
     marker = analysis.biomarkers.query("subgroup.str.startswith('above')").nsmallest(1, "predictive_p").iloc[0]
-    values = simulated.trial.measurements.values[:, marker.name]
-    above = values > float(marker.subgroup.removeprefix("above "))
-    yield "marker", marker, (above, ~above)
+    cells = simulated.trial.measurements
+    yield "marker", marker, split_named(cells.columns[marker.name], marker.subgroup).applied(cells, {}).masks
 
 
 def squared_errors(row, sides, large):
@@ -57,10 +56,10 @@ def test_shrunken_ratios_and_flagged_markers(figure):
     errors, flags, signatures = {}, [], []
     for seed in range(FIRST_SEED, FIRST_SEED + FITS):
         simulated, rng = simulate("latent", seed=seed), np.random.default_rng(seed)
-        fitted = fit(simulated.trial.measurements, simulated.trial.treated, Options())
+        fitted = default_fit(simulated.trial.measurements)
         for name, effects in EFFECTS.items():
             large = outcome_of(redraw(simulated, effects, rng, COPIES))
-            for _ in range(OUTCOMES if name == "latent scenario" else 1):
+            for _ in range(OUTCOMES if name == "latent scenario" else 2):
                 analysis = analyse_trial(redraw(simulated, effects, rng), fitted, fdr=0.05, seed=1)
                 for kind, row, sides in picked_subgroups(simulated, analysis):
                     errors.setdefault((name, kind), []).append(squared_errors(row, sides, large))

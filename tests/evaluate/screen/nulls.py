@@ -64,11 +64,6 @@ class Null:
     design: dict = field(default_factory=dict)
     damage: Callable | None = None  # changes the columns in place
 
-    @property
-    def cohort(self):
-        """Nulls with the same cohort share their fits."""
-        return tuple(self.design.items()), self.damage
-
     def patients(self, seed):
         simulated = simulate("null", seed=seed, **self.design)
         if self.damage:

@@ -1,7 +1,7 @@
 """What the long checks of error rates and power share."""
 
+import hashlib
 import os
-from functools import cache
 
 import numpy as np
 
@@ -18,25 +18,35 @@ from ctibp.simulation.scenarios import simulate
 FDR = 0.05
 FIRST_SEED = 20_000  # nothing was tuned on these
 
+_fits = {}
+
 
 def scaled(number):
     """CTIBP_VALIDATE_SCALE=0.1 runs a tenth of the trials, whose noise may then miss a target."""
     return max(1, round(number * float(os.environ.get("CTIBP_VALIDATE_SCALE", 1))))
 
 
-def default_fit(measurements):
-    """Of baseline columns, so the arms do not matter."""
-    return fit(measurements, np.arange(len(measurements.values)) % 2 > 0, Options())
+def default_fit(baseline):
+    """Global features never see arms or outcomes, so checks that have the same patients share one fit."""
+    key = hashlib.sha256(baseline.values.tobytes()).digest()
+    if key not in _fits:
+        _fits[key] = fit(baseline, np.arange(len(baseline.values)) % 2 > 0, Options())
+    return _fits[key]
 
 
-@cache
-def scenario_fit(scenario, seed, **changes):
-    return default_fit(simulate(scenario, seed=seed, **changes).trial.measurements)
-
-
-def contrasts_of(measurements, fitted):
+def fitted_contrasts(baseline):
     """What `ctibp run` would test."""
-    return Contrasts(with_features(Markers(measurements), fitted))
+    return Contrasts(with_features(Markers(baseline), default_fit(baseline)))
+
+
+def cohorts(scenario, count, **changes):
+    for seed in range(FIRST_SEED, FIRST_SEED + scaled(count)):
+        simulated = simulate(scenario, seed=seed, **changes)
+        yield (
+            simulated,
+            fitted_contrasts(simulated.trial.measurements),
+            np.random.default_rng([seed, *scenario.encode()]),
+        )
 
 
 def predictive(contrasts, trial):

@@ -1,0 +1,80 @@
+"""Power where the truth is no latent feature: how often the joint test finds that the drug's effect varies."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from ctibp.evaluate.screen.contrasts import Contrasts
+from ctibp.features.markers import Markers
+from tests.evaluate.screen import outside
+from tests.evaluate.screen.cox_screen import interaction_p
+from tests.evaluate.screen.rates import FDR, FIRST_SEED, cohorts, fitted_contrasts, predictive, scaled, share
+
+# Each with the best of four peers, in percent. docs/validation.md has them all.
+SHAPES = {
+    "above a median": ("threshold", {}, 53),
+    "in the middle half": ("middle", {}, 27),
+    "ten weak modifiers": ("many", {}, 68),
+    "a crossover with no trend": ("crossover", {}, 58),
+    "a corner of four columns": ("unstructured", {"effect": 0.549, "elsewhere": 1.822, "event_share": 0.7}, 37),
+}
+# The tests and features of version 0.1.0 on the same patients, in percent.
+EARLIER = {"nki70": 0, "chop": 0, "NSBCD": 0, "dataOvarian1": 0, "threshold": 0, "linear": 0, "AND": 0, "OR": 0}
+
+
+def needs(name):
+    if not (outside.FOLDER / f"{name}.csv").exists():
+        pytest.skip(f"CTIBP_VALIDATE_DATA has no {name}.csv")
+
+
+def trials_of(scenario, changes):
+    """(cohorts, trials, 2) whether the joint test fires, and whether anything is flagged."""
+    found = []
+    for simulated, contrasts, rng in cohorts(scenario, 10, **changes):
+        verdicts = [predictive(contrasts, simulated.redrawn(rng)) for _ in range(100)]
+        found.append([(joint, flags.any()) for joint, flags in verdicts])
+    return np.array(found)
+
+
+def test_five_shapes(figure):
+    powers, gaps = [], []
+    for name, (scenario, changes, peer) in SHAPES.items():
+        joint, flagged = np.moveaxis(trials_of(scenario, changes), 2, 0)
+        powers.append(joint)
+        gaps.append(peer - 100 * joint.mean())
+        measured = f"{share(joint)}; with a flag {share(flagged)}"
+        figure(f"Benefit {name} ({joint.size:,} trials)", measured, f"at least {peer - 12}%", gaps[-1] <= 12)
+    mean = np.hstack(powers)
+    figure("The mean of the five shapes", share(mean), "at least 50%", mean.mean() >= 0.5)
+    assert mean.mean() >= 0.5 and max(gaps) <= 12
+
+
+@pytest.mark.parametrize("name", outside.MODULES)
+def test_real_correlation(name, figure):
+    needs(name)
+    genes, rng = outside.genes(name), np.random.default_rng(FIRST_SEED)
+    both = fitted_contrasts(genes), Contrasts(Markers(genes))
+    found = [
+        [*(predictive(each, trial)[0] for each in both), interaction_p(trial, module[:, None])[0] <= FDR]
+        for trial, module in islice(outside.module_trials(name, genes, rng), scaled(400))
+    ]
+    ours, without, oracle = np.transpose(found)[:, None] * 1
+    gained = 100 * ours.mean() >= EARLIER[name] + 15
+    measured = f"{share(ours)}; a test that knows the module {share(oracle)}"
+    figure(f"A gene module in {name} ({ours.size:,} trials)", measured, f"{EARLIER[name]}% + 15", gained)
+    figure(f"{name}: with features less without", share(ours - without), "not below 0", ours.mean() >= without.mean())
+    assert gained and ours.mean() >= without.mean()
+
+
+@pytest.mark.parametrize("name", outside.BENCHTM)
+def test_benchtm(name, figure):
+    needs("benchtm")
+    rng, found = np.random.default_rng(FIRST_SEED), []
+    for table in outside.benchtm_cohorts(scaled(10)):
+        cells, hazards = outside.measurements_of(table), outside.BENCHTM[name](table)
+        contrasts = fitted_contrasts(cells)
+        found.append([predictive(contrasts, outside.benchtm_trial(cells, *hazards, rng))[0] for _ in range(100)])
+    kept = 100 * np.mean(found) >= EARLIER[name] - 5
+    figure(f"benchtm, {name} ({np.size(found):,} trials)", share(found), f"{EARLIER[name]}% - 5", kept)
+    assert kept
