@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.bench import baseline, forest, sweeps, trials
+from tests.bench import baseline, forest, sweeps, trajectories, trials
 from tests.bench.processes import measure
 
 RUN = ("run", "trial.yaml", "--force", "--out", "out")
@@ -72,6 +72,7 @@ def main(patterns):
             show(["Command", "Time"], time_the_rest(new_folder()))
             show(["Sweep", "Features", "Time", "Matrix products alone", "Ratio"], sweeps.rows())
             show(forest.HEADINGS, forest.rows())
+            show(trajectories.HEADINGS, trajectories.rows(new_folder()))
 
 
 main(sys.argv[1:])

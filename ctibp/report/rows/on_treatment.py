@@ -98,7 +98,8 @@ def _difference(row: Row, terms: Terms) -> str:
     if row["statistic"] == "median":
         what = f"Median {terms.labels.with_unit(row['column'])}"
     amounts = f"{show(row['treated'])} with {terms.treated} against {show(row['control'])} with {terms.control}"
-    return f"{words.sentence(what)} was {amounts} ({terms.test('q', row['difference_q'])})."
+    verb = "was" if row["statistic"] == "median" else "was seen in"
+    return f"{words.sentence(what)} {verb} {amounts} ({terms.test('q', row['difference_q'])})."
 
 
 def _relation(row: Row, terms: Terms) -> str:
