@@ -1,16 +1,12 @@
 """`ctibp calibrate`."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ctibp.cli import options
 from ctibp.cli.progress import progress_bars
-
-if TYPE_CHECKING:
-    from ctibp.report.page import Table
 
 
 @click.command("calibrate")
@@ -32,9 +28,9 @@ def command(pipeline: Path, out: Path, quiet: bool, **choices: Any) -> None:
 
     settings = load_settings(pipeline)
 
+    from ctibp.cli.columns import aligned
     from ctibp.commands.calibrate import calibrate
     from ctibp.report import calibration as report
-    from ctibp.report.words import printable
 
     with progress_bars(quiet) as progress:
         calibration = calibrate(settings, out, progress=progress, **choices)
@@ -42,14 +38,5 @@ def command(pipeline: Path, out: Path, quiet: bool, **choices: Any) -> None:
         return
     click.echo(f"{report.headline(calibration)}\n{report.on_false_flags(calibration)}")
     for table in (report.false_flag_table(calibration), report.detectable_table(calibration)):
-        click.echo("\n" + "\n".join(map(printable, _lines(table))))
+        click.echo("\n" + "\n".join(aligned(table)))
     click.echo(f"\nPage, plot and tables: {out / report.PAGE}")
-
-
-def _lines(table: "Table") -> Iterator[str]:
-    rows = [
-        [cell if isinstance(cell, str) else f"{cell.text} {cell.aside}" for cell in row]
-        for row in (table.headings, *table.rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

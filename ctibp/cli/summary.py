@@ -5,14 +5,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
+from ctibp.cli.columns import aligned
 from ctibp.evaluate.types import Analysis
-from ctibp.report import page, words
-from ctibp.report.page import Cell
+from ctibp.report import words
+from ctibp.report.page import Cell, Table
 from ctibp.report.plain.findings import Finding
 from ctibp.report.plain.summary import Summary, plain_summary
 from ctibp.report.rows import groups, markers, on_treatment, questions
@@ -34,7 +33,7 @@ def print_summary(results: Results, pipeline: Path, folder: Path) -> None:
             _paragraph(console, heading, sentences)
         _paragraph(console, "On treatment", on_treatment.sentences(analysis.on_treatment, results.terms))
         _paragraph(console, "Statistics", _statistics(results, analysis))
-        console.print("", _subpopulations(results, analysis), soft_wrap=False)
+        _paragraph(console, f"Subpopulations, by {results.terms.endpoint}", aligned(_subpopulations(results, analysis)))
         _paragraph(console, "Notes", _notes(results, analysis))
     if results.overview is not None and len(results.overview) > 1:
         heading = f"{len(results.overview)} questions were asked, each at its own error rate"
@@ -58,7 +57,7 @@ def _answers(plain: Summary, paths: dict[str, Path]) -> dict[str, list[str]]:
 
 
 def _finding(finding: Finding) -> str:
-    return " ".join(filter(None, [words.sentence(finding.direction), finding.amounts, finding.profile]))
+    return " ".join(filter(None, [words.sentence(finding.direction), finding.profile, finding.amounts]))
 
 
 def _with_paths(command: str, paths: dict[str, Path]) -> str:
@@ -81,25 +80,22 @@ def _closest(results: Results, analysis: Analysis) -> list[str]:
     return [f"Closest: {', '.join(names)}."] if names else []
 
 
-def _questions(table: page.Table) -> Iterator[str]:
-    for question, overall, differs, _, effect, *_ in (map(_as_cell, row) for row in table.rows):
-        figures = f" ({effect.below} {effect.text}, {effect.aside.strip('()')})" if effect.aside else ""
-        by = f"; effect differs by: {differs.text}" if differs.text else ""
-        yield f"- {question.text}: {overall.text}{figures}{by}"
+def _questions(table: Table) -> Iterator[str]:
+    for question, overall, *rest in ([_as_cell(cell) for cell in row] for row in table.rows):
+        effect = next((cell for cell in rest if cell.aside), None)
+        figures = f" ({effect.below} {effect.text}, {effect.aside.strip('()')})" if effect else ""
+        differs = f"; effect differs by: {rest[0].text}" if effect and rest[0].text else ""
+        yield f"- {question.text}: {overall.text}{figures}{differs}"
 
 
 def _subpopulations(results: Results, analysis: Analysis) -> Table:
-    """Only the outcomes keep their intervals, to fit in 80 characters."""
-    found = groups.subpopulations(analysis, results.terms)
-    first_outcome = len(found.headings) - len(analysis.measure.summaries)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for index, heading in enumerate(found.headings):
-        title = _cell(heading, index >= first_outcome, "\n")
-        table.add_column(title, justify="right" if index else "left", overflow="fold", max_width=21 if index else 22)
-    for row in found.rows:
-        cells = [_cell(cell, index >= first_outcome) for index, cell in enumerate(row)]
-        table.add_row(*cells, style="bold" if len(row) == 1 else "")
-    return table
+    """The arms go by their roles and only the outcomes keep their intervals, to fit in 80 characters."""
+    terms = results.terms
+    table, keys = groups.subpopulations(analysis, terms, ("  Control", "  Treated")), terms.measure.summaries
+    counts = len(table.headings) - len(keys)
+    outcomes = [words.time_axis(key.removesuffix("_time").capitalize(), terms.unit) for key in keys]
+    headings, *rows = ([_as_cell(cell).text for cell in row[:counts]] for row in (table.headings, *table.rows))
+    return Table([*headings, *outcomes], [[*row, *own[counts:]] for row, own in zip(rows, table.rows, strict=True)])
 
 
 def _notes(results: Results, analysis: Analysis) -> Iterator[str]:
@@ -114,13 +110,6 @@ def _notes(results: Results, analysis: Analysis) -> Iterator[str]:
 
 def _as_cell(cell: str | Cell) -> Cell:
     return Cell(cell) if isinstance(cell, str) else cell
-
-
-def _cell(cell: str | Cell, with_aside: bool, gap: str = " ") -> Text:
-    if isinstance(cell, str):
-        return _text(cell)
-    parts = [_text(cell.text), _text(cell.aside, "dim")]
-    return Text(gap).join(parts) if with_aside else parts[0]
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -7,6 +7,8 @@ from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Column
 from ctibp.features.groups import Split
 
+OTHER_LEVELS = "other levels"  # the outside of one level among several, in tables
+
 
 class Labels:
     """Whatever has no label, or is not of this cohort, keeps its name."""
@@ -51,7 +53,9 @@ class Labels:
         """The inside and the outside, each in words that stand alone."""
         if split.kind != "column":
             return f"{split.name}{' members' * split.is_feature}", f"Not {'in ' * split.is_feature}{split.name}"
-        return self.condition(split.name, split.sides[0]), self.condition(split.name, split.sides[1])
+        inside, outside = split.sides
+        outside = f"not {inside}" if outside == OTHER_LEVELS else outside
+        return self.condition(split.name, inside), self.condition(split.name, outside)
 
     def arm(self, name: str, treated: bool) -> str:
         """A code such as "1" or "no" does not read as an arm by itself."""

@@ -30,11 +30,12 @@ class Step(NamedTuple):
 STEPS = (
     Step("Get a bedside rule for a group", "ctibp explain DIR", "explain/explain.html"),
     Step("Estimate each patient's gain", "ctibp benefit DIR QUESTION", "benefit/benefit.html", needs_control=True),
-    Step("Size the next trial", "ctibp plan DIR QUESTION", "plan/plan.html"),
+    Step("Size the next trial", "ctibp plan DIR QUESTION", "plan/plan.html", needs_control=True),
     Step(
         "Test the findings in another trial",
         "ctibp confirm DIR OTHER_PIPELINE --out DIR/confirmation QUESTION",
         "confirmation/confirmation.html",
+        needs_control=True,
     ),
     Step(
         "See how large an effect could have been missed",

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from ctibp.cli.main import ctibp
-from ctibp.data.types import Column
+from ctibp.data.cohort import SINGLE_ARM
+from ctibp.data.types import Column, Trial
 from ctibp.report import site
 from ctibp.report.plain.summary import plain_summary
 from tests.evaluate.trials import make_trial, outcomes
@@ -55,6 +56,35 @@ def test_an_effect_that_comes_late_is_said_to():
     assert re.search(r"more favourable after [4-6][.\d]* months than before", overall)
 
 
+def test_rates_stand_in_for_medians_that_were_not_reached():
+    trial = mutation_trial(0.15, 0.6)
+    time, event = trial.endpoint.time.clip(max=7), trial.endpoint.event & (trial.endpoint.time < 7)
+    summary = summary_of(results_of(replace(trial, endpoint=replace(trial.endpoint, time=time, event=event))))
+    sentence = re.search(r"At (\d+) months, the share free of an event was (.*?)\.", summary.overall)
+    free, mutant = time > float(sentence[1]), trial.measurements.values[:, 0] == 1
+    assert shows(sentence[2], free[trial.treated].mean(), free[~trial.treated].mean())
+    assert shows(
+        " ".join(summary.amounts.rows[1][2:4]), *(free[mutant & (trial.treated == arm)].mean() for arm in (0, 1))
+    )
+
+
+def test_a_single_arm_says_who_did_better_and_claims_no_benefit():
+    trial = mutation_trial(0.3, 1)
+    kept = trial.treated
+    alone = Trial(
+        trial.patients[: kept.sum()],
+        kept[kept],
+        SINGLE_ARM,
+        trial.endpoint.of_patients(kept),
+        trial.strata[kept],
+        trial.measurements.of_patients(kept),
+    )
+    summary = summary_of(results_of(alone))
+    assert summary.other_explored.endswith("without treatment too: KRAS mutant (better).")
+    assert "cannot show whether treatment helps" in summary.headline
+    assert [step.command.split()[1] for step in summary.steps] == ["calibrate", "explain"]
+
+
 def test_days_are_given_in_months_too():
     overall = summary_of(results_of(mutation_trial(0.5, 0.5, "days"))).overall
     assert len(pairs := re.findall(r"([\d.]+) days \(([\d.]+) months\)", overall)) == 3
@@ -90,4 +120,6 @@ def test_every_next_step_is_a_command_with_those_options(asked):
         _, name, *arguments = step.command.split()
         options = {option for parameter in ctibp.get_command(None, name).params for option in parameter.opts}
         assert {word for word in arguments if word.startswith("--")} <= options
-        assert ("--question response" in step.command) == ("--question" in options and name != "explain")
+        assert ("--question response" in step.command) == (
+            "--question" in options and name != "explain"
+        )

@@ -31,7 +31,7 @@ def test_a_flagged_columns_direction_and_effects(asked, capsys):
 
 
 def test_subpopulations_fit_a_narrow_terminal(asked, capsys):
-    lines = printed(asked.results, capsys).partition("─\n")[2].partition("\n\n")[0].splitlines()
+    lines = printed(asked.results, capsys).partition("Median (months)\n")[2].partition("\n\n")[0].splitlines()
     rows = MUTANT & ~TREATED
     assert shows(lines[1].partition("(")[0], rows.sum(), TABLE.died[rows].sum(), Survival().mean(rows)[0])
     assert len(lines) == 6 and max(map(len, lines)) <= 80

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
+from ctibp.report.plain.effects import LEVEL
 from ctibp.report.plain.findings import Finding
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
@@ -31,23 +32,28 @@ def certainty(shown: Sequence[Finding], results: Results, analysis: Analysis) ->
     elif not terms.controlled:
         yield "Exploratory: whatever goes with the outcome here was found in this study's own data."
     elif differs(analysis):
-        yield f"Exploratory, but unlikely to be chance alone ({terms.test('p', terms.summary['heterogeneity_p'])})."
+        yield f"Exploratory. The variation {_not_chance('p', terms.summary['heterogeneity_p'], terms)}."
     elif not shown:
         yield NO_PROOF
     yield from _withheld(results, analysis)
     yield from _doubts(results)
 
 
+def _not_chance(name: str, value: float, terms: Terms) -> str:
+    verdict = "is unlikely to be chance" if value <= LEVEL else "passes only the lenient level that was asked for"
+    return f"{verdict} ({terms.test(name, value)})"
+
+
 def _declared(finding: Finding, terms: Terms) -> str:
-    test = terms.test("adjusted p", finding.tests["interaction_adjusted_p"])
-    return f"{finding.sides.split.name} was fixed in advance, and its difference is unlikely to be chance ({test})."
+    test = _not_chance("adjusted p", finding.tests["interaction_adjusted_p"], terms)
+    return f"{finding.sides.split.name} was fixed in advance, and its difference {test}."
 
 
 def _explored(finding: Finding, terms: Terms) -> str:
     searched, support = words.plural(terms.summary["tests"]["columns"], "measurement"), finding.tests["support"]
     text = (
-        f"Exploratory. {terms.labels.group(finding.sides.split)} came out of a search of {searched}, and is unlikely "
-        f"to be chance even allowing for that search ({terms.test('q', finding.tests['predictive_q'])})."
+        f"Exploratory. {terms.labels.group(finding.sides.split)} came out of a search of {searched}, and even "
+        f"allowing for that search it {_not_chance('q', finding.tests['predictive_q'], terms)}."
     )
     if words.is_number(support):
         firmness = "It is steady" if support >= FIRM else "It is frail" if support < FRAIL else "It is not firm"

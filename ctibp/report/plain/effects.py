@@ -10,7 +10,7 @@ from ctibp.report.words import Row
 
 Reading = Literal["benefit", "harm", "unclear", "unknown"]
 
-LEVEL = 0.05  # of the overall test, to match its 95% interval
+LEVEL = 0.05  # to match the 95% intervals
 MONTHS_IN = {"day": 12 / 365.25, "week": 7 * 12 / 365.25}
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ctibp.describe.labels import OTHER_LEVELS
 from ctibp.describe.signatures import LEADING
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
@@ -97,7 +98,7 @@ def _who(sides: Sides, results: Results) -> tuple[str, str]:
             f"patients outside group {results.name_of(split.name)}",
         )
     inside, outside = (f"{labels.column(split.name)} {labels.side(split.name, side)}" for side in split.sides)
-    if split.sides[1] in ("other levels", "either end"):
+    if split.sides[1] in (OTHER_LEVELS, "either end"):
         return f"patients with {inside}", f"patients other than those with {inside}"
     return f"patients with {inside}", f"patients with {outside}"
 
@@ -114,7 +115,7 @@ def _profile(sides: Sides, tests: Row, results: Results) -> str:
         return CUT_OFF * (tests.get("type") in ("real", "positive", "count"))
     signatures = results.study.description.signatures
     leading = signatures[(signatures["feature"] == split.name) & signatures["significant"]].head(LEADING)
-    traits = f"Its members against the others: {_traits(leading, results)}." if len(leading) else ""
+    traits = f"Members against the others: {_traits(leading, results)}." if len(leading) else ""
     return " ".join(filter(None, [traits, CONTINUUM * (tests["shape"] == "cut continuum")]))
 
 

@@ -43,26 +43,29 @@ def side_by_side(sides: Sides, terms: Terms) -> Table:
     rows: Rows = [
         [
             title,
-            *(cell for arm in ARMS for cell in (cells.events_of_patients(row, f"{arm}_{{}}"), in_arm(row, arm, terms))),
+            *(
+                cell
+                for arm in ARMS
+                for cell in (cells.events_of_patients(row, f"{arm}_{{}}"), _in_arm(row, arm, terms))
+            ),
             estimate(row, measure.key, terms.effect, _shrunken(row, terms)),
             *([gain(row, terms)] if measure.gain else []),
         ]
         for title, row in zip(terms.labels.sides(sides.split), sides[1:], strict=True)
     ]
-    of_arm = [Cell(words.sentence(cells.events_heading(measure))), typical_heading(terms, CI)]
+    of_arm = [
+        Cell(words.sentence(cells.events_heading(measure))),
+        Cell(terms.typical.removesuffix("_time").capitalize(), cells.unit_and_interval(terms)),
+    ]
     effects = [Cell(measure.name.capitalize(), CI), *([gain_heading(terms)] if measure.gain else [])]
     groups = (("", 1), (terms.control, 2), (terms.treated, 2), ("The drug's effect", len(effects)))
     return Table(["Patients", *of_arm, *of_arm, *effects], rows, groups=groups)
 
 
-def in_arm(row: Row, arm: str, terms: Terms) -> Cell:
+def _in_arm(row: Row, arm: str, terms: Terms) -> Cell:
     """From a row of the forest table."""
     note = TOO_FEW * (row[f"{arm}_patients"] < FEWEST_PATIENTS)
     return cells.summary({**row, "note": note}, f"{arm}_{terms.typical}", terms.typical)
-
-
-def typical_heading(terms: Terms, interval: str = "") -> Cell:
-    return Cell(terms.typical.removesuffix("_time").capitalize(), f"{terms.unit} {interval}".strip())
 
 
 def gain(row: Row, terms: Terms) -> Cell:
@@ -90,14 +93,14 @@ def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
     return Table(["Group", *counts.values(), cells.summary_headings(terms)[-1]], rows)
 
 
-def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms) -> Table:
-    """Each baseline pattern heads the rows of its arms."""
+def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms, arms: Sequence[str] = ()) -> Table:
+    """Each baseline pattern heads the rows of its arms. `arms` are other names for the control and the treated."""
     totals = {
         "size" if key == "patients" else key: title
         for key, title in cells.count_headings(terms.measure, "Size").items()
     }
     by_pattern: dict[str, Rows] = {}
-    for pattern, name, row in _named_subpopulations(analysis, terms):
+    for pattern, name, row in _named_subpopulations(analysis, terms, arms or (terms.control, terms.treated)):
         numbers = [*(estimate(row, key, cells.weight) for key in totals), *cells.summaries(row, terms.measure)]
         by_pattern.setdefault(pattern, []).append([name, *numbers])
     rows: Rows = []
@@ -110,7 +113,9 @@ def pattern_name(groups: Sequence[Split], inside: Sequence[float], terms: Terms)
     return "; ".join(terms.labels.sides(group)[not side] for group, side in zip(groups, inside, strict=True))
 
 
-def _named_subpopulations(analysis: Analysis | JointAnalysis, terms: Terms) -> Iterator[tuple[str, str, Row]]:
+def _named_subpopulations(
+    analysis: Analysis | JointAnalysis, terms: Terms, arms: Sequence[str]
+) -> Iterator[tuple[str, str, Row]]:
     groups = [Split.from_json(each) for each in analysis.summary["subpopulation_groups"]]
     keyed = dict(zip(group_keys(groups), groups, strict=True))
 
@@ -120,7 +125,7 @@ def _named_subpopulations(analysis: Analysis | JointAnalysis, terms: Terms) -> I
 
     for row in analysis.subpopulations.to_dict("records"):
         treated = row["arm"] == terms.summary["arms"]["treated"]["name"]
-        arm = terms.treated if treated else terms.control
+        arm = arms[treated]
         if not all(words.is_number(row[key]) for key in keyed):
             yield NOT_MEASURED.capitalize(), arm, row
         else:

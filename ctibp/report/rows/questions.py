@@ -8,6 +8,7 @@ from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.plain.effects import Reading, overall_reading
 from ctibp.report.rows.cells import CI, estimate
+from ctibp.report.site import REPORT
 from ctibp.report.terms import good_direction
 from ctibp.report.types import Results
 from ctibp.report.words import Row
@@ -23,6 +24,8 @@ OVERALL: dict[Reading, str] = {
 
 def questions(results: Results, overview: pd.DataFrame) -> Table:
     asked = zip(results.cohort.questions, overview.to_dict("records"), strict=True)
+    if not results.cohort.controlled:
+        return Table(["Question", "Result", "Patients"], [_of_one_arm(results, *each) for each in asked], 2)
     headings: list[str | Cell] = ["Question", "Overall", "Effect differs by", "Patients", Cell("Effect", CI), "p"]
     return Table([*headings, "Heterogeneity p"], [_row(results, *each) for each in asked], 3)
 
@@ -31,7 +34,7 @@ def _row(results: Results, question: Question, row: Row) -> list[str | Cell]:
     fdr, endpoint = results.provenance["settings"]["fdr"], question.endpoint
     reading = overall_reading(row, "effect", MEASURES[endpoint.kind], good_direction(endpoint.about))
     return [
-        Cell(words.sentence(results.labels.question(question)), link=f"{row['folder']}/report.html"),
+        _link(results, question),
         OVERALL[reading] or row["note"],
         _predictive(results, row) or _otherwise(row["heterogeneity_p"], fdr),
         words.count(row["patients"]),
@@ -39,6 +42,14 @@ def _row(results: Results, question: Question, row: Row) -> list[str | Cell]:
         words.p_value(row["p"]),
         words.p_value(row["heterogeneity_p"], fdr),
     ]
+
+
+def _of_one_arm(results: Results, question: Question, row: Row) -> list[str | Cell]:
+    return [_link(results, question), row["note"] if question.obstacle else "analysed", words.count(row["patients"])]
+
+
+def _link(results: Results, question: Question) -> Cell:
+    return Cell(words.sentence(results.labels.question(question)), link=f"{question.folder}/{REPORT}")
 
 
 def _predictive(results: Results, row: Row) -> str:

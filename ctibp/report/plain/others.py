@@ -1,0 +1,85 @@
+"""What is said of the groups that get no paragraph of their own, and of a single arm's."""
+
+from collections.abc import Sequence
+
+from ctibp.evaluate.types import Analysis
+from ctibp.report import words
+from ctibp.report.plain.certainty import differs
+from ctibp.report.plain.findings import Finding
+from ctibp.report.rows.markers import candidates
+from ctibp.report.terms import Terms
+from ctibp.report.types import Results
+from ctibp.report.verdict import predictive_names, prognostic_names
+from ctibp.report.words import Row
+from ctibp.text import listing
+
+NEAR = 0.2  # a q below this is worth a mention, though it is no flag
+
+
+def other_declared(analysis: Analysis, terms: Terms) -> str:
+    table = analysis.subgroups
+    flag, test = ("predictive", "interaction_p") if terms.controlled else ("prognostic", "prognostic_p")
+    subject = "The effect" if terms.controlled else words.sentence(terms.endpoint)
+    flagged = [] if terms.controlled else table[table[flag]].to_dict("records")
+    lists = {
+        f"{subject} differed from that of the other patients in": [
+            row["subgroup"] + _better_or_worse(row["prognostic_effect"], terms) for row in flagged
+        ],
+        f"{subject} was not shown to differ in": list(table["subgroup"][table[test].notna() & ~table[flag]]),
+        "Too few patients to test": list(table["subgroup"][table[test].isna()]),
+    }
+    return " ".join(f"{opening}: {listing(names)}." for opening, names in lists.items() if names)
+
+
+def other_explored(told: Sequence[Finding], results: Results, analysis: Analysis) -> str:
+    if not analysis.controlled:
+        return _prognosis(results, analysis)
+    names = {finding.sides.split.name for finding in told}
+    if rest := [results.name_of(name) for name in predictive_names(analysis) if name not in names]:
+        return f"The effect also appears to vary with: {listing(rest, 5)}."
+    if told:
+        return ""
+    return _jointly(results, analysis) if differs(analysis) else _nothing(results, analysis)
+
+
+def _jointly(results: Results, analysis: Analysis) -> str:
+    carriers = [results.name_of(name) for name in analysis.summary.get("heterogeneity", {}).get("carriers", ())]
+    leads = f" The strongest leads are: {listing(carriers[:3])}." if carriers else ""
+    return f"Taken together, the measurements go with the drug's effect, but none stands out alone.{leads}"
+
+
+def _nothing(results: Results, analysis: Analysis) -> str:
+    if not (searched := analysis.summary["tests"]["columns"]):
+        return "No measurement could be tested: there are too few patients or events, or too little variation."
+    text = f"A search of {words.plural(searched, 'measurement')} found no group that gains more or less than the rest."
+    for row in candidates(analysis)[:1]:
+        if analysis.summary["fdr"] < row["predictive_q"] < NEAR:
+            name, test = results.name_of(_name(row)), results.terms.test("q", row["predictive_q"])
+            text += f" The closest was {name}, which chance could still explain ({test})."
+    return text
+
+
+def _prognosis(results: Results, analysis: Analysis) -> str:
+    """Whose outcomes are better, with or without the drug's doing."""
+    terms = results.terms
+    if not (rows := list(prognostic_names(analysis).values())):
+        return f"No measurement was shown to go with {terms.endpoint}."
+    ways = [_who(row, results) + _better_or_worse(row[f"prognostic_{terms.measure.key}"], terms) for row in rows[:5]]
+    more = f", and {len(rows) - 5:,} more" * (len(rows) > 5)
+    return f"These go with {terms.endpoint}, and might do so without treatment too: {'; '.join(ways)}{more}."
+
+
+def _who(row: Row, results: Results) -> str:
+    name, contrast = _name(row), row.get("prognostic_contrast", "")
+    side = "higher" if contrast == "per SD" else results.labels.side(name, contrast)
+    return f"{results.name_of(name)} {side}".strip()
+
+
+def _better_or_worse(effect: float, terms: Terms) -> str:
+    if not words.is_number(effect):
+        return ""
+    return " (better)" if terms.good * (effect - terms.measure.no_effect) > 0 else " (worse)"
+
+
+def _name(row: Row) -> str:
+    return row.get("feature") or row["column"]
