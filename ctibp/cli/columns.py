@@ -10,7 +10,7 @@ from ctibp.report.words import printable
 
 def aligned(table: Table) -> Iterator[str]:
     """Words are set left and numbers right. A row that heads others has its line to itself."""
-    rows = [[printable(_text(cell)) for cell in row] for row in (table.headings, *table.rows)]
+    rows = [[printable(_text(cell)) for cell in row] for row in (*_heading_lines(table), *table.rows)]
     full = [row for row in rows if len(row) == len(table.headings)]
     widths = [max(map(cell_len, column)) for column in zip(*full, strict=True)]
     for row in rows:
@@ -20,6 +20,12 @@ def aligned(table: Table) -> Iterator[str]:
             for place, (text, gap) in enumerate(zip(row, gaps, strict=True))
         )
         yield "  ".join(cells).rstrip()
+
+
+def _heading_lines(table: Table) -> list[list[str]]:
+    cells = [Cell(heading) if isinstance(heading, str) else heading for heading in table.headings]
+    lines = [[cell.text for cell in cells], [cell.aside for cell in cells]]
+    return [line for line in lines if any(line)]
 
 
 def _text(cell: str | Cell) -> str:

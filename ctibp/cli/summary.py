@@ -50,14 +50,15 @@ def _answers(plain: Summary, paths: dict[str, Path]) -> dict[str, list[str]]:
     return {
         "Overall": [plain.overall],
         "In the subgroups fixed in advance": [*map(_finding, plain.declared), plain.other_declared],
-        "In whom": [*map(_finding, plain.explored), plain.other_explored, plain.amounts_note],
+        "In whom": [*map(_finding, plain.explored), plain.other_explored],
+        "By how much": [*aligned(plain.amounts), plain.amounts_note] if plain.amounts else [],
         "How sure": [" ".join(plain.certainty)],
         "What next": [plain.advice, *advised],
     }
 
 
 def _finding(finding: Finding) -> str:
-    return " ".join(filter(None, [words.sentence(finding.direction), finding.profile, finding.amounts]))
+    return " ".join(filter(None, [words.sentence(finding.direction), finding.profile]))
 
 
 def _with_paths(command: str, paths: dict[str, Path]) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Column
 from ctibp.features.groups import Split
+from ctibp.features.markers import ENDS
 
 OTHER_LEVELS = "other levels"  # the outside of one level among several, in tables
 
@@ -54,7 +55,7 @@ class Labels:
         if split.kind != "column":
             return f"{split.name}{' members' * split.is_feature}", f"Not {'in ' * split.is_feature}{split.name}"
         inside, outside = split.sides
-        outside = f"not {inside}" if outside == OTHER_LEVELS else outside
+        outside = {OTHER_LEVELS: f"not {inside}", ENDS: "lower or higher"}.get(outside, outside)
         return self.condition(split.name, inside), self.condition(split.name, outside)
 
     def arm(self, name: str, treated: bool) -> str:

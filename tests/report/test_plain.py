@@ -85,6 +85,38 @@ def test_a_single_arm_says_who_did_better_and_claims_no_benefit():
     assert [step.command.split()[1] for step in summary.steps] == ["calibrate", "explain"]
 
 
+def with_joint_test(results, **heterogeneity):
+    """As if the joint test had fired and nothing were flagged."""
+    analysis, joint = results.analysis, {"joint_only": True, "carriers": [], "withheld": {}} | heterogeneity
+    summary = analysis.summary | {"heterogeneity_p": 0.01, "heterogeneity": joint}
+    biomarkers = analysis.biomarkers.assign(predictive=False, predictive_evidence="")
+    return replace(results, analysis=replace(analysis, summary=summary, biomarkers=biomarkers))
+
+
+def test_a_joint_test_alone_gives_leads_and_no_finding():
+    summary = summary_of(with_joint_test(results_of(mutation_trial(1, 0.5)), carriers=["mut"]))
+    assert summary.headline.endswith("appears to differ between patients, but no one group can be named.")
+    assert summary.other_explored.endswith(
+        "As leads only, treatment seemed to do better in patients with KRAS wild-type."
+    )
+    assert [row[0].text for row in summary.amounts.rows] == ["All patients", "KRAS: mutant", "KRAS: wild-type"]
+
+
+def test_a_withheld_flag_is_explained():
+    summary = summary_of(with_joint_test(results_of(mutation_trial(1, 0.5)), withheld={"mut": "prognosis"}))
+    assert "vary with KRAS. That is no finding, since it also marks who does well or badly" in summary.certainty[-1]
+
+
+def test_a_benefit_in_the_middle_of_a_range_names_the_range():
+    rng = np.random.default_rng(4)
+    treated, age = rng.random(900) < 0.5, rng.integers(40, 81, 900)
+    time, event = outcomes(rng, -1.2 * treated * (abs(age - 60) <= 10))
+    summary = summary_of(results_of(make_trial(time, event, treated, {Column("age", "real", unit="years"): age})))
+    low, high = map(float, re.search(r"age above (\d+) up to (\d+) years appear to benefit", summary.headline).groups())
+    assert summary.amounts.rows[1][1] == str(((low < age) & (age <= high)).sum())
+    assert summary.amounts.rows[2][0].text == "age: lower or higher"
+
+
 def test_days_are_given_in_months_too():
     overall = summary_of(results_of(mutation_trial(0.5, 0.5, "days"))).overall
     assert len(pairs := re.findall(r"([\d.]+) days \(([\d.]+) months\)", overall)) == 3

@@ -23,9 +23,10 @@ def test_it_opens_as_the_page_does(asked, capsys):
 
 def test_a_flagged_columns_direction_and_effects(asked, capsys):
     text, kind = printed(asked.results, capsys), Survival()
-    assert shows(text.partition("KRAS: wild-type: ")[2].partition("\n")[0], *kind.gain(~MUTANT))
-    harm = text.partition("KRAS: mutant: ")[2].partition("KRAS")[0]
-    assert harm.count("shorter") == 3 and shows(harm, *-kind.gain(MUTANT))
+    assert "KRAS wild-type appear to benefit, and patients with KRAS mutant appear to be harmed" in text
+    for title, rows in (("\nKRAS: mutant ", MUTANT), ("\nKRAS: wild-type ", ~MUTANT)):
+        medians = (kind.typical(rows & arm)[0] for arm in (~TREATED, TREATED))
+        assert shows(text.partition(title)[2].partition("\n")[0], rows.sum(), *medians, *kind.gain(rows))
     ratios = text.partition("- KRAS: mutant (q")[2].partition(": ")[2].partition(";")[0]
     assert shows(ratios, *kind.contrast(MUTANT), MUTANT.sum(), *kind.contrast(~MUTANT), (~MUTANT).sum())
 

@@ -1,4 +1,4 @@
-"""By how much: the two arms of each finding's sides, in one small table."""
+"""By how much: the two arms of each finding's or lead's sides, in one small table."""
 
 from collections.abc import Sequence
 
@@ -7,20 +7,21 @@ from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
-from ctibp.report.plain.findings import Finding
 from ctibp.report.plain.overall import last_milestones
 from ctibp.report.rows import groups
 from ctibp.report.rows.cells import Rows
+from ctibp.report.sides import Sides, links
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 
 
-def amounts(shown: Sequence[Finding], analysis: Analysis, terms: Terms) -> Table:
+def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
     """Medians, rates or means. If a median was not reached, every row has event-free rates instead."""
     titles, rows = [Cell(EVERYONE)], analysis.forest.to_dict("records")[:1]
-    for finding in shown:
-        titles += [Cell(title, link=finding.link) for title in terms.labels.sides(finding.sides.split)]
-        rows += finding.sides[1:]
+    for sides in shown:
+        link = links(analysis).get((sides.split.kind, sides.split.name), "")
+        titles += [Cell(title, link=link) for title in terms.labels.sides(sides.split)]
+        rows += sides[1:]
     what, arms = _typical(rows, terms)
     if terms.timed and not all(words.is_number(row[f"{arm}_{terms.typical}"]) for row in rows for arm in ARMS):
         what, arms = _event_free(shown, analysis, terms)
@@ -37,8 +38,8 @@ def _typical(rows: Sequence[Row], terms: Terms) -> tuple[str, list[list[str]]]:
     return what, [[show(row[f"{arm}_{terms.typical}"]) for arm in ARMS] for row in rows]
 
 
-def _event_free(shown: Sequence[Finding], analysis: Analysis, terms: Terms) -> tuple[str, list[list[str]]]:
+def _event_free(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> tuple[str, list[list[str]]]:
     last = last_milestones(analysis)
-    rows = [last[title] for title in (EVERYONE, *(title for each in shown for title in each.sides.split.titles))]
+    rows = [last[title] for title in (EVERYONE, *(title for each in shown for title in each.split.titles))]
     what = f"event-free at {terms.with_unit(words.measured(rows[0]['time']))}"
     return what, [[words.percent(row[f"{arm}_rate"]) for arm in ARMS] for row in rows]

@@ -33,6 +33,7 @@ def certainty(shown: Sequence[Finding], results: Results, analysis: Analysis) ->
         yield "Exploratory: whatever goes with the outcome here was found in this study's own data."
     elif differs(analysis):
         yield f"Exploratory. The variation {_not_chance('p', terms.summary['heterogeneity_p'], terms)}."
+        yield "The leads were picked as the most extreme, so their differences are overstated."
     elif not shown:
         yield NO_PROOF
     yield from _withheld(results, analysis)
@@ -62,17 +63,10 @@ def _explored(finding: Finding, terms: Terms) -> str:
 
 
 def _withheld(results: Results, analysis: Analysis) -> Iterator[str]:
-    tables = {"subgroup": analysis.subgroups, "feature": analysis.features, "column": analysis.biomarkers}
+    withheld = analysis.summary["heterogeneity"]["withheld"]
     for reason, why in WITHHELD.items():
-        names = [
-            name
-            for key, table in tables.items()
-            if "withheld" in table
-            for name in table[key][table["withheld"] == reason]
-        ]
-        if names:
-            titles = listing([results.name_of(name) for name in names[:50]] + names[50:], 3)
-            yield f"The effect also seems to vary with {titles}. That is not counted as a finding, since {why}."
+        if names := [results.name_of(name) for name in withheld if withheld[name] == reason]:
+            yield f"The effect also seems to vary with {listing(names, 3)}. That is no finding, since {why}."
 
 
 def _doubts(results: Results) -> Iterator[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from ctibp.describe.labels import OTHER_LEVELS
 from ctibp.describe.signatures import LEADING
 from ctibp.evaluate.types import Analysis
+from ctibp.features.markers import ENDS
 from ctibp.report import words
 from ctibp.report.plain import effects
 from ctibp.report.sides import Sides, forest_sides, links
@@ -16,6 +17,7 @@ from ctibp.report.types import Results
 from ctibp.report.verdict import flagged_directly
 from ctibp.report.words import Row
 
+MOST_LEADS = 3
 # By the readings of the side that does better on the drug, and of the other.
 DIRECTIONS = {
     ("benefit", "benefit"): "{better} appear to benefit more than the others.",
@@ -43,7 +45,6 @@ class Finding:
     tests: Row  # its row of the subgroups, the features or the biomarkers
     link: str
     direction: str
-    amounts: str
     profile: str
 
     @property
@@ -59,8 +60,7 @@ def findings(results: Results, analysis: Analysis) -> list[Finding]:
             sides[key],
             tests,
             addresses[key],
-            direction(sides[key], _who(sides[key], results), terms),
-            _amounts(sides[key], terms),
+            direction(sides[key], who_is_in(sides[key], results), terms),
             _profile(sides[key], tests, results),
         )
         for key, tests in _flagged(analysis)
@@ -68,9 +68,21 @@ def findings(results: Results, analysis: Analysis) -> list[Finding]:
     ]
 
 
+def leads(analysis: Analysis) -> list[Sides]:
+    """The markers that carry the joint test, where it finds something and flags nothing."""
+    joint, sides = analysis.summary["heterogeneity"], forest_sides(analysis)
+    keys = [(kind, name) for name in joint["carriers"] for kind in ("global", "column")]
+    return [sides[key] for key in keys if key in sides and joint["joint_only"]][:MOST_LEADS]
+
+
+def better_side(sides: Sides, terms: Terms) -> int:
+    """0 if the drug does better inside the group, and 1 if outside."""
+    return int(terms.good * (sides.inside[terms.measure.key] - sides.outside[terms.measure.key]) < 0)
+
+
 def direction(sides: Sides, who: tuple[str, str], terms: Terms) -> str:
-    key = terms.measure.key
-    better, worse = (1, 0) if terms.good * (sides.inside[key] - sides.outside[key]) < 0 else (0, 1)
+    key, better = terms.measure.key, better_side(sides, terms)
+    worse = 1 - better
     readings = [effects.reading(row, key, terms.measure, terms.good) for row in sides[1:]]
     sentence = DIRECTIONS.get((readings[better], readings[worse]), TOO_FEW)
     return sentence.format(better=who[better], worse=who[worse])
@@ -88,7 +100,7 @@ def _flagged(analysis: Analysis) -> Iterator[tuple[tuple[str, str], Row]]:
         yield from (((kind, row[name]), row) for row in table.to_dict("records"))
 
 
-def _who(sides: Sides, results: Results) -> tuple[str, str]:
+def who_is_in(sides: Sides, results: Results) -> tuple[str, str]:
     split, labels = sides.split, results.labels
     if split.kind == "subgroup":
         return f"patients in the subgroup {split.name}", f"patients outside the subgroup {split.name}"
@@ -98,15 +110,9 @@ def _who(sides: Sides, results: Results) -> tuple[str, str]:
             f"patients outside group {results.name_of(split.name)}",
         )
     inside, outside = (f"{labels.column(split.name)} {labels.side(split.name, side)}" for side in split.sides)
-    if split.sides[1] in (OTHER_LEVELS, "either end"):
+    if split.sides[1] in (OTHER_LEVELS, ENDS):
         return f"patients with {inside}", f"patients other than those with {inside}"
     return f"patients with {inside}", f"patients with {outside}"
-
-
-def _amounts(sides: Sides, terms: Terms) -> str:
-    titles = terms.labels.sides(sides.split)
-    gains = (effects.gain(row, terms) for row in sides[1:])
-    return " ".join(f"{title}: {gain}." for title, gain in zip(titles, gains, strict=True) if gain)
 
 
 def _profile(sides: Sides, tests: Row, results: Results) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.plain.certainty import differs
-from ctibp.report.plain.findings import Finding
+from ctibp.report.plain.findings import Finding, better_side, leads, who_is_in
 from ctibp.report.rows.markers import candidates
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
@@ -43,9 +43,10 @@ def other_explored(told: Sequence[Finding], results: Results, analysis: Analysis
 
 
 def _jointly(results: Results, analysis: Analysis) -> str:
-    carriers = [results.name_of(name) for name in analysis.summary.get("heterogeneity", {}).get("carriers", ())]
-    leads = f" The strongest leads are: {listing(carriers[:3])}." if carriers else ""
-    return f"Taken together, the measurements go with the drug's effect, but none stands out alone.{leads}"
+    text = "Taken together, the measurements go with the drug's effect, but none stands out alone."
+    if better := [who_is_in(sides, results)[better_side(sides, results.terms)] for sides in leads(analysis)]:
+        text += f" As leads only, treatment seemed to do better in {'; in '.join(better)}."
+    return text
 
 
 def _nothing(results: Results, analysis: Analysis) -> str:

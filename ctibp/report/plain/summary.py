@@ -8,7 +8,7 @@ from ctibp.report.page import Table
 from ctibp.report.plain.amounts import amounts
 from ctibp.report.plain.certainty import certainty, differs
 from ctibp.report.plain.effects import gain_meaning
-from ctibp.report.plain.findings import Finding, findings
+from ctibp.report.plain.findings import Finding, findings, leads
 from ctibp.report.plain.others import other_declared, other_explored
 from ctibp.report.plain.overall import overall_result, overall_verdict
 from ctibp.report.site import Step, steps
@@ -39,6 +39,7 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
     declared = [each for each in found if each.declared]
     explored = [each for each in found if not each.declared][:MOST_FINDINGS]
     shown = [*declared, *explored]
+    compared = [*(finding.sides for finding in shown), *leads(analysis)]
     return Summary(
         headline=f"{overall_verdict(terms)} {_in_whom(shown, analysis)}" if terms.controlled else NO_CONTROL,
         overall=overall_result(analysis, terms),
@@ -46,8 +47,8 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
         other_declared=other_declared(analysis, terms),
         explored=explored,
         other_explored=other_explored(explored, results, analysis),
-        amounts=amounts(shown, analysis, terms) if shown else None,
-        amounts_note=gain_meaning(terms) if shown else "",
+        amounts=amounts(compared, analysis, terms) if compared else None,
+        amounts_note=gain_meaning(terms) if compared else "",
         certainty=list(certainty(shown, results, analysis)),
         advice=_advice(shown, analysis, terms),
         steps=steps(results.question, found=bool(shown), controlled=terms.controlled),

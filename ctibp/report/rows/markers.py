@@ -122,7 +122,7 @@ def _test(row: Row, flag: str, terms: Terms) -> list[Cell]:
     through = ", ".join(source for source in sources if source not in ("", "direct"))
     flagged = "direct" in sources
     why = "flagged" if flagged else f"through {through}" if through else ""
-    if flag == "predictive" and row.get("withheld"):
+    if flag == "predictive" and row["withheld"]:
         why = "withheld"
     return [value(p, words.p_value), Cell(terms.p_value(q), order=order(q), flagged=flagged, below=why)]
 
