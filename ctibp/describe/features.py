@@ -1,19 +1,22 @@
 """What can be said of the features without any outcome."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ctibp.data.cohort import Cohort
-from ctibp.data.types import Measurements
+from ctibp.data.types import Column, Measurements
 from ctibp.describe.cards import Card, make_cards
 from ctibp.describe.gene_sets import gene_set_table, naming_set
-from ctibp.describe.signatures import label, signature_table, union_label
+from ctibp.describe.signatures import LEADING, label, signature_table, union_label
 from ctibp.describe.technical import Artefacts
 from ctibp.features.markers import Markers
 from ctibp.features.types import Feature, Fit
 from ctibp.stats.estimates import divide
+
+MOST_MARKS = 5  # columns in a feature's name
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,9 @@ def feature_table(
     measured = [np.isfinite(each.membership[cohort.treated | (each.kind == "global")]).sum() for each in features]
     share = divide(size, np.array(measured))
     technical = list(map(Artefacts(cohort).mirrored_by, features, own))
+    marks = _marks(features, own, columns, share)
     labels = [
-        _title(feature, cause, sets)
-        + (union_label(feature, columns) if feature.alterations else label(signature, columns))
-        for feature, signature, cause in zip(features, own, technical, strict=True)
-    ]
-    # Two features can have the same leading markers, as two cuts of a continuum do in the published model.
-    labels = [
-        f"{text}; {x:.0%} of patients" if labels.count(text) > 1 else text
-        for text, x in zip(labels, share, strict=True)
+        _title(feature, cause, sets) + text for feature, cause, text in zip(features, technical, marks, strict=True)
     ]
     return pd.DataFrame(
         {
@@ -67,6 +64,22 @@ def feature_table(
             "technical": np.array(technical, dtype=object),
         }
     )
+
+
+def _marks(
+    features: Sequence[Feature], signatures: Sequence[pd.DataFrame], columns: dict[str, Column], shares: np.ndarray
+) -> list[str]:
+    """Features with the same leading markers, in whatever order, name more of them, or else give their sizes."""
+
+    def marks(most: int) -> list[str]:
+        pairs = zip(features, signatures, strict=True)
+        return [union_label(each, columns) if each.alterations else label(own, columns, most) for each, own in pairs]
+
+    labels = [f"{text}; {share:.0%} of patients" for text, share in zip(marks(LEADING), shares, strict=True)]
+    for texts in map(marks, range(MOST_MARKS, LEADING - 1, -1)):
+        sets = [set(text.split(", ")) for text in texts]
+        labels = [text if sets.count(own) == 1 else old for text, own, old in zip(texts, sets, labels, strict=True)]
+    return labels
 
 
 def _title(feature: Feature, cause: str, sets: pd.DataFrame) -> str:

@@ -118,7 +118,7 @@ def test_round_cuts_split_the_data_as_the_exact_ones_do():
     assert np.all((values[:-1] <= cuts) & (cuts < values[1:]))
 
 
-def test_features_with_the_same_leading_markers_are_told_apart_by_size():
+def test_features_with_the_same_leading_markers_are_told_apart_by_size_or_by_more_markers():
     trial = simulate("null").trial
     features = tuple(
         Feature(name, "global", (np.arange(180) < size) * 1.0, 1.0, "cut continuum", -np.arange(180.0))
@@ -130,3 +130,9 @@ def test_features_with_the_same_leading_markers_are_told_apart_by_size():
     sets = gene_set_table(Cohort.of(trial), features, signatures, 0.05)
     labels = feature_table(Cohort.of(trial), features, signatures, sets)["label"].tolist()
     assert labels == ["age high; 10% of patients", "age high; 40% of patients"]
+    columns = ["age", "bmi", "alt", "ast", "bmi", "alt", "age", "crp"]
+    signatures = pd.DataFrame(
+        {"feature": np.repeat(["F1", "F2"], 4), "column": columns, "level": "", "effect": 1.0, "significant": True}
+    )
+    labels = feature_table(Cohort.of(trial), features, signatures, sets)["label"].tolist()
+    assert labels == ["age high, bmi high, alt high, ast high", "bmi high, alt high, age high, crp high"]

@@ -117,6 +117,12 @@ def test_a_benefit_in_the_middle_of_a_range_names_the_range():
     assert summary.amounts.rows[2][0].text == "age: lower or higher"
 
 
+def test_patients_on_neither_side_are_counted():
+    trial = mutation_trial(0.27, 1)
+    trial.measurements.values[:40] = np.nan
+    assert summary_of(results_of(trial)).amounts_note.endswith("Not known: KRAS in 40 patients.")
+
+
 def test_days_are_given_in_months_too():
     overall = summary_of(results_of(mutation_trial(0.5, 0.5, "days"))).overall
     assert len(pairs := re.findall(r"([\d.]+) days \(([\d.]+) months\)", overall)) == 3

@@ -7,12 +7,14 @@ from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
+from ctibp.report.plain.effects import gain_meaning
 from ctibp.report.plain.overall import last_milestones
 from ctibp.report.rows import groups
 from ctibp.report.rows.cells import Rows
 from ctibp.report.sides import Sides, links
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
+from ctibp.text import listing
 
 
 def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
@@ -30,6 +32,14 @@ def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
         for title, row, own in zip(titles, rows, arms, strict=True)
     ]
     return Table(["Patients", "n", *(Cell(arm.capitalize(), what) for arm in ARMS), groups.gain_heading(terms)], lines)
+
+
+def amounts_note(shown: Sequence[Sides], terms: Terms) -> str:
+    """What a gain is of, and who is on neither side."""
+    known = {terms.labels.group(each.split): each.inside["patients"] + each.outside["patients"] for each in shown}
+    lacking = {name: terms.summary["patients"] - count for name, count in known.items()}
+    unmeasured = [f"{name} in {words.plural(count, 'patient')}" for name, count in lacking.items() if count]
+    return " ".join(filter(None, [gain_meaning(terms), f"Not known: {listing(unmeasured)}." * bool(unmeasured)]))
 
 
 def _typical(rows: Sequence[Row], terms: Terms) -> tuple[str, list[list[str]]]:

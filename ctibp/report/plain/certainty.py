@@ -8,6 +8,7 @@ from ctibp.report.plain.effects import LEVEL
 from ctibp.report.plain.findings import Finding
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
+from ctibp.report.words import Row
 from ctibp.text import listing
 
 NO_PROOF = "This is no proof of a uniform effect: a trial sized for its overall effect can miss a real subgroup."
@@ -15,7 +16,7 @@ WITHHELD = {
     "prognosis": "it also marks who does well or badly anyway, and that alone could explain the difference",
     "ranks": "the difference may rest on a few extreme values",
 }
-FIRM, FRAIL = 0.8, 0.5  # shares of resamples
+FIRM, FRAIL = 0.8, 0.5  # shares of resamples; the first also of replicability
 
 
 def differs(analysis: Analysis) -> bool:
@@ -29,6 +30,9 @@ def certainty(shown: Sequence[Finding], results: Results, analysis: Analysis) ->
     yield from (_declared(finding, terms) for finding in shown if finding.declared)
     if explored := [finding for finding in shown if not finding.declared]:
         yield _explored(explored[0], terms)
+        yield from (
+            sentence for each in explored if each.sides.split.is_feature for sentence in _of_feature(each.tests)
+        )
     elif not terms.controlled:
         yield "Exploratory: whatever goes with the outcome here was found in this study's own data."
     elif differs(analysis):
@@ -60,6 +64,14 @@ def _explored(finding: Finding, terms: Terms) -> str:
         firmness = "It is steady" if support >= FIRM else "It is frail" if support < FRAIL else "It is not firm"
         text += f" {firmness}: it came back in {words.percent(support)} of resamples of the patients."
     return f"{text} Expect a smaller difference in a new trial."
+
+
+def _of_feature(row: Row) -> Iterator[str]:
+    if row["technical"]:
+        yield f"{row['feature']} mirrors {row['technical']}, so it may tell how the data were made and not who gains."
+    if row["replicability"] < FIRM:
+        agreement = words.fixed(row["replicability"])
+        yield f"Two halves of the patients draw {row['feature']} somewhat differently (agreement {agreement} of 1)."
 
 
 def _withheld(results: Results, analysis: Analysis) -> Iterator[str]:

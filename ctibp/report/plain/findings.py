@@ -35,7 +35,10 @@ DIRECTIONS = {
     "but neither benefit nor harm was shown in either group.",
 }
 TOO_FEW = "the effect appears to differ between {better} and the others, but there are too few to say how."
-CONTINUUM = "The group is one end of a gradient, so its boundary is a convenience."
+SHAPES = {
+    "cut continuum": "The group is the upper half of a gradient, so its boundary is a convenience.",
+    "union": "Any one of these makes a patient a member.",
+}
 CUT_OFF = "The cut-off only serves to show the effect, and is no threshold for treatment."
 
 
@@ -122,7 +125,7 @@ def _profile(sides: Sides, tests: Row, results: Results) -> str:
     signatures = results.study.description.signatures
     leading = signatures[(signatures["feature"] == split.name) & signatures["significant"]].head(LEADING)
     traits = f"Members against the others: {_traits(leading, results)}." if len(leading) else ""
-    return " ".join(filter(None, [traits, CONTINUUM * (tests["shape"] == "cut continuum")]))
+    return " ".join(filter(None, [traits, SHAPES.get(tests["shape"])]))
 
 
 def _traits(signature: pd.DataFrame, results: Results) -> str:

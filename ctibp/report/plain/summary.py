@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.page import Table
-from ctibp.report.plain.amounts import amounts
+from ctibp.report.plain.amounts import amounts, amounts_note
 from ctibp.report.plain.certainty import certainty, differs
-from ctibp.report.plain.effects import gain_meaning
 from ctibp.report.plain.findings import Finding, findings, leads
 from ctibp.report.plain.others import other_declared, other_explored
 from ctibp.report.plain.overall import overall_result, overall_verdict
@@ -48,7 +47,7 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
         explored=explored,
         other_explored=other_explored(explored, results, analysis),
         amounts=amounts(compared, analysis, terms) if compared else None,
-        amounts_note=gain_meaning(terms) if compared else "",
+        amounts_note=amounts_note(compared, terms) if compared else "",
         certainty=list(certainty(shown, results, analysis)),
         advice=_advice(shown, analysis, terms),
         steps=steps(results.question, found=bool(shown), controlled=terms.controlled),
