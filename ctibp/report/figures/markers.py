@@ -128,7 +128,7 @@ def _name_points(axes: Axes, points: pd.DataFrame, labels: Labels) -> None:
         width = style.measure(text) * 0.92
         for left, bottom in ((x + 6, y - 4), (x - 6 - width, y - 4), (x - width / 2, y + 5), (x - width / 2, y - 14)):
             box = Bbox.from_bounds(left, bottom, width, 10)
-            inside = axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1 + 6
+            inside = axes.bbox.padded(4).count_contains(box.corners()) == 4 and axes.bbox.x0 < box.x0
             if inside and not box.count_overlaps(taken) and not box.padded(1.5).count_contains(spots):
                 taken.append(box)
                 axes.text(left + width / 2, bottom + 1.5, text, ha="center", transform=None)
