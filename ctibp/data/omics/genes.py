@@ -70,19 +70,20 @@ def read_gene_sets(
     known = np.isfinite(cells.values).sum(axis=0).clip(1)
     centres = np.nansum(cells.values, axis=0) / known
     spreads = np.sqrt(np.nansum((cells.values - centres) ** 2, axis=0) / known)
-    standing = _standing_for(glob, cells.names, symbols, np.where(spreads > 1e-9, centres, np.nan))
+    names = cells.names
+    standing = _standing_for(glob, names, symbols, np.where(spreads > 1e-9, centres, np.nan))
     chosen = sorted(set(standing.values()))
     places = {gene: place for gene, place in zip(standing, np.searchsorted(chosen, [*standing.values()]), strict=True)}
     members = {name: np.unique([places[gene] for gene in genes if gene in places]) for name, genes in sets.items()}
     members = {name: genes for name, genes in members.items() if SMALLEST_SET <= len(genes) <= len(chosen) / 2}
     if not members:
-        theirs, ours = next(iter(sets.values())), [symbols.get(name, [name])[0] for name in cells.names]
+        theirs, ours = next(iter(sets.values())), [symbols.get(name, [name])[0] for name in names]
         raise InputError(
             f"No set in {gmt[0].path} has {SMALLEST_SET} or more of the genes of '{glob}', and at most half. The sets "
             f"have {quoted(theirs, 3)}, and the columns {quoted(ours, 3)}. Give the glob an `annotation` from ids to "
             "symbols."
         )
-    return GeneSets(glob, tuple(cells.names[index] for index in chosen), members, centres[chosen], spreads[chosen])
+    return GeneSets(glob, tuple(names[index] for index in chosen), members, centres[chosen], spreads[chosen])
 
 
 def _standing_for(glob: str, names: list[str], symbols: dict[str, list[str]], means: np.ndarray) -> dict[str, int]:

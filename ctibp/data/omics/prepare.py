@@ -20,7 +20,7 @@ from ctibp.data.types import Column, Measurements
 from ctibp.errors import InputError
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
-from ctibp.text import counted, quoted
+from ctibp.text import counted, fold, quoted, shorten
 
 _FEWEST_NORMALISED = 10  # columns
 NEW_BATCH = (
@@ -44,6 +44,7 @@ def prepare(
             continue
         cells = read.select(np.arange(start - len(group.names), start))
         with findings.gathering():
+            _refuse_later_batches(group, table, settings)
             batches |= (own := read_batches(table, group.settings.adjust_for, settings.missing))
             if group.settings.normalise != "library_size":
                 depths |= _raw_depths(group, cells, findings)
@@ -128,6 +129,16 @@ def _blocks_of(columns: Sequence[Column], omics: Omics) -> list[Block]:
 
 def _is_prepared(spec: ColumnSettings) -> bool:
     return spec.normalise == "library_size" or bool(spec.adjust_for)
+
+
+def _refuse_later_batches(group: Group, table: Table, settings: Settings) -> None:
+    later = {fold(name) for name, spec in settings.columns.items() if spec.measured_at}
+    for name in group.settings.adjust_for if not group.settings.measured_at else ():
+        if fold(name) in later or table.known_at(table.column(name, "adjust_for")[None]).any():
+            raise InputError(
+                f"`adjust_for` names '{shorten(name)}', which was measured on treatment, so baseline columns would "
+                "depend on the arm. Remove it."
+            )
 
 
 def _raw_depths(group: Group, cells: Measurements, findings: Findings) -> dict[str, np.ndarray]:
