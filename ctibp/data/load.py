@@ -21,7 +21,7 @@ from ctibp.data.read.labels import titles_of
 from ctibp.data.read.side_files import side_inputs
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Findings
-from ctibp.data.read.visits import with_visits
+from ctibp.data.read.visits import check_assumed_units, with_visits
 from ctibp.data.types import Audit, Column, Exclusion, Measurements
 from ctibp.settings.pipeline import Settings
 from ctibp.text import fold, quoted, shorten
@@ -58,6 +58,7 @@ def cohort_in(data: Joined, settings: Settings, findings: Findings) -> tuple[Coh
     if sound:
         _check_questions(cohort, table.label, findings)
         _check_timing(cohort, findings)
+        check_assumed_units(cohort, settings, findings)
         _check_leaks(cohort, groups, table.label, findings)
         _check_subgroups(cohort, settings, findings)
         _check_strata(cohort, findings)

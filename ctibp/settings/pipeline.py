@@ -10,8 +10,9 @@ from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.files import ROW_NUMBER, Condition, Files, SideFile, Source, Trajectory
 from ctibp.settings.model import ModelSettings
 from ctibp.settings.questions import MOST_QUESTIONS, Arm, EndpointSettings
-from ctibp.settings.repeated import days_in
+from ctibp.settings.repeated import Repeated
 from ctibp.settings.section import Code, Name, Names, Time, as_list
+from ctibp.settings.units import days_in, unit_named
 from ctibp.text import fold, quoted
 
 MOST_SUBGROUPS = 50
@@ -52,7 +53,17 @@ class Settings(Files):
     @property
     def time_unit(self) -> str:
         """Of the endpoints that are times, and so of `measured_at`."""
-        return next((each.unit for each in self.endpoints if each.time and each.unit), "")
+        return next(iter(self._time_units), "")
+
+    @property
+    def _time_units(self) -> list[str]:
+        """Those that are given, or that a column's name shows."""
+        units = (each.unit or unit_named(each.time) for each in self.endpoints if each.time)
+        return list(filter(None, units))
+
+    @property
+    def on_treatment_series(self) -> list[Repeated]:
+        return [each for source in self.sources for each in source.series if each.on_treatment]
 
     def horizon_of(self, endpoint: str) -> float | None:
         return next((each.horizon for each in self.endpoints if each.name == endpoint), None) or self.horizon
@@ -97,15 +108,16 @@ class Settings(Files):
         _refuse_repeats("trajectories", [trajectory.name for trajectory in self.trajectories])
         if self.trajectories and self.patient == ROW_NUMBER:
             raise ValueError(f"visits cannot be joined on `{ROW_NUMBER}`; name a column of patient ids")
-        timed = {days_in(each.unit) or fold(each.unit) for each in self.endpoints if each.time}
-        later = [each for source in self.sources for each in source.series if each.on_treatment]
+        timed, later = any(each.time for each in self.endpoints), self.on_treatment_series
         if timed and any(each.unit for each in later) and not days_in(self.time_unit):
             raise ValueError(
                 "times with a `unit` are converted to the endpoint's, so give that a `unit` too: hours, days, weeks, "
                 "months or years"
             )
-        if self.trajectories and len(timed - {""}) > 1:
-            raise ValueError("`trajectories` need one unit of time, but the endpoints have several; export one")
+        if later and len({days_in(unit) or fold(unit) for unit in self._time_units}) > 1:
+            raise ValueError(
+                "`summaries` and `trajectories` need one unit of time, but the endpoints have several; export one"
+            )
         return self
 
 

@@ -7,23 +7,12 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from ctibp.settings.section import Code, Codes, Name, Names, Number, Section
+from ctibp.settings.units import days_in, unit_named
 from ctibp.text import fold
 
 CHANGES = ("change", "percent_change")
 COUNTING = ("count", "any")
-DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 KEYWORD = BeforeValidator(lambda word: re.sub("imum$", "", fold(str(word))).replace(" ", "_"))  # "Minimum" is min
-
-
-def days_in(unit: str) -> float | None:
-    return DAYS.get(fold(unit).removesuffix("s"))
-
-
-def _unit_named(column: str) -> str:
-    """As in `month` and `visit_days`, or CDISC's study days, ADY and AESTDY."""
-    if re.fullmatch(r"[a-z]{1,4}dy", fold(column)):
-        return "day"
-    return next((unit for unit in DAYS if re.search(rf"{unit}s?\b", fold(column))), "")
 
 
 class Repeated(Section):
@@ -50,9 +39,13 @@ class Repeated(Section):
     def on_treatment(self) -> bool:
         return self.until > self.baseline
 
+    @property
+    def time_unit(self) -> str:
+        return self.unit or unit_named(self.time or "")
+
     def in_unit(self, unit: str) -> float:
         """The factor that turns its times into the endpoint's unit."""
-        own, wanted = days_in(self.unit or _unit_named(self.time or "")), days_in(unit)
+        own, wanted = days_in(self.time_unit), days_in(unit)
         return own / wanted if own and wanted else 1.0
 
     def landmark(self, unit: str) -> float:

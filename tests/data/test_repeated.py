@@ -110,6 +110,41 @@ def test_refusals(tmp_path, labs, summary, changes, message):
     assert message in refused(tmp_path, labs, summaries=[WINDOW | {"name": "x", "take": "last"} | summary], **changes)
 
 
+def timed_in(folder, time, endpoint, scale=1):
+    """When a summary up to 3 is known, if the file's times are called `time`."""
+    trial = small_trial().assign(**{endpoint["time"]: scale * small_trial()["pfs"]})
+    summary = {"name": "x", "take": "any", "time": time, "until": 3}
+    pipeline = write_pipeline(
+        folder,
+        {"trial.csv": trial, "rash.csv": f"id,{time}\n001,2\n"},
+        data=["trial.csv", {"path": "rash.csv", "summaries": summary}],
+        columns={"age": "real", "x": "categorical"},
+        endpoint=PIPELINE["endpoint"] | {"unit": ""} | endpoint,
+    )
+    return load_cohort(load_settings(pipeline))[0].measurements.columns[1].measured_at
+
+
+@pytest.mark.parametrize(
+    ("time", "endpoint", "expected"),
+    [
+        ("week", {"time": "pfs", "unit": "d"}, 21),
+        ("week", {"time": "pfs_days"}, 21),
+        ("weeks_on_study", {"time": "pfs", "unit": "days"}, 21),
+        ("visit_wk", {"time": "PFS (days)"}, 21),
+        ("ADY", {"time": "pfs_5year"}, 3),
+    ],
+)
+def test_the_landmark_is_in_the_endpoints_unit_however_that_is_told(tmp_path, time, endpoint, expected):
+    assert timed_in(tmp_path, time, endpoint, scale=30) == expected
+
+
+@pytest.mark.parametrize(("time", "unit"), [("month", ""), ("visit", "days"), ("visit", "")])
+def test_a_landmark_that_seems_to_be_in_another_unit_is_refused(tmp_path, time, unit):
+    assert timed_in(tmp_path, time, {"time": "pfs", "unit": unit}) == 3
+    with pytest.raises(InputError, match="their units may differ"):
+        timed_in(tmp_path, time, {"time": "pfs", "unit": unit}, scale=30)
+
+
 def visits_file(patients=12):
     rows = [f"{number:03d},ALT,{day},{day + 20}" for number in range(1, patients + 1) for day in (70, -9, 1, 28, 56)]
     return "\n".join(["id,test,day,value", *rows, "999,ALT,3,oops"])

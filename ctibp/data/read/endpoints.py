@@ -14,17 +14,9 @@ from ctibp.data.read.table import NO_CELL, Findings, Table
 from ctibp.data.types import EXACT
 from ctibp.errors import InputError
 from ctibp.settings.questions import EndpointSettings
+from ctibp.settings.units import days_in
 from ctibp.text import counted, fold, quoted
 
-_DAYS = {
-    "s(ec(ond)?s?)?": 1 / 86_400,
-    "min(ute)?s?": 1 / 1440,
-    "h(rs?|ours?)?": 1 / 24,
-    "d(ays?)?|": 1,
-    "w(ks?|eeks?)?": 7,
-    "m(os?|onths?)?": 365.25 / 12,
-    "y(rs?|ears?)?": 365.25,
-}
 _TIE = np.sqrt(np.finfo(float).eps)  # as in R's survival::aeqSurv
 _NEIGHBOURS = 10  # distinct values, that say how common a value should be
 _NO_EVENT = re.compile(r"(\d ?: ?)?(censored|alive|living|no[ _]event|event[ _-]free|disease[ _-]?free)")
@@ -115,9 +107,8 @@ class _Reader:
                 self.findings.remark("reading", "", f"{text}; the endpoint can have a `missing` of its own.")
 
     def _days_in_unit(self) -> float:
-        for pattern, days in _DAYS.items():
-            if re.fullmatch(pattern, fold(self.endpoint.unit)):
-                return days
+        if days := days_in(self.endpoint.unit or "days"):
+            return days
         raise InputError(
             f"{self.table.label} stores {self.endpoint.name} as durations, which cannot be converted to "
             f"{quoted([self.endpoint.unit])}. Give it the `unit` days, weeks, months or years."

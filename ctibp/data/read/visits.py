@@ -16,7 +16,10 @@ from ctibp.data.visits import FEWEST_FOLLOWED, Visits
 from ctibp.errors import InputError
 from ctibp.settings.files import Trajectory
 from ctibp.settings.pipeline import Settings
+from ctibp.settings.units import days_in
 from ctibp.text import counted, fold, quoted
+
+EARLIEST_UNSTATED = 0.1  # a landmark, as a share of the median follow-up, before which its unit must be known
 
 
 def with_visits(cohort: Cohort, audit: Audit, settings: Settings) -> tuple[Cohort, Audit]:
@@ -33,6 +36,20 @@ def with_visits(cohort: Cohort, audit: Audit, settings: Settings) -> tuple[Cohor
     findings.stop_if_refused()
     remarks = tuple(dict.fromkeys([*audit.remarks, *findings.remarks]))
     return replace(cohort, visits=tuple(visits)), replace(audit, inputs=tuple(inputs), remarks=remarks)
+
+
+def check_assumed_units(cohort: Cohort, settings: Settings, findings: Findings) -> None:
+    """Months taken for days would put the landmark at the very start, and bring immortal-time bias back."""
+    times = [each.time[~np.isnan(each.time)] for each in cohort.endpoints if isinstance(each, TimeToEvent)]
+    usual = min((float(np.median(each)) for each in times if each.size), default=0)
+    for series in settings.on_treatment_series:
+        own = days_in(series.time_unit)
+        is_safe = own and (own <= 1 or days_in(settings.time_unit))  # no endpoint is in less than days
+        if series.time and not is_safe and series.until < EARLIEST_UNSTATED * usual:
+            findings.refuse(
+                f"`until: {series.until:g}` in the column '{series.time}' is very early beside a median follow-up of "
+                f"{usual:g}, so their units may differ. Give a `unit` beside that `until`, and one to the endpoint."
+            )
 
 
 def _rows(
