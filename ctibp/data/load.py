@@ -14,6 +14,7 @@ from ctibp.data.omics.prepare import prepare
 from ctibp.data.read.arms import arm_names, read_arms, read_strata
 from ctibp.data.read.codes import ABSENT
 from ctibp.data.read.columns import Reader
+from ctibp.data.read.dates import Roster
 from ctibp.data.read.declared import Group, resolve
 from ctibp.data.read.endpoints import read_endpoint
 from ctibp.data.read.join import Joined, read_files
@@ -30,7 +31,8 @@ from ctibp.text import fold, quoted, shorten
 def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
     """The cohort and its audit, or an InputError with every problem found."""
     findings, side_files = Findings(), side_inputs(settings)
-    cohort, audit = with_visits(*cohort_in(read_files(settings, findings), settings, findings), settings)
+    data = read_files(settings, findings)
+    cohort, audit = with_visits(*cohort_in(data, settings, findings), Roster(data.table, data.patients), settings)
     return cohort, replace(audit, inputs=audit.inputs + side_files)
 
 

@@ -109,10 +109,10 @@ class Settings(Files):
         if self.trajectories and self.patient == ROW_NUMBER:
             raise ValueError(f"visits cannot be joined on `{ROW_NUMBER}`; name a column of patient ids")
         timed, later = any(each.time for each in self.endpoints), self.on_treatment_series
-        if timed and any(each.unit for each in later) and not days_in(self.time_unit):
+        if timed and any(each.unit or each.origin for each in later) and not days_in(self.time_unit):
             raise ValueError(
-                "times with a `unit` are converted to the endpoint's, so give that a `unit` too: hours, days, weeks, "
-                "months or years"
+                "dates, and times with a `unit`, are converted to the endpoint's, so give that a `unit` too: hours, "
+                "days, weeks, months or years"
             )
         if later and len({days_in(unit) or fold(unit) for unit in self._time_units}) > 1:
             raise ValueError(

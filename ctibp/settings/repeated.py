@@ -12,6 +12,8 @@ from ctibp.text import fold
 
 CHANGES = ("change", "percent_change")
 COUNTING = ("count", "any")
+EXTREMES = ("min", "max")
+PICKING = ("first", "last", *EXTREMES)
 KEYWORD = BeforeValidator(lambda word: re.sub("imum$", "", fold(str(word))).replace(" ", "_"))  # "Minimum" is min
 
 
@@ -20,10 +22,13 @@ class Repeated(Section):
 
     value: Name | None = None
     time: Name | None = None
+    origin: Name | None = None  # the column with the date of randomization, if `time` holds dates
     until: Number
     baseline: Number = 0  # the last time that is before treatment
     unit: Code = ""  # of the times, if it may not be the endpoint's
-    same_time: Annotated[Literal["mean", "sum"], KEYWORD] | None = None  # of a patient's several values at one time
+    same_time: Annotated[Literal["mean", "sum", "min", "max"], KEYWORD] | None = (
+        None  # of a patient's several values at one time
+    )
     pool: Names = []  # as in `long`
     not_missing: Codes = []
 
@@ -31,6 +36,8 @@ class Repeated(Section):
     def _times_are_sound(self) -> Self:
         if self.unit and not days_in(self.unit):
             raise ValueError("`unit` is that of the times: hours, days, weeks, months or years")
+        if self.origin and (not self.time or (days_in(self.time_unit) or 0) < 1):
+            raise ValueError("`origin` goes with a `time` column of dates, and a `unit` of days or longer")
         if self.baseline < 0:
             raise ValueError("`baseline` is the last time before treatment, counted from randomization: 0 or more")
         return self
@@ -41,7 +48,17 @@ class Repeated(Section):
 
     @property
     def time_unit(self) -> str:
-        return self.unit or unit_named(self.time or "")
+        return self.unit or ("days" if self.origin else unit_named(self.time or ""))
+
+    @property
+    def grades(self) -> tuple[str, ...]:
+        """The values' texts in order, if they are no numbers."""
+        return ()
+
+    @property
+    def at_one_time(self) -> str:
+        """What is taken of a patient's several values."""
+        return self.same_time or "mean"
 
     def in_unit(self, unit: str) -> float:
         """The factor that turns its times into the endpoint's unit."""
@@ -58,7 +75,8 @@ class Summary(Repeated):
     name: Name | None = None
     by: Name | None = None  # a column of the file; each of its values gets a summary
     after: Number | None = None
-    absent: Number | None = None  # for a patient without a value in the window
+    levels: Codes = []  # if the values are grades in words, from the lowest
+    absent: Code = ""  # for a patient without a value in the window: a number, or with `levels` a grade
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -78,9 +96,38 @@ class Summary(Repeated):
             raise ValueError("`after` must be before `until`")
         if self.of != "value" and self.take in (*CHANGES, *COUNTING):
             raise ValueError("`of` goes with first, last, min, max or mean; remove it")
-        if self.absent is not None and self.take in COUNTING:
+        if self.absent and self.take in COUNTING:
             raise ValueError("a patient without a row counts as 0 or as no already; remove `absent`")
         return self
+
+    @model_validator(mode="after")
+    def _grades_are_no_numbers(self) -> Self:
+        if self.levels and (self.take not in PICKING or self.of != "value" or self.same_time in ("mean", "sum")):
+            raise ValueError("`levels` have an order but no size: take their first, last, min or max")
+        if len(set(map(fold, self.levels))) < len(self.levels):
+            raise ValueError("`levels` has a grade twice; keep one")
+        if self.absent and not self.levels and not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", self.absent):
+            raise ValueError("`absent` is a number, unless the values are grades under `levels`")
+        return self
+
+    @property
+    def grades(self) -> tuple[str, ...]:
+        """`absent` is the lowest, unless `levels` give it a place."""
+        is_new = self.levels and self.absent and fold(self.absent) not in map(fold, self.levels)
+        return (self.absent, *self.levels) if is_new else tuple(self.levels)
+
+    @property
+    def absent_value(self) -> float:
+        if not self.absent:
+            return math.nan
+        return [*map(fold, self.grades)].index(fold(self.absent)) if self.levels else float(self.absent)
+
+    @property
+    def at_one_time(self) -> str:
+        is_extreme = self.take in EXTREMES and self.of == "value"
+        if self.same_time or not (self.levels or is_extreme):
+            return super().at_one_time
+        return "min" if self.take == "min" else "max"
 
     @property
     def quantity(self) -> str:

@@ -1,5 +1,7 @@
 """Summaries of repeated rows, and the visits of trajectories."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,6 +110,96 @@ def test_values_at_one_time_are_summed_or_averaged_when_asked(tmp_path):
 )
 def test_refusals(tmp_path, labs, summary, changes, message):
     assert message in refused(tmp_path, labs, summaries=[WINDOW | {"name": "x", "take": "last"} | summary], **changes)
+
+
+EVENTS = """id,day,grade,number
+001,3,MILD,1
+001,3,Severe,3
+001,9,moderate,2
+002,5,MILD,1
+002,70,SEVERE,3
+003,70,MILD,1
+"""
+GRADED = WINDOW | {"name": "x", "value": "grade", "levels": ["Mild", "Moderate", "Severe"], "absent": "None"}
+
+
+def events(folder, summary, labs=EVENTS, kind="ordinal"):
+    cells = read(folder, labs, {"path": "labs.csv"}, [summary], {"x": kind})[0].measurements
+    return cells.columns[1].levels, cells.values[:4, 1]
+
+
+@pytest.mark.parametrize(("take", "first"), [("max", 3), ("min", 1), ("first", 3), ("last", 2)])
+def test_grades_in_words_keep_their_order(tmp_path, take, first):
+    levels, values = events(tmp_path, GRADED | {"take": take})
+    assert levels == ("None", "Mild", "Moderate", "Severe")
+    assert values.tolist() == [first, 1, 0, 0]
+
+
+def test_grades_without_absent_are_missing(tmp_path):
+    np.testing.assert_array_equal(events(tmp_path, GRADED | {"take": "max", "absent": None})[1], [2, 0, NAN, NAN])
+
+
+def test_the_worst_of_a_days_events_is_not_their_mean(tmp_path):
+    labs = EVENTS + "".join(f"005,{day},MILD,1\n" for day in range(1, 20))
+    summary = WINDOW | {"name": "x", "value": "number", "take": "max"}
+    assert events(tmp_path, summary, labs, "real")[1][0] == 3
+    assert events(tmp_path, summary | {"same_time": "max"}, kind="real")[1][0] == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"levels": None, "absent": None}, "give its summary their `levels`"),
+        ({"levels": None}, "`absent` is a number"),
+        ({"levels": ["Mild", "Severe"]}, "'moderate' is not among"),
+        ({"take": "mean"}, "an order but no size"),
+    ],
+)
+def test_refusals_of_grades(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        events(tmp_path, GRADED | {"take": "max"} | change)
+
+
+def dated(folder, form, origin="randomized", own_origin=False, spoil=lambda text: text, **options):
+    """The count of visits and the visits themselves, from a file with dates in place of days."""
+    trial = small_trial().assign(randomized=pd.date_range("2024-01-20", periods=40))
+    labs = pd.read_csv(io.StringIO(visits_file()), dtype={"id": str}).merge(trial[["id", "randomized"]])
+    labs["day"] = (labs["randomized"] + pd.to_timedelta(labs["day"], "D")).dt.strftime(form)
+    labs = labs.rename(columns={"randomized": "start"}) if own_origin else labs.drop(columns="randomized")
+    window = WINDOW | {"origin": origin} | options
+    pipeline = write_pipeline(
+        folder,
+        {"trial.csv": trial, "labs.csv": spoil(labs.to_csv(index=False))},
+        data=["trial.csv", ALT | {"summaries": window | {"name": "x", "take": "count"}}],
+        columns={"age": "real", "x": "count"},
+        trajectories=[ALT | window | {"name": "alt"}],
+    )
+    cohort, _ = load_cohort(load_settings(pipeline))
+    return cohort.measurements.values[:13, 1].tolist(), (cohort.visits[0].times[:4] * 30.4375).round(6).tolist()
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%Y-%m-%dT23:30-05:00", "%d%b%Y", "%d%b%Y:08:00:00", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y"]
+)
+def test_dates_count_from_the_origin_in_the_first_file(tmp_path, form):
+    assert dated(tmp_path, form) == ([3] * 12 + [0], [0, 1, 28, 56])
+
+
+def test_dates_with_their_own_origin_another_unit_and_a_partial_date(tmp_path):
+    def partial(text):
+        return text.replace("002,ALT,2024-02-18", "002,ALT,2024-02")
+
+    counts, times = dated(tmp_path, "%Y-%m-%d", "start", True, partial, unit="weeks", until=8)
+    assert (counts[:3], times) == ([3, 2, 3], [0, 1, 28, 56])
+
+
+@pytest.mark.parametrize(
+    ("form", "origin", "message"),
+    [("%Y-%m-%d", None, "as `origin`"), ("01/%m/%Y", "randomized", "not a clear date"), ("%Y-%m-%d", "age", "'age'")],
+)
+def test_refusals_of_dates(tmp_path, form, origin, message):
+    with pytest.raises(InputError, match=message):
+        dated(tmp_path, form, origin)
 
 
 def timed_in(folder, time, endpoint, scale=1):

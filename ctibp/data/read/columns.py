@@ -48,6 +48,8 @@ class Reader:
         kind = cast(ColumnType, spec.type or "categorical")
         indexes = group.indexes if spec.any_of else group.indexes[chunk]
         cells = self.table.sound(self.table.cells[indexes], self.findings)
+        if spec.levels is None and kind not in NUMERIC and (grades := self.table.grades(cells)):
+            spec = spec.model_copy(update={"levels": list(grades)})
         levels = [NO_YES if spec.any_of else tuple(spec.levels or ())] * len(names)
         bounds: np.ndarray | int = EXACT
         if kind in NUMERIC:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ctibp.data.limits import check_size
+from ctibp.data.read.dates import Roster
 from ctibp.data.read.formats import read_sheet
 from ctibp.data.read.long import differing
 from ctibp.data.read.long_names import may_qualify
@@ -73,7 +74,8 @@ def join_files(
             inputs.append(file)
             check_size("The data", cells=sum(part.table.size for part in parts))
             if source is files.data[0] and len(files.data) > 1:
-                reading = replace(reading, patients=frozenset(map(fold, part.patients)))
+                roster = Roster(part.table, part.patients)
+                reading = replace(reading, patients=frozenset(map(fold, part.patients)), roster=roster)
     if len(parts) < len(files.data):
         findings.stop_if_refused()
     first = parts[0]

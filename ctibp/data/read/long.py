@@ -9,6 +9,7 @@ import numpy as np
 
 from ctibp.data.limits import check_shape
 from ctibp.data.read.codes import meaning
+from ctibp.data.read.dates import EXAMPLES, moments
 from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
 from ctibp.data.read.numerals import NOT_A_NUMBER
 from ctibp.data.read.table import NO_CELL, Findings, Table
@@ -168,18 +169,14 @@ def _mixture(table: Table, cells: np.ndarray, name: str, qualifier: str, long: L
 
 def _order_of(table: Table, name: str, counts: np.ndarray, missing: Sequence[str], findings: Findings) -> np.ndarray:
     """Numbers, or dates whose order is beyond doubt; NaN where there is neither."""
-    import pandas as pd
-
     cells = np.where(counts, table.column(name, "long.last_by"), NO_CELL)
     when, kinds = table.numbers(cells, missing)
     if (written := kinds >= NOT_A_NUMBER).any():
         if not np.isnan(when).all():  # a year alone is a partial date
             written |= ~np.isnan(when)
         codes, texts = table.labels(cells[written])
-        dates = pd.Series(pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True))
-        dates = dates.fillna(pd.Series(pd.to_datetime(texts, format="%d%b%Y", errors="coerce", utc=True)))
-        when[written] = dates.rank(method="dense").to_numpy()[codes]
-        remedy = "Order by a study day, or by dates such as 2024-01-31 or 31JAN2024."
+        when[written] = moments(texts)[codes]
+        remedy = f"Order by a study day, or by {EXAMPLES}."
         table.refuse(cells, written & np.isnan(when), f"is not a number or a clear date. {remedy}", findings)
     return when
 

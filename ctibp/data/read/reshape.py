@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ctibp.data.limits import check_size
+from ctibp.data.read.dates import Roster
 from ctibp.data.read.endpoint_rows import Selection, collapsed, select, served_by
 from ctibp.data.read.long import pivoted
 from ctibp.data.read.needs import Needs, final_names
@@ -42,6 +43,7 @@ class Reading:
     missing: Sequence[str] = ()
     needs: Needs = field(default_factory=Needs)
     patients: frozenset[str] | None = None  # the first file's ids, folded; None for the first file itself
+    roster: Roster | None = None  # that file's table
     endpoints: Sequence[EndpointSettings] = ()
     repeats: bool = False  # whether a patient may have several rows, though no endpoint selects among them
     partial: bool = False  # whether columns may be absent, as new patients' may
@@ -97,8 +99,10 @@ def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) 
     kept, key_name = np.flatnonzero(failed < 0), table.names[key]
     table, own_ids = table.of_rows(kept), ids[kept].tolist()
     if source.summaries:
-        counts, missing = reading.counts(own_ids), reading.missing
-        table, patients = summarised(table, own_ids, counts, source.summaries, missing, reading.time_unit, findings)
+        counts, unit = reading.counts(own_ids), reading.time_unit
+        table, patients = summarised(
+            table, own_ids, counts, reading.roster, source.summaries, reading.missing, unit, findings
+        )
         own = _renamed(table, source, key_name, reading, findings).of_rows(np.arange(len(patients)))
         return Part(own, patients, _filtered(ids, failed, [*source.where], {*patients}), (), absent=table.cells[:, -1])
     if source.variants:

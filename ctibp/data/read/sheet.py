@@ -31,6 +31,7 @@ class Sheet:
     durations: frozenset[int] = frozenset()  # columns of a duration type, which are held in days
     comments: tuple[int, ...] = ()  # rows below the header that were skipped
     known_at: tuple[float, ...] = ()  # by column of a sheet of summaries, the end of its window; 0 if at baseline
+    grades: tuple[tuple[str, ...], ...] = ()  # and its levels in order, if it has any
 
     @cached_property
     def names(self) -> list[str]:

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from ctibp.data.limits import check_shape
+from ctibp.data.read.dates import Roster
 from ctibp.data.read.long_names import measurement_names
 from ctibp.data.read.repeated import Series, SeriesReader
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Findings, Table
 from ctibp.errors import InputError
 from ctibp.settings.files import Long
-from ctibp.settings.repeated import COUNTING, Summary
+from ctibp.settings.repeated import COUNTING, EXTREMES, Summary
 from ctibp.text import fold, quoted
 
 
@@ -21,6 +22,7 @@ def summarised(
     table: Table,
     ids: list[str],
     counts: np.ndarray,
+    roster: Roster | None,
     summaries: Sequence[Summary],
     missing: Sequence[str],
     time_unit: str,
@@ -36,7 +38,7 @@ def summarised(
         columns += [(summary.column_name(name), summary) for name in names]
         check_shape(table.label, height, len(columns))
         owners = np.where(counts & (kinds >= 0), kinds * height + patients, -1)
-        reader = SeriesReader(table, summary, missing, findings)
+        reader = SeriesReader(table, ids, roster, summary, missing, findings)
         series = reader.rows(owners, kinds) if summary.take in COUNTING else reader.visits(owners, kinds)
         values.append(_summary_of(series, summary, len(names) * height))
     return Table.of(_sheet(table.sheets[0], columns, np.concatenate(values), time_unit)), list(numbered)
@@ -58,18 +60,14 @@ def _summary_of(series: Series, summary: Summary, owners: int) -> np.ndarray:
         before = _taken(series.select(series.times <= summary.baseline), "last", owners)[window.owners]
         unit = np.where(before == 0, np.nan, np.abs(before)) / 100 if summary.quantity == "percent_change" else 1
         window = window._replace(values=(window.values - before) / unit)
-    return np.where(
-        sizes > 0, _taken(window, summary.take, owners), np.nan if summary.absent is None else summary.absent
-    )
+    return np.where(sizes > 0, _taken(window, summary.take, owners), summary.absent_value)
 
 
 def _taken(series: Series, take: str, owners: int) -> np.ndarray:
     """A change is that of the last value."""
     found, starts = np.full(owners, np.nan), np.flatnonzero(series.is_first)
-    if take == "mean":
-        own = np.add.reduceat(series.values, starts) / np.diff(starts, append=len(series.values))
-    elif take in ("min", "max"):
-        own = (np.minimum if take == "min" else np.maximum).reduceat(series.values, starts)
+    if take in ("mean", *EXTREMES):
+        own = series.reduced(starts, take)
     else:
         own = series.values[series.is_first if take == "first" else series.is_last]
     found[series.owners[starts]] = own
@@ -83,14 +81,22 @@ def _sheet(read: Sheet, columns: list[tuple[str, Summary]], values: np.ndarray, 
     if repeated := [name for name, count in Counter(map(fold, names)).items() if count > 1]:
         raise InputError(f"{read.label}: several `summaries` give {quoted(repeated)}. Give each a `name` of its own.")
     height = len(values) // len(names)
-    in_words = np.repeat([summary.take == "any" for _, summary in columns], height)
+    words = [("no", "yes") if summary.take == "any" else summary.grades for _, summary in columns]
+    in_words = np.repeat([bool(each) for each in words], height)
     return Sheet(
         label=f"{read.label} (summarised)",
         header=names,
         rows=np.arange(1, height + 1),
-        texts=pa.array(["no", "yes"]).take(pa.array((values == 1).astype(np.int8), mask=~in_words)),
+        texts=pa.concat_arrays([*map(_worded, values.reshape(-1, height), words)]),
         stored=np.where(in_words, np.nan, values),
         mark=read.mark,
         encoding=read.encoding,
         known_at=tuple(summary.landmark(time_unit) if summary.on_treatment else 0.0 for _, summary in columns),
+        grades=tuple(summary.grades for _, summary in columns),
     )
+
+
+def _worded(values: np.ndarray, words: tuple[str, ...]) -> pa.Array:
+    if not words:
+        return pa.nulls(len(values), pa.string())
+    return pa.array(words).take(pa.array(np.nan_to_num(values).astype(int), mask=np.isnan(values)))

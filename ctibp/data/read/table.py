@@ -152,6 +152,17 @@ class Table:
             ends[inside] = np.take(sheet.known_at, positions // len(sheet.rows)) if sheet.known_at else 0
         return ends.max(axis=1, initial=0)
 
+    def grades(self, cells: np.ndarray) -> tuple[str, ...]:
+        """The levels in order, if all these cells are summaries of grades on one scale."""
+        if not any(any(sheet.grades) for sheet in self.sheets):
+            return ()
+        scales = {
+            sheet.grades[column] if sheet.grades else ()
+            for sheet, _, positions in self._by_sheet(cells)
+            for column in np.unique(positions // len(sheet.rows)).tolist()
+        }
+        return scales.pop() if len(scales) == 1 else ()
+
     def _by_sheet(self, cells: np.ndarray) -> Iterator[tuple[Sheet, np.ndarray, np.ndarray]]:
         if self.faults and (problems := self.faults_in(cells)):
             raise InputError(*problems)

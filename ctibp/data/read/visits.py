@@ -6,6 +6,7 @@ import numpy as np
 
 from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import TimeToEvent
+from ctibp.data.read.dates import Roster
 from ctibp.data.read.join import match_patients, open_file, remark_on_guesses
 from ctibp.data.read.needs import Needs
 from ctibp.data.read.repeated import Series, SeriesReader
@@ -22,13 +23,15 @@ from ctibp.text import counted, fold, quoted
 EARLIEST_UNSTATED = 0.1  # a landmark, as a share of the median follow-up, before which its unit must be known
 
 
-def with_visits(cohort: Cohort, audit: Audit, settings: Settings) -> tuple[Cohort, Audit]:
+def with_visits(cohort: Cohort, audit: Audit, roster: Roster, settings: Settings) -> tuple[Cohort, Audit]:
     findings, visits, inputs = Findings(), [], list(audit.inputs)
     left_out = {exclusion.patient: exclusion.reason for exclusion in audit.exclusions}
     for trajectory in settings.trajectories:
         with findings.gathering():
             table, rows, file = _rows(trajectory, cohort, left_out, settings, findings)
-            series = SeriesReader(table, trajectory, settings.missing, findings).visits(rows, np.zeros_like(rows))
+            ids = np.array([*cohort.patients, ""], object)[rows].tolist()
+            reader = SeriesReader(table, ids, roster, trajectory, settings.missing, findings)
+            series = reader.visits(rows, np.zeros_like(rows))
             visits.append(_from_baseline(series, trajectory, settings.time_unit))
             inputs.append(file)
             if not findings.problems:
