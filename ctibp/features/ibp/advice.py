@@ -5,7 +5,7 @@ from typing import Any
 from ctibp.features.ibp.convergence import HIGHEST_R_HAT, LOWEST_ESS
 from ctibp.features.types import Feature, Options
 
-UNAFFECTED = 0.98  # a stability
+UNAFFECTED = 0.98  # a stability, as it is printed
 
 
 def stage_warnings(name: str, stage: dict[str, Any], features: list[Feature], options: Options) -> list[str]:
@@ -31,7 +31,7 @@ def _shortfall(name: str, stage: dict[str, Any]) -> str:
 
 
 def _affected(features: list[Feature]) -> str:
-    affected = [f"{each.name} ({each.stability:.2f})" for each in features if each.stability < UNAFFECTED]
+    affected = [f"{each.name} ({each.stability:.2f})" for each in features if round(each.stability, 2) < UNAFFECTED]
     others = f"agree at {UNAFFECTED} or more on every"
     if not affected:
         return f"The chains {others} reported feature, and the tests stay valid."

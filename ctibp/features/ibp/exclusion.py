@@ -21,6 +21,7 @@ DUPLICATE = 0.6  # carriers of both assays, as a share of the carriers of either
 class Found(NamedTuple):
     union: Union
     columns: frozenset[int]  # its own, and those that repeat their assays
+    replicability: float = np.nan
 
 
 def find_unions(cells: Measurements) -> list[Found]:
@@ -66,7 +67,8 @@ def _any_found(cells: Measurements, unions: list[Union]) -> np.ndarray:
 def _alterations(cells: Measurements) -> Iterator[Alteration]:
     """Each uncommon level of a column, and all but the commonest together."""
     for index, column in enumerate(cells.columns):
-        if column.measured_at is not None or (column.type != "categorical" and len(column.levels) != 2):
+        is_assay = column.type == "categorical" or len(column.levels) == 2
+        if not is_assay or column.measured_at is not None or column.derived:
             continue
         values = cells.values[:, index]
         counts = np.bincount(values[np.isfinite(values)].astype(int), minlength=1)

@@ -8,14 +8,14 @@ import numpy as np
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.advice import stage_warnings
 from ctibp.features.ibp.align import Consensus
-from ctibp.features.ibp.exclusion import Found, find_unions, union_replicability
+from ctibp.features.ibp.exclusion import Found
 from ctibp.features.ibp.held_out import held_out_fit
 from ctibp.features.ibp.parameters import is_group, parameters_of
 from ctibp.features.ibp.posterior import LEAST_MEASURED, Posterior
 from ctibp.features.ibp.predict import Model
 from ctibp.features.ibp.problem import Stage, lay_out
 from ctibp.features.ibp.replicate import replicability
-from ctibp.features.ibp.reported import LEAST_REPLICABILITY, is_candidate, is_one_alteration, tidied
+from ctibp.features.ibp.reported import LEAST_REPLICABILITY, is_candidate, is_one_alteration, replicable_unions, tidied
 from ctibp.features.ibp.sampling import sample
 from ctibp.features.ibp.specific import is_specific
 from ctibp.features.ibp.unions import Union
@@ -34,9 +34,10 @@ def fit(
 ) -> Fit:
     """Global features from the baseline columns alone, without the arms; then treatment features given those."""
     fitter = _Fitter(measurements, options, executor, progress)
-    replicable = fitter.find_unions() if options.loadings == "sparse" else []
+    if options.loadings == "sparse":
+        fitter.found = replicable_unions(measurements, np.random.default_rng([options.seed, len(STAGES)]))
     fitter.add("global", measurements.at_baseline & ~measurements.derived, None)
-    fitter.add_unions(replicable)
+    fitter.add_unions()
     fitter.add("treatment", ~measurements.at_baseline, treated)
     return fitter.result(treated)
 
@@ -64,19 +65,12 @@ class _Fitter:
     posteriors: dict[str, Posterior] = field(default_factory=dict)
     diagnostics: dict[str, dict[str, Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    found: list[Found] = field(default_factory=list)  # the unions that replicate
+    found: list[Found] = field(default_factory=list)  # unions, which no stage's feature may repeat
     unions: dict[str, Union] = field(default_factory=dict)  # the same, once they have names
 
-    def find_unions(self) -> list[float]:
-        """Before the stages, whose features must not repeat them. Returns each one's replicability."""
-        found, rng = find_unions(self.measurements), np.random.default_rng([self.options.seed, len(STAGES)])
-        figures = union_replicability(self.measurements, [each.union for each in found], rng).tolist() if found else []
-        self.found = [each for each, figure in zip(found, figures, strict=True) if figure >= LEAST_REPLICABILITY]
-        return [figure for figure in figures if figure >= LEAST_REPLICABILITY]
-
-    def add_unions(self, replicable: list[float]) -> None:
+    def add_unions(self) -> None:
         """They are numbered after the other global features."""
-        for (union, _), figure in zip(self.found, replicable, strict=True):
+        for union, _, figure in self.found:
             name, membership = f"F{len(self.features) + 1}", union.membership(self.measurements, LEAST_MEASURED)
             alterations = tuple((self.measurements.names[column], levels) for column, levels in union.alterations)
             score, self.unions[name] = union.score(membership), union

@@ -7,7 +7,7 @@ import numpy as np
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.align import Consensus
 from ctibp.features.ibp.chain import Average
-from ctibp.features.ibp.exclusion import Found, are_one_assay
+from ctibp.features.ibp.exclusion import Found, are_one_assay, find_unions, union_replicability
 from ctibp.features.ibp.kernels.state import FEWEST_MEMBERS, LEAST_STRENGTH
 from ctibp.features.ibp.links import runs
 from ctibp.features.ibp.parameters import is_group
@@ -39,6 +39,13 @@ def is_candidate(consensus: Consensus, stage: Stage) -> np.ndarray:
     large = ~is_group(average) | (members >= FEWEST_MEMBERS * average.grouped)
     strong = (average.strength > LEAST_STRENGTH) & (markers >= FEWEST_MARKERS)
     return strong & large & (consensus.stability >= LEAST_STABILITY)
+
+
+def replicable_unions(cells: Measurements, rng: np.random.Generator) -> list[Found]:
+    found = find_unions(cells)
+    figures = union_replicability(cells, [each.union for each in found], rng).tolist() if found else []
+    pairs = zip(found, figures, strict=True)
+    return [each._replace(replicability=figure) for each, figure in pairs if figure >= LEAST_REPLICABILITY]
 
 
 def is_one_alteration(average: Average, stage: Stage, cells: Measurements, unions: list[Found]) -> np.ndarray:
