@@ -158,6 +158,4 @@ def test_every_next_step_is_a_command_with_those_options(asked):
         _, name, *arguments = step.command.split()
         options = {option for parameter in ctibp.get_command(None, name).params for option in parameter.opts}
         assert {word for word in arguments if word.startswith("--")} <= options
-        assert ("--question response" in step.command) == (
-            "--question" in options and name != "explain"
-        )
+        assert ("--question response" in step.command) == ("--question" in options and name != "explain")
