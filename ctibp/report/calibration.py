@@ -111,7 +111,8 @@ def _rate(share: float) -> str:
 @style.drawing
 def power_curves(calibration: Calibration) -> Figure:
     measure, curves = calibration.measure, calibration.power.groupby("subgroup", sort=False)
-    figure = style.sheet(style.WIDTH, 216 + 13 * len(curves), "Power by the size of the effect")
+    names = {name: style.wrap(str(name), 190) for name in curves.groups}
+    figure = style.sheet(style.WIDTH, 216 + 13 * sum(map(len, names.values())), "Power by the size of the effect")
     axes = style.panel(figure, left=46, top=6, width=212, height=160)
     axes.yaxis.set_label_coords(-35 / 212, 0.5)
     for index, (name, curve) in enumerate(curves):
@@ -123,7 +124,7 @@ def power_curves(calibration: Calibration) -> Figure:
             marker=SHAPES[index % len(SHAPES)],
             markersize=4,
             elinewidth=0.5,
-            label=style.shorten(str(name), 170),
+            label="\n".join(names[name]),
         )
     axes.axhline(calibration.goal, color=style.GREY, linestyle="--", linewidth=0.8)
     strongest = max(calibration.power[measure.key], key=lambda effect: abs(place(effect, measure.is_ratio)), default=2)

@@ -10,12 +10,11 @@ import pandas as pd
 from ctibp.describe.explain.types import SCORE, Explained, Explanation, signed
 from ctibp.describe.labels import Labels
 from ctibp.features.groups import INSIDE
-from ctibp.outcomes.measures import Measure
 from ctibp.report import words
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.plain.effects import Reading, gain, reading
-from ctibp.report.rows.cells import CI, estimate, events_heading, events_of_patients, with_shrunken
-from ctibp.report.rows.groups import gain_heading
+from ctibp.report.rows import groups
+from ctibp.report.rows.cells import CI, events_heading, events_of_patients, with_shrunken
 from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
 from ctibp.report.terms import Terms
@@ -212,22 +211,20 @@ def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
     rows = [
         [
             terms.labels.sides(group)[0] if row["group"] == group.titles[0] else row["group"].capitalize(),
-            *(cell for side in INSIDE for cell in _side(row, side, measure)),
+            *(cell for side in INSIDE for cell in _side(row, side, terms)),
             words.count(row["unmeasured"]),
         ]
         for row in effects.to_dict("records")
     ]
     side = [Cell(words.sentence(events_heading(measure))), Cell(measure.name.capitalize(), CI)]
-    side += [gain_heading(terms)] * bool(measure.gain)
-    groups = (("", 1), ("Selected", len(side)), ("Not selected", len(side)), ("", 1))
-    return Table(["", *side, *side, "Cannot tell"], rows, groups=groups)
+    side += [groups.gain_heading(terms)] * bool(measure.gain)
+    above = (("", 1), ("Selected", len(side)), ("Not selected", len(side)), ("", 1))
+    return Table(["", *side, *side, "Cannot tell"], rows, groups=above)
 
 
-def _side(row: words.Row, side: str, measure: Measure) -> list[Cell]:
-    gains = (
-        [estimate(row, f"{measure.gain}_{side}", words.signed(words.format_of(measure.gain)))] if measure.gain else []
-    )
-    return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, side, measure), *gains]
+def _side(row: words.Row, side: str, terms: Terms) -> list[Cell]:
+    gains = [groups.gain(row, terms, f"_{side}")] if terms.measure.gain else []
+    return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, side, terms.measure), *gains]
 
 
 def _terms(terms: pd.DataFrame, labels: Labels) -> Table:

@@ -62,6 +62,14 @@ def format_of(key: str) -> Format:
     return percent if key in ("rate", "risk_difference") else number
 
 
+def alike(row: Row, name: str) -> Format:
+    """For an estimate and its limits, with the decimals that the largest needs: "6.0 (0.1 to 11.9)"."""
+    largest = max((abs(row[name + end]) for end in ("", "_lower", "_upper") if is_number(row[name + end])), default=0)
+    if not 1e-3 < largest < 1e9:
+        return number
+    return lambda value: fixed(value, len(number(largest).partition(".")[2]))
+
+
 def signed(show: Format) -> Format:
     """For a difference, whose direction a reader must not miss."""
     return lambda value: "+" * bool(is_number(value) and value > 0 and show(value)[0].isdigit()) + show(value)

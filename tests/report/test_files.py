@@ -1,12 +1,15 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import ctibp
 from ctibp.report.tables import read_csv
 from ctibp.report.write import write_tables
+from tests.report import oracle
 from tests.report.cases import with_diagnostics
 
 TESTS = "prognostic_p prognostic_q predictive_p predictive_q prognostic predictive"
@@ -47,6 +50,20 @@ def test_summary_is_strict_json_with_diagnostics(results, folder):
     assert diagnostics["features"] == {
         feature.name: {"stability": feature.stability, "shape": feature.shape} for feature in results.fit.features
     }
+
+
+def test_no_result_depends_on_a_label(asked, tmp_path):
+    bare = re.sub(
+        r", (labels|level_labels): {.*?}|, label: [\w ]+|, unit: (years|\w+/L)|title: .*", "", oracle.PIPELINE
+    )
+    oracle.TABLE.to_csv(tmp_path / "trial.csv")
+    (tmp_path / "trial.yaml").write_text(bare)
+    plain = ctibp.run(tmp_path / "trial.yaml", tmp_path / "out", report=False, jobs=1)
+    assert plain.table("features").label[0] != asked.table("features").label[0]
+    for path in plain.folder.rglob("*.csv"):
+        one, other = (pd.read_csv(run.folder / path.relative_to(plain.folder)) for run in (plain, asked))
+        shown = ["label"] * (path.stem == "features")
+        pd.testing.assert_frame_equal(one.drop(columns=shown), other.drop(columns=shown), check_exact=True)
 
 
 def test_a_column_without_a_fit_is_null(featureless, tmp_path):

@@ -38,6 +38,11 @@ def test_no_value_is_no_number(show, value):
     assert show(value) == words.NOTHING
 
 
+def test_a_gain_and_its_limits_have_the_same_decimals():
+    row = {"x": 5.99, "x_lower": -0.0986, "x_upper": 11.94}
+    assert words.estimate(row, "x", words.signed(words.alike(row, "x"))) == "+6.0 (-0.1 to +11.9)"
+
+
 def test_part_of_a_dose_is_never_shown():
     arm = "12.5 mg estrogen or 250.75 mg estrogen 1000"
     assert " ".join(style.wrap(arm, 120)) == arm

@@ -14,13 +14,14 @@ from ctibp.describe.labels import Labels
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
 
-PANEL = 134
+PANEL, LONGEST_LEVEL = 134, 80
 MOST_PATIENTS = 900  # about as many as the heat map has pixels
 
 
 def distributions(columns: Sequence[Distribution], labels: Labels) -> list[str]:
     titles = [style.wrap(labels.with_unit(column.column), style.NARROW * 0.95, 2) for column in columns]
-    top, below = style.LINE * max(map(len, titles)) + 6, 84 if any(map(_is_crowded, columns)) else 22
+    slanted = [style.measure(label) for column in filter(_is_crowded, columns) for label in column.labels]
+    top, below = style.LINE * max(map(len, titles)) + 6, 22 + 0.8 * min(max(slanted, default=0), LONGEST_LEVEL)
     return [_one_distribution(*each, top, below) for each in zip(columns, titles, strict=True)]
 
 
@@ -79,7 +80,7 @@ def _distribution(axes: Axes, column: Distribution) -> None:
         mark(axes.xaxis, column.edges[0], column.edges[-1], column.log_scale)
     elif _is_crowded(column):
         step = -(-len(middles) // 9)
-        labels = [style.shorten(label, 80) for label in column.labels[::step]]
+        labels = [style.shorten(label, LONGEST_LEVEL) for label in column.labels[::step]]
         axes.set_xticks(middles[::step], labels, rotation=60, ha="right", rotation_mode="anchor")
     else:
         axes.set_xticks(middles, map(words.printable, column.labels))

@@ -6,7 +6,7 @@ from ctibp.outcomes.measures import Measure
 from ctibp.outcomes.types import NOT_REACHED, TOO_FEW
 from ctibp.report import words
 from ctibp.report.terms import Terms
-from ctibp.report.words import Row
+from ctibp.report.words import Format, Row
 
 Reading = Literal["benefit", "harm", "unclear", "unknown"]
 
@@ -37,22 +37,23 @@ def typical(arm: Row, terms: Terms) -> str:
     return words.percent(value) if terms.typical == "rate" else amount(value, terms)
 
 
-def amount(value: float, terms: Terms) -> str:
+def amount(value: float, terms: Terms, show: Format = words.number) -> str:
     """With its unit. Long times in days or weeks are given in months too."""
-    text, months = terms.with_unit(words.number(value)), value * MONTHS_IN.get(terms.unit.lower().rstrip("s"), 0)
+    text, months = terms.with_unit(show(value)), value * MONTHS_IN.get(terms.unit.lower().rstrip("s"), 0)
     return f"{text} ({words.fixed(months, 1)} months)" if terms.timed and months >= 2 else text
 
 
 def gain(row: Row, terms: Terms) -> str:
-    """Treated against control: "4.2 months longer on average; 95% CI 0.3 shorter to 8.7 longer". May be empty."""
+    """Treated against control: "4.2 months longer on average (95% CI 0.3 shorter to 8.7 longer)", or nothing."""
     key = terms.measure.gain or terms.measure.key
     value, lower, upper = (row[key + end] for end in ("", "_lower", "_upper"))
     if not all(map(words.is_number, (value, lower, upper))):
         return ""
-    interval = f"95% CI {_limit(lower, terms)} to {_limit(upper, terms)}"
+    show = (lambda share: words.fixed(100 * share, 0)) if terms.typical == "rate" else words.alike(row, key)
+    interval = "95% CI " + " to ".join(f"{show(abs(limit))} {_way(limit, terms)}" for limit in (lower, upper))
     if terms.typical == "rate":
-        return f"{words.fixed(100 * abs(value), 0)} {_way(value, terms)} in 100 patients ({interval})"
-    return f"{amount(abs(value), terms)} {_way(value, terms)} on average ({interval})"
+        return f"{show(abs(value))} {_way(value, terms)} in 100 patients ({interval})"
+    return f"{amount(abs(value), terms, show)} {_way(value, terms)} on average ({interval})"
 
 
 def gain_meaning(terms: Terms) -> str:
@@ -60,11 +61,6 @@ def gain_meaning(terms: Terms) -> str:
     if terms.timed:
         return f"Times gained are of {terms.endpoint} within the first {terms.horizon}."
     return "" if terms.typical == "rate" else f"{'Higher' if terms.good > 0 else 'Lower'} is better."
-
-
-def _limit(value: float, terms: Terms) -> str:
-    size = words.fixed(100 * abs(value), 0) if terms.typical == "rate" else words.number(abs(value))
-    return f"{size} {_way(value, terms)}"
 
 
 def _way(value: float, terms: Terms) -> str:

@@ -50,7 +50,7 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
         amounts_note=amounts_note(compared, terms) if compared else "",
         certainty=list(certainty(shown, results, analysis)),
         advice=_advice(shown, analysis, terms),
-        steps=steps(results.question, found=bool(shown), controlled=terms.controlled),
+        steps=steps(results.question, found=bool(compared), controlled=terms.controlled),
     )
 
 

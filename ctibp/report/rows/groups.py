@@ -68,14 +68,16 @@ def _in_arm(row: Row, arm: str, terms: Terms) -> Cell:
     return cells.summary({**row, "note": note}, f"{arm}_{terms.typical}", terms.typical)
 
 
-def gain(row: Row, terms: Terms) -> Cell:
+def gain(row: Row, terms: Terms, suffix: str = "") -> Cell:
     """The drug's effect in time, in rates or in the endpoint's own unit."""
-    key = terms.measure.gain or terms.measure.key
-    return estimate(row, key, words.signed(words.format_of(key)))
+    key = (terms.measure.gain or terms.measure.key) + suffix
+    return estimate(row, key, words.signed(words.percent if terms.typical == "rate" else words.alike(row, key)))
 
 
 def gain_heading(terms: Terms) -> Cell:
-    return Cell("Mean time gained" if terms.timed else "Difference", cells.unit_and_interval(terms))
+    return Cell(
+        "Mean time gained" if terms.timed else f"Difference in {terms.typical}s", cells.unit_and_interval(terms)
+    )
 
 
 def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
