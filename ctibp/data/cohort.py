@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ctibp.data.endpoints import Endpoint
+from ctibp.data.endpoints import Endpoint, TimeToEvent
 from ctibp.data.limits import LEAST_PER_ARM
 from ctibp.data.omics.types import Omics
 from ctibp.data.types import Audit, Exclusion, Measurements, Trial
@@ -69,6 +69,12 @@ class Cohort:
     @property
     def controlled(self) -> bool:
         return self.arm_names != SINGLE_ARM
+
+    @property
+    def first_ends(self) -> np.ndarray:
+        """(patients,) the least of each one's times to an event or to censoring; infinite without any."""
+        times = [endpoint.time for endpoint in self.endpoints if isinstance(endpoint, TimeToEvent)]
+        return np.fmin.reduce([np.full(len(self.patients), np.inf), *times])
 
     def as_read(self) -> "Cohort":
         """With the files' own values in the place of normalised and adjusted ones."""

@@ -58,7 +58,7 @@ def analyse(
 
     overall, on_treatment = outcome.panel(EVERYONE), (features["kind"] == "treatment").any()
     summary = _trial_facts(outcome, overall) | found.summary(tests.heterogeneity_p) | definition(chosen)
-    later = on_treatment_table(outcome, fdr)
+    later = on_treatment_table(outcome, fdr, study.cohort.first_ends[question.rows])
     summary |= {
         "landmark": outcome.landmark_facts() if on_treatment else None,
         "on_treatment": on_treatment_facts(later),

@@ -23,10 +23,14 @@ from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.work import chunks
 
 PER_DEVIATION = "per SD"
+WITHHELD = "follow-up"
 
 
-def on_treatment_table(outcome: Outcome, fdr: float) -> pd.DataFrame:
-    """A row for each column, or for each of its unordered levels if it has more than two."""
+def on_treatment_table(outcome: Outcome, fdr: float, first_ends: np.ndarray | None = None) -> pd.DataFrame:
+    """A row for each column, or for each of its unordered levels if it has more than two.
+
+    `first_ends` is when each patient's first time to an event ends, of all that the cohort has.
+    """
     markers = Markers(outcome.trial.measurements.on_treatment())
     if not markers.owners:
         return pd.DataFrame()
@@ -38,10 +42,9 @@ def on_treatment_table(outcome: Outcome, fdr: float) -> pd.DataFrame:
     scores = np.where(markers.two_valued, side, markers.scores(slice(None)))
     for arm in (False, True):
         table = table.assign(**_from_landmark(markers, scores, outcome, arm))
-    for family in (["difference_{}"], [f"landmark_{{}}_{arm}" for arm in ARMS]):
-        table[[name.format("q") for name in family]] = q_values(table[[name.format("p") for name in family]].values)
-    related = {f"related_{arm}": table[f"landmark_q_{arm}"] <= fdr for arm in ARMS}
-    return table.assign(differs=table["difference_q"] <= fdr, **related, note=_notes(table, markers, outcome))
+    table["difference_q"] = q_values(table["difference_p"].to_numpy())
+    table = table.assign(differs=table["difference_q"] <= fdr, **_relations(table, markers, outcome, first_ends, fdr))
+    return table.assign(note=_notes(table, markers, outcome))
 
 
 def on_treatment_facts(table: pd.DataFrame) -> dict[str, Any] | None:
@@ -114,13 +117,11 @@ def _difference_p(markers: Markers, outcome: Outcome) -> np.ndarray:
 
 def _from_landmark(markers: Markers, scores: np.ndarray, outcome: Outcome, arm: bool) -> dict[str, np.ndarray]:
     """Among one arm's patients who were still followed when the column became known."""
-    cells = markers.measurements
-    landmarks = np.array([column.measured_at for column in cells.columns])
-    followed = outcome.followed_past(landmarks) & (outcome.treated == arm)[:, None]
+    followed = _followed(markers, outcome, arm)
     counted = followed[:, markers.column] & markers.present
     estimate, error, z = np.full((3, len(markers.column)), np.nan)
     if counted.any():
-        z = prognostic_z(Markers(replace(cells, values=np.where(followed, cells.values, np.nan))), outcome)
+        z = _z_among(markers, followed, outcome)
         tested = np.flatnonzero(np.isfinite(z))
         for chunk in chunks(len(tested), len(scores)):
             some = tested[chunk]
@@ -131,6 +132,50 @@ def _from_landmark(markers: Markers, scores: np.ndarray, outcome: Outcome, arm: 
         f"landmark_z_{ARMS[arm]}": z,
         f"landmark_p_{ARMS[arm]}": two_sided(z),
     }
+
+
+def _landmarks(markers: Markers) -> np.ndarray:
+    return np.array([column.measured_at for column in markers.measurements.columns])
+
+
+def _followed(markers: Markers, outcome: Outcome, arm: bool) -> np.ndarray:
+    """(patients, columns)"""
+    return outcome.followed_past(_landmarks(markers)) & (outcome.treated == arm)[:, None]
+
+
+def _z_among(markers: Markers, counted: np.ndarray, outcome: Outcome) -> np.ndarray:
+    cells = markers.measurements
+    return prognostic_z(Markers(replace(cells, values=np.where(counted, cells.values, np.nan))), outcome)
+
+
+def _relations(
+    table: pd.DataFrame, markers: Markers, outcome: Outcome, first_ends: np.ndarray | None, fdr: float
+) -> dict[str, np.ndarray]:
+    """Visits often stop at progression, so a patient who is alive at the landmark may have had less time for a rash.
+
+    A relation must therefore also show in those who were followed for every endpoint: the larger p counts.
+    """
+    z = table[[f"landmark_z_{arm}" for arm in ARMS]].to_numpy().T
+    p = guarded = two_sided(z)
+    if first_ends is not None:
+        again = [_z_of_fully_followed(markers, outcome, bool(arm), first_ends, own) for arm, own in enumerate(z)]
+        guarded = np.maximum(p, two_sided(np.maximum(np.sign(z) * again, 0)))
+    q = q_values(guarded)
+    return {
+        **{f"landmark_q_{arm}": own for arm, own in zip(ARMS, q, strict=True)},
+        **{f"related_{arm}": own <= fdr for arm, own in zip(ARMS, q, strict=True)},
+        "withheld": np.where((q_values(p) <= fdr).any(axis=0) & ~(q <= fdr).any(axis=0), WITHHELD, ""),
+    }
+
+
+def _z_of_fully_followed(
+    markers: Markers, outcome: Outcome, arm: bool, first_ends: np.ndarray, z_of_all: np.ndarray
+) -> np.ndarray:
+    followed = _followed(markers, outcome, arm)
+    fully = followed & (first_ends[:, None] > _landmarks(markers))
+    if np.array_equal(fully, followed):
+        return z_of_all
+    return _z_among(markers, fully, outcome) if fully.any() else np.full_like(z_of_all, np.nan)
 
 
 def q_values(p: np.ndarray) -> np.ndarray:

@@ -182,7 +182,7 @@ SCHEMAS = {
         | estimates(*each(["landmark_{effect}_*"], *ARMS))
         | numbers(*each(["landmark_z_*", "landmark_p_*", "landmark_q_*"], *ARMS))
         | flags(*each(["related_*"], *ARMS))
-        | text("note")
+        | text("withheld", "note")
     ),
     "trajectories/patients": Schema(
         text("patient", "trajectory") | numbers("cluster", "probability") | text("shape") | numbers("fitted_change")

@@ -12,6 +12,7 @@ from ctibp.cli.summary import print_summary
 from ctibp.commands.assign import assign
 from ctibp.commands.compare import compare
 from ctibp.commands.impute import impute
+from ctibp.report.rows.on_treatment import sentences
 from ctibp.settings.load import load_settings
 from tests.commands.support import PIPELINE, tiny_table, write_trial
 from tests.features.trajectories.courses import three_shapes
@@ -104,6 +105,12 @@ def test_the_page_and_the_terminal_say_what_the_table_holds(run, capsys):
     assert "These baseline markers foretell a cluster" in Page(run.folder).text
     assert "<b>size" not in (run.folder / "report.html").read_text()
     assert (run.folder / "figures/trajectory-1-outcome.svg").is_file()
+
+
+def test_a_withheld_relation_is_named(run):
+    table = run.table("on_treatment").assign(related_control=False, related_treated=False, withheld="")
+    table.loc[table["column"] == "shrinkage", "withheld"] = "follow-up"
+    assert "Not flagged: higher shrinkage. The relation to PFS" in " ".join(sentences(table, run.results.terms))
 
 
 def test_a_single_arm_with_a_binary_endpoint_fits_a_phone_as_a_trial_does(run, tmp_path):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import Binary, Continuous
-from ctibp.data.types import Column
+from ctibp.data.types import Column, Measurements
 from ctibp.evaluate.on_treatment import on_treatment_facts, on_treatment_table
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.report.schemas import SCHEMAS
@@ -56,6 +57,37 @@ def test_an_event_that_only_survivors_live_to_have_is_not_flagged():
     assert results(make_trial(time, event, treated, {replace(RASH, measured_at=0.01): rash}))["related_treated"].all()
     table = results(make_trial(time, event, treated, {replace(RASH, measured_at=6.0): rash}))
     assert not table[["related_control", "related_treated"]].any(axis=None)
+
+
+def seen_until_progression(seed, patients, kind):
+    """A trial, and its patients' first ends. The rash means nothing, and shrinkage goes with the outcome."""
+    rng, treated = np.random.default_rng(seed), np.arange(patients) % 2 == 1
+    shrinkage, pfs = rng.normal(size=patients), rng.exponential(4, patients)
+    rash = rng.exponential(3, patients) < np.minimum(pfs, 4)
+    death = pfs + rng.exponential(4 * np.exp(0.3 * shrinkage))
+    columns = {replace(RASH, measured_at=4.0): rash, SHRINKAGE: shrinkage}
+    trial = make_trial(death, np.ones(patients, bool), treated, columns)
+    progression = replace(trial.endpoint, name="PFS", time=pfs)
+    if kind == "response":
+        trial = replace(trial, endpoint=Binary("Response", "", 1.0 * (pfs > 3) * (rng.normal(shrinkage) > 0)))
+    return trial, replace(Cohort.of(trial), endpoints=(trial.endpoint, progression)).first_ends
+
+
+@pytest.mark.parametrize("kind", ["survival", "response"])
+def test_visits_that_stop_at_another_endpoint_make_no_relation(kind):
+    trial, first_ends = seen_until_progression(1, 4000, kind)
+    alone, table = (on_treatment_table(outcome_of(trial), 0.05, ends) for ends in (None, first_ends))
+    assert (alone["related_control"] | alone["related_treated"]).all()
+    assert table["related_control"].tolist() == table["related_treated"].tolist() == [False, True]
+    assert table["withheld"].tolist() == ["follow-up", ""]
+    assert table["landmark_p_treated"].equals(alone["landmark_p_treated"])
+
+
+def test_a_column_that_only_tells_who_progressed_is_withheld():
+    trial, pfs = seen_until_progression(1, 400, "survival")
+    visits = Measurements.of_column(replace(SHRINKAGE, name="visits"), np.floor(np.minimum(pfs, 4)))
+    row = on_treatment_table(outcome_of(replace(trial, measurements=visits)), 0.05, pfs).iloc[0]
+    assert (row["related_control"], row["related_treated"], row["withheld"]) == (False, False, "follow-up")
 
 
 def test_a_difference_between_strata_is_none_between_arms():

@@ -21,6 +21,7 @@ from ctibp.features.trajectories import kernels
 from ctibp.features.trajectories.design import lay_out
 from ctibp.features.trajectories.fit import fit_trajectory
 from ctibp.outcomes.kinds import outcome_of
+from tests.evaluate.test_on_treatment import seen_until_progression
 from tests.evaluate.trials import make_trial, outcomes
 from tests.features.ibp.test_specific import features, side_effects
 from tests.features.trajectories.courses import continuum, one_shape, three_shapes
@@ -144,6 +145,19 @@ def test_no_immortal_time_bias(figure):
     figure("Visits stop at progression: trials with a false flag", measured, "<= 5%", related <= 0.05 * trials)
     assert max(related, differs) <= binom.ppf(0.99, trials, 0.05)
     assert naive > trials / 2
+
+
+@pytest.mark.parametrize("kind", ["survival", "response"])
+def test_no_bias_when_another_endpoint_ends_the_visits(kind, figure):
+    trials, flagged = 200, np.zeros(2, int)
+    for seed in range(2000, 2000 + trials):
+        trial, first_ends = seen_until_progression(seed, 400, kind)
+        outcome = outcome_of(replace(trial, measurements=trial.measurements.select([0])))
+        for place, ends in enumerate((first_ends, None)):
+            flagged[place] += on_treatment_table(outcome, 0.05, ends).filter(like="related_").any(axis=None)
+    measured, met = f"{flagged[0]} of {trials}; {flagged[1]} if PFS is not listed", flagged[0] <= 0.05 * trials
+    figure(f"Visits stop at progression, and the endpoint is {kind}: trials with a false flag", measured, "<= 5%", met)
+    assert flagged[0] <= binom.ppf(0.99, trials, 0.05)
 
 
 @pytest.mark.parametrize(

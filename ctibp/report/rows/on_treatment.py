@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ctibp.evaluate.on_treatment import PER_DEVIATION
+from ctibp.evaluate.on_treatment import PER_DEVIATION, WITHHELD
 from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.report import words
@@ -12,6 +12,7 @@ from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import CI, Rows, estimate, events_heading, events_of_patients, order
 from ctibp.report.terms import Terms
 from ctibp.report.words import Format, Row
+from ctibp.text import listing
 
 MOST_ROWS, MOST_SENTENCES, MOST_MARKERS = 100, 4, 8
 Q_VALUES = ["difference_q", *(f"landmark_q_{arm}" for arm in ARMS)]
@@ -33,6 +34,7 @@ def sentences(table: pd.DataFrame, terms: Terms) -> list[str]:
     found += _more(len(related), f"in relation to {terms.endpoint}")
     if terms.controlled and not differences:
         found.insert(0, f"Among the {about} on treatment, no difference between the arms was found.")
+    found += _withheld(table, terms)
     if not relations:
         return [*found, f"No relation to {terms.endpoint} was found among the {about} on treatment."]
     return [*found, f"{ASSOCIATIONS} {ONE_ARM}" if terms.controlled else ASSOCIATIONS]
@@ -102,10 +104,14 @@ def _difference(row: Row, terms: Terms) -> str:
     return f"{words.sentence(what)} {verb} {amounts} ({terms.test('q', row['difference_q'])})."
 
 
-def _relation(row: Row, terms: Terms) -> str:
-    what = terms.labels.condition(row["column"], row["contrast"])
+def _related_side(row: Row, terms: Terms) -> str:
     if row["contrast"] == PER_DEVIATION:
-        what = f"Higher {terms.labels.column(row['column'])}"
+        return f"higher {terms.labels.column(row['column'])}"
+    return terms.labels.condition(row["column"], row["contrast"])
+
+
+def _relation(row: Row, terms: Terms) -> str:
+    what = _related_side(row, terms)
     start = f", from {terms.with_unit(words.measured(row['measured_at']))} on" if terms.timed else ""
     return f"{words.sentence(what)} went with {' and with '.join(_in_each_arm(row, terms))}{start}."
 
@@ -118,6 +124,15 @@ def _in_each_arm(row: Row, terms: Terms) -> Iterator[str]:
             size = f"{terms.measure.abbreviation} {terms.effect(row[key])}{each}, "
             figures = size * words.is_number(row[key]) + terms.test("q", row[f"landmark_q_{arm}"])
             yield f"{'better' if is_better else 'worse'} {terms.endpoint}{f' on {name}' * terms.controlled} ({figures})"
+
+
+def _withheld(table: pd.DataFrame, terms: Terms) -> Iterator[str]:
+    if rows := table[table["withheld"] == WITHHELD].to_dict("records"):
+        names = listing([_related_side(row, terms) for row in rows], MOST_SENTENCES)
+        yield (
+            f"Not flagged: {names}. The relation to {terms.endpoint} was not shown without the patients in whom "
+            "another endpoint had ended by the landmark, and whose visits may have stopped then."
+        )
 
 
 def _more(found: int, where: str) -> list[str]:
