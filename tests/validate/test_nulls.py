@@ -87,7 +87,7 @@ def test_nulls_with_other_outcomes(outcome, figure):
     rng, hits, no_risk = np.random.default_rng([FIRST_SEED, *outcome.encode()]), {}, []
     for name, null in NULLS.items():
         for each, tested in fitted(null) if name not in ("27 events", "six-week scans") else ():
-            hits.setdefault(name, []).append([fired(tested, null_trial(null, each, outcome, rng)) for _ in range(100)])
+            hits.setdefault(name, []).append([fired(tested, null_trial(null, each, outcome, rng)) for _ in range(200)])
             no_risk.append([prognostic(tested, null_trial(null, each, outcome, rng, False)).any() for _ in range(50)])
     flagged = {name: np.array(each)[..., 0] for name, each in hits.items()}
     worst = max(flagged, key=lambda name: flagged[name].mean())

@@ -31,8 +31,8 @@ def needs(name):
 def trials_of(scenario, changes):
     """(cohorts, trials, 2) whether the joint test fires, and whether anything is flagged."""
     found = []
-    for simulated, contrasts, rng in cohorts(scenario, 10, **changes):
-        verdicts = [predictive(contrasts, simulated.redrawn(rng)) for _ in range(100)]
+    for simulated, contrasts, rng in cohorts(scenario, 5, **changes):
+        verdicts = [predictive(contrasts, simulated.redrawn(rng)) for _ in range(200)]
         found.append([(joint, flags.any()) for joint, flags in verdicts])
     return np.array(found)
 

@@ -41,19 +41,26 @@ class Guarded(NamedTuple):
 
     @property
     def z(self) -> np.ndarray:
-        """What a contrast outside the risk model borrows from it is taken off. Those within have an `allowance`."""
-        return _in_both(self.own_scale.z, self.found.z - self.shift * ~self.prognosis.in_model)
+        """Less all that a contrast outside the risk model could borrow from it. Those within have an `allowance`."""
+        borrowed = self._explained(self.found.through_risk * ~self.prognosis.in_model)
+        return _in_both(self.own_scale.z, discounted(self.found.z, borrowed))
 
     @property
     def allowance(self) -> np.ndarray:
         """The most of z, in its own direction, that a ratio within the bounds could still explain."""
-        leverage = np.nan_to_num(self.found.through_risk * self.prognosis.in_model + self.found.through_own)
-        return np.max(np.outer(self.bounds, leverage * np.sign(self.z)), axis=0)
+        return self._explained(self.found.through_risk * self.prognosis.in_model + self.found.through_own)
 
     @property
     def beyond_risk_p(self) -> np.ndarray:
         """One-sided, since the other test has chosen the side."""
         return ndtr(self.allowance - np.abs(self.z))
+
+    def _explained(self, leverage: np.ndarray) -> np.ndarray:
+        return np.max(np.outer(self.bounds, np.nan_to_num(leverage * np.sign(self.found.z))), axis=0)
+
+
+def discounted(z: np.ndarray, by: np.ndarray) -> np.ndarray:
+    return np.sign(z) * np.maximum(np.abs(z) - by, 0)
 
 
 def guarded_statistics(contrasts: Contrasts, outcome: Outcome) -> Guarded:

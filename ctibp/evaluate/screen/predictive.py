@@ -9,7 +9,7 @@ from ctibp.evaluate.screen.budget import Verdicts, leaders, of_leading
 from ctibp.evaluate.screen.components import Components
 from ctibp.evaluate.screen.contrasts import MIDDLE, Contrasts
 from ctibp.evaluate.screen.evidence import Singles
-from ctibp.evaluate.screen.guard import PROGNOSIS, RANKS, Guarded, guarded_statistics
+from ctibp.evaluate.screen.guard import PROGNOSIS, RANKS, Guarded, discounted, guarded_statistics
 from ctibp.evaluate.screen.rerandomization import Effort, Rerandomizer, tail
 from ctibp.evaluate.screen.statistics import SMALLEST_STRATUM
 from ctibp.outcomes.outcome import Outcome
@@ -31,8 +31,7 @@ class Predictive:
         self.components = components = Components.along(contrasts.axes, guarded)
 
         self.evidence = self.singles.of(self.z)
-        beyond_risk = np.sign(self.z) * np.maximum(np.abs(self.z) - self.allowance, 0)
-        self.discounted = np.minimum(self.evidence, self.singles.of(beyond_risk))
+        self.discounted = np.minimum(self.evidence, self.singles.of(discounted(self.z, self.allowance)))
         strata, terms = pool_small(outcome.strata, SMALLEST_STRATUM), guarded.found.terms
         anew = Rerandomizer(outcome.treated, strata, self.singles, terms, components.alternative, components.terms)
         self.reference = anew.reference(self.evidence.sum() + components.evidence, effort)
@@ -73,7 +72,7 @@ class Predictive:
     def shares(self, level: float) -> np.ndarray:
         """(owners,) of the joint test's evidence."""
         evidence = np.where(self.beyond_risk_p <= level, self.evidence, self.discounted)
-        parts = self.components.parts(self.z - self.guarded.shift * self.guarded.prognosis.in_model)
+        parts = self.components.parts(np.nan_to_num(self.guarded.found.z) - self.guarded.shift)
         evidence[: len(parts)] += self.components.evidence * parts
         shares = np.bincount(self.contrasts.owner, evidence / evidence.sum(), self.contrasts.markers.owners)
         return np.where(self.verdicts.leading >= 0, shares, np.nan)

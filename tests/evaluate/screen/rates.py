@@ -45,7 +45,7 @@ def cohorts(scenario, count, **changes):
         yield (
             simulated,
             fitted_contrasts(simulated.trial.measurements),
-            np.random.default_rng([seed, *scenario.encode()]),
+            np.random.default_rng([seed, simulated.design.patients, *scenario.encode()]),
         )
 
 
