@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from lifelines.statistics import logrank_test
-from lifelines.utils import median_survival_times
+from lifelines.utils import median_survival_times, qth_survival_time
 from scipy import optimize, special, stats
 
 Z = stats.norm.ppf(0.975)
@@ -79,7 +79,7 @@ class Survival:
     def typical(self, rows):
         """A curve that rests at one half has its median in the middle of that stretch, as in R."""
         curve = self.curve(rows)
-        median = np.mean([curve.percentile(0.5 + nudge) for nudge in (-1e-9, 1e-9)])
+        median = np.mean([qth_survival_time(0.5 + nudge, curve.survival_function_) for nudge in (-1e-9, 1e-9)])
         found = np.array([median, *median_survival_times(curve.confidence_interval_).iloc[0]])
         return np.where(np.isinf(found), np.nan, found)
 
