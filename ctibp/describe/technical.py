@@ -25,9 +25,12 @@ class Artefacts:
     def mirrored_by(self, feature: Feature, signature: pd.DataFrame) -> str:
         """In words; empty if there is nothing."""
         leading = [self._places[name] for name in signature["column"][signature["significant"]].head(_LEADING)]
-        suspects = [*self._filled_in(leading), *self._not_done(leading), *self._made]
-        if feature.kind == "global":  # on treatment, who is measured depends on who is still there
-            suspects += self._unmeasured
+        suspects = [*self._filled_in(leading), *self._made]
+        # A union rests on positive results. Its later assays are missing because of those, not the reverse.
+        if not feature.alterations:
+            suspects = [*self._not_done(leading), *suspects]
+            if feature.kind == "global":  # on treatment, who is measured depends on who is still there
+                suspects += self._unmeasured
         ties = [(_tie(feature, design), least, words) for words, design, least in suspects]
         found = [(tie, words) for tie, least, words in ties if tie >= least]
         return max(found, key=lambda each: round(each[0], 2))[1] if found else ""
