@@ -39,7 +39,8 @@ def _memberships(assigned: "Assigned", out: Path) -> Iterator[str]:
     yield f"Assigned {counted(len(assigned.new.patients), 'patient')}: {out}"
     for name, membership in assigned.memberships.items():
         members, unsure = (membership > 0.5).sum(), ((membership > 0.1) & (membership < 0.9)).sum()
-        yield f"  {name}: {counted(members, 'likely member')}; {unsure:,} with a probability from 0.1 to 0.9"
+        title = f"{name} ({assigned.feature_labels[name]})"
+        yield f"  {title}: {counted(members, 'likely member')}; {unsure:,} with a probability from 0.1 to 0.9"
     if not assigned.memberships:
         yield "  The run found no global features, so there are no memberships."
 
@@ -49,13 +50,13 @@ def _gaps(assigned: "Assigned") -> Iterator[str]:
 
     from ctibp.text import listing, quoted
 
-    new = assigned.new
+    new, title = assigned.new, assigned.labels.column_and_name
     if left_out := [each.patient for each in new.exclusions]:
         yield f"Left out by `where` ({len(left_out):,}): {listing(left_out)}."
     if new.absent:
-        yield f"Absent columns, taken as missing ({len(new.absent):,}): {listing(new.absent)}."
+        yield f"Absent columns, taken as missing ({len(new.absent):,}): {listing(list(map(title, new.absent)))}."
     for name, levels in list(new.unseen.items())[:SHOWN]:
-        yield f"Levels of {name} that the trial did not have, taken as missing: {quoted(levels)}."
+        yield f"Levels of {title(name)} that the trial did not have, taken as missing: {quoted(levels)}."
     if blank := [new.patients[row] for row in np.flatnonzero(np.isnan(new.measurements.values).all(axis=1))]:
         yield f"No baseline values, so only the trial's shares ({len(blank):,}): {listing(blank)}."
 
@@ -64,7 +65,7 @@ def _shift(assigned: "Assigned") -> Iterator[str]:
     from ctibp.report.words import percent
     from ctibp.text import counted
 
-    columns = assigned.columns
+    columns, labels = assigned.columns, assigned.labels
     moved = columns[columns["moved"]].sort_values(["far_outside", "p"], ascending=[False, True], kind="stable")
     checked = counted(columns["p"].count(), "column")
     if moved.empty:
@@ -72,6 +73,7 @@ def _shift(assigned: "Assigned") -> Iterator[str]:
         return
     yield f"Shift from the trial's patients in {len(moved):,} of {checked}, so the probabilities may be off:"
     for row in moved.head(SHOWN).itertuples():
-        shares = f"{percent(row.new_share)} {row.cut}, against {percent(row.trial_share)} in the trial"
-        yield f"  {row.column}: {shares}{'; far outside its range, so check the unit' * row.far_outside}"
+        title, cut = labels.column_and_name(row.column), labels.side(row.column, row.cut)
+        shares = f"{percent(row.new_share)} {cut}, against {percent(row.trial_share)} in the trial"
+        yield f"  {title}: {shares}{'; far outside its range, so check the unit' * row.far_outside}"
     yield f"Every column: {assigned.columns_path}"

@@ -50,15 +50,16 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1
 
 
 def _arms(checked: "Checked") -> str:
-    cohort = checked.cohort
-    roles = enumerate(cohort.arm_names if cohort.controlled else ())
+    cohort, labels = checked.cohort, checked.labels
+    roles = enumerate(map(labels.arm_and_name, cohort.arm_names) if cohort.controlled else ())
     arms = {f"{name} ({'treated' if arm else 'control'})": cohort.arms == arm for arm, name in roles}
     tables = []
     for endpoint in cohort.endpoints:
-        counts = {f"Patients with {endpoint.name}": endpoint.known}
+        title = labels.endpoint_and_name(endpoint.name)
+        counts = {f"Patients with {title}": endpoint.known}
         if endpoint.events is not None:
             event, other = COUNTED[endpoint.kind]
-            counts = {"Patients": endpoint.known, f"{endpoint.name} {event}": endpoint.events, other: ~endpoint.events}
+            counts = {"Patients": endpoint.known, f"{title} {event}": endpoint.events, other: ~endpoint.events}
         rows = [
             (name, *(f"{(inside & endpoint.known & kind).sum():,}" for kind in counts.values()))
             for name, inside in (arms | {"All": endpoint.known}).items()
@@ -68,8 +69,8 @@ def _arms(checked: "Checked") -> str:
 
 
 def _questions(checked: "Checked") -> str:
-    questions = checked.cohort.questions
-    obstacles = [f"{each.name} will not be analysed: {each.obstacle}" for each in questions if each.obstacle]
+    questions, title = checked.cohort.questions, checked.labels.question_and_name
+    obstacles = [f"{title(each.name)} will not be analysed: {each.obstacle}" for each in questions if each.obstacle]
     return "\n".join([f"There are {len(questions)} questions.", *obstacles]) if len(questions) > 1 else ""
 
 
@@ -96,7 +97,7 @@ def _columns(checked: "Checked") -> str:
     unit = next((endpoint.unit for endpoint in checked.cohort.endpoints if endpoint.kind == "survival"), "")
     rows = [
         (
-            item.name if item.columns == 1 else f"{item.name} ({item.columns:,})",
+            checked.labels.column_and_name(item.name) if item.columns == 1 else f"{item.name} ({item.columns:,})",
             item.type,
             "baseline" if item.measured_at is None else f"{item.measured_at:g} {unit}",
             *map(percent, item.missing),
@@ -112,16 +113,17 @@ def _columns(checked: "Checked") -> str:
 def _trajectories(checked: "Checked") -> str:
     import numpy as np
 
+    from ctibp.describe.labels import with_name
+
     rows = []
     for visits in checked.cohort.visits:
-        counts = np.diff(visits.followed().starts)
-        rows.append(
-            (visits.name, f"{visits.until:g}", f"{len(counts):,}", f"{np.median(counts):g}", f"{counts.max():,}")
-        )
+        title, counts = with_name(visits.title, visits.name), np.diff(visits.followed().starts)
+        rows.append((title, f"{visits.until:g}", f"{len(counts):,}", f"{np.median(counts):g}", f"{counts.max():,}"))
     return _table(("Trajectory", "Until", "Patients", "Visits: median", "most"), rows) if rows else ""
 
 
 def _remarks(checked: "Checked") -> str:
     from ctibp.text import shorten
 
-    return "\n".join(f"{item.topic.capitalize()}: {shorten(item.text, 500)}" for item in checked.audit.remarks)
+    remarks = ((item.topic, checked.labels.remark(item, named=True)) for item in checked.audit.remarks)
+    return "\n".join(f"{topic.capitalize()}: {shorten(text, 500)}" for topic, text in remarks)

@@ -1,6 +1,7 @@
 """`ctibp compare`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from ctibp.cli import options
 
 if TYPE_CHECKING:
     from ctibp.commands.compare import Change, Comparison
+    from ctibp.describe.labels import Labels
 
 SHOWN = 12  # names for each kind of change
 
@@ -27,15 +29,24 @@ SHOWN = 12  # names for each kind of change
 def command(old: Path, new: Path, out: Path | None, quiet: bool) -> None:
     """List what changed between two runs."""
     from ctibp.commands.compare import compare
+    from ctibp.describe.labels import Labels
     from ctibp.report.words import printable
 
     comparison = compare(old, new, out)
     if not quiet:
-        for line in (*_headlines(comparison), *_matches(comparison), *_changes(comparison.changes, out)):
+        earlier, labels = Labels(comparison.old.cohort), Labels(comparison.new.cohort)
+        changes = [_labelled(each, earlier if each.is_loss else labels) for each in comparison.changes]
+        for line in (*_headlines(comparison, labels), *_matches(comparison), *_changes(changes, out)):
             click.echo(printable(line))
 
 
-def _headlines(comparison: "Comparison") -> Iterator[str]:
+def _labelled(change: "Change", labels: "Labels") -> "Change":
+    title = {"column": labels.column_and_name, "flag": labels.column_and_name, "question": labels.question_and_name}
+    name = title.get(change.subject, str)(change.name)
+    return replace(change, name=name, question=labels.question_and_name(change.question))
+
+
+def _headlines(comparison: "Comparison", labels: "Labels") -> Iterator[str]:
     from ctibp.outcomes.measures import MEASURES
     from ctibp.report import words
 
@@ -50,7 +61,7 @@ def _headlines(comparison: "Comparison") -> Iterator[str]:
 
     for old, new in comparison.questions:
         if new.summary["question"]["asked"] > 1:
-            yield new.question.name
+            yield labels.question_and_name(new.question.name)
         before, after = {"": "Old"} | figures(old.summary), {"": "New"} | figures(new.summary)
         for name in before | after:
             yield f"{name:<17}{before.get(name, ''):<21} {after.get(name, '')}".replace(words.NOTHING, "-")

@@ -13,6 +13,7 @@ from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import match_codes
 from ctibp.data.read.new_patients import load_new_patients
 from ctibp.data.types import NewPatients
+from ctibp.describe.labels import Labels
 from ctibp.describe.shift import shift_table
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.subpopulations import name_subpopulations, score_column
@@ -34,6 +35,8 @@ class Assigned:
     memberships: dict[str, np.ndarray]  # of the global features
     columns: pd.DataFrame  # a row per baseline column: whether it moved, and why it is empty
     columns_path: Path
+    labels: Labels
+    feature_labels: dict[str, str]
 
 
 def assign(folder: Path, data: Path, out: Path) -> Assigned:
@@ -56,9 +59,10 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
         columns = shift_table(trial, new.measurements).assign(note=_notes(new))
         write_table(_patient_table(run, new, memberships, scores).assign(**benefits), patients_staging)
         write_table(columns, columns_staging)
-    if moved := list(columns["column"][columns["moved"]]):
+    labels, features = Labels(run.cohort), run.answer(run.cohort.question()).table("features")
+    if moved := list(map(labels.column_and_name, columns["column"][columns["moved"]])):
         log.warning(SHIFT_WARNING, data, listing(moved), columns_path)
-    return Assigned(new, memberships, columns, columns_path)
+    return Assigned(new, memberships, columns, columns_path, labels, dict(features[["feature", "label"]].to_numpy()))
 
 
 def _benefits(run: StoredRun, new: NewPatients) -> dict[str, np.ndarray]:

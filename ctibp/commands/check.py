@@ -10,6 +10,7 @@ from ctibp.data.cohort import Cohort, Question
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.load import load_cohort
 from ctibp.data.types import Audit, Exclusion
+from ctibp.describe.labels import Labels
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.choice import check_requested, check_titles
 from ctibp.outcomes.kinds import outcome_of
@@ -38,6 +39,7 @@ class Checked:
     audit: Audit
     exclusions: dict[str, list[str]]  # patients by reason, the commonest first
     declared: list[Declared]
+    labels: Labels
 
 
 def check_requests(cohort: Cohort, settings: Settings) -> None:
@@ -90,4 +92,4 @@ def check(settings: Settings) -> Checked:
         largest = imbalance[np.nan_to_num(np.abs(imbalance)).argmax()]
         missing = audit.missing[:, indexes].mean(axis=1)
         declared.append(Declared(name, len(indexes), first.type, first.measured_at, missing, largest))
-    return Checked(cohort, audit, exclusions, declared)
+    return Checked(cohort, audit, exclusions, declared, Labels(cohort))

@@ -34,6 +34,11 @@ class Change:
     new: str = ""
     question: str = ""  # or the endpoint, in a run that has several
 
+    @property
+    def is_loss(self) -> bool:
+        """Whether its subject may be in the old run alone."""
+        return self.change.endswith(("removed", "lost"))
+
 
 @dataclass(frozen=True)
 class Match:

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from ctibp.data.cohort import Cohort, Question
-from ctibp.data.types import Column
+from ctibp.data.types import Column, Remark
 from ctibp.features.groups import Split
 from ctibp.features.markers import ENDS
 
@@ -28,6 +28,9 @@ class Labels:
     def column(self, name: str) -> str:
         return self._declared(name).title
 
+    def column_and_name(self, name: str) -> str:
+        return with_name(self.column(name), name)
+
     def unit(self, name: str) -> str:
         return self._declared(name).unit
 
@@ -47,6 +50,11 @@ class Labels:
         """As "Age: above 70 years"; without a side, the column alone."""
         return f"{self.column(name)}: {self.side(name, side)}" if side else self.column(name)
 
+    def remark(self, remark: Remark, *, named: bool = False) -> str:
+        """With the label of the column that it opens with."""
+        title = (self.column_and_name if named else self.column)(remark.column)
+        return remark.text.replace(remark.column, title, 1) if remark.text.startswith(remark.column) else remark.text
+
     def group(self, split: Split) -> str:
         return self.column(split.name) if split.kind == "column" else split.name
 
@@ -65,6 +73,10 @@ class Labels:
             return f"{'treatment' if treated else 'control'} ({title})"
         return title
 
+    def arm_and_name(self, name: str) -> str:
+        codes = name.replace(" + ", " or ")
+        return with_name(self._cohort.titles.arms.get(name, codes), codes)
+
     def arms(self, question: Question) -> tuple[str, str]:
         """The control and the treated arm."""
         names = self._cohort.arm_names
@@ -73,9 +85,22 @@ class Labels:
     def endpoint(self, name: str) -> str:
         return self._cohort.titles.endpoints.get(name, name)
 
+    def endpoint_and_name(self, name: str) -> str:
+        return with_name(self.endpoint(name), name)
+
+    def question_and_name(self, name: str) -> str:
+        """Also of an endpoint, by its name."""
+        titles = {each.name: self.question(each) for each in self._cohort.questions}
+        return with_name(titles.get(name) or self.endpoint(name), name)
+
     def question(self, question: Question) -> str:
         endpoint = self.endpoint(question.endpoint.name)
         return f"{endpoint}: {self.arms(question)[1]}" if len(self._cohort.arm_names) > 2 else endpoint
+
+
+def with_name(title: str, name: str) -> str:
+    """As "Cardiovascular disease [hx]", for a reader who must also find it in the files."""
+    return title if title == name or title.endswith(f"({name})") else f"{title} [{name}]"
 
 
 def side_in_words(column: Column, side: str) -> str:
@@ -91,7 +116,9 @@ def _with_level_labels(column: Column, side: str) -> str:
     labels = dict(zip(column.levels, column.level_labels, strict=True))
     any_level = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
     return re.sub(
-        rf"(?:^|(?<=^not )|(?<= to )|(?<= or ))({any_level})(?=$| or | to )", lambda level: labels[level[1]], side
+        rf"(?:^|(?<=^not )|(?<=^above )|(?<=^below )|(?<= to )|(?<= or ))({any_level})(?=$| or | to )",
+        lambda level: labels[level[1]],
+        side,
     )
 
 
