@@ -102,6 +102,34 @@ def test_a_joint_test_alone_gives_leads_and_no_finding():
     assert [row[0].text for row in summary.amounts.rows] == ["All patients", "KRAS: mutant", "KRAS: wild-type"]
 
 
+def test_a_lead_without_a_ratio_is_not_called_the_better_side():
+    trial = mutation_trial(1, 1)
+    spared = ~trial.treated & (trial.measurements.values[:, 0] == 1)  # so the drug can only harm the mutant
+    trial = replace(trial, endpoint=replace(trial.endpoint, event=trial.endpoint.event & ~spared))
+    text = summary_of(with_joint_test(results_of(trial), carriers=["mut"])).other_explored
+    assert text.endswith("better or worse (too few to say which) in patients with KRAS mutant.")
+
+
+@pytest.mark.parametrize(("folder", "way"), [(".", "Longer is taken to be"), ("questions/pain", "Lower is")])
+def test_the_overall_result_says_which_way_is_better(asked, folder, way):
+    assert f"{way} better." in Page(asked.folder / folder).text_of("plain-overall")
+
+
+@pytest.mark.parametrize("folder", [".", "questions/pain"])
+def test_a_link_to_a_page_not_yet_made_comes_with_its_command(asked, folder):
+    page = Page(asked.folder / folder)
+    unmade = [
+        (address, item)
+        for item in re.split(r"<(?:li|p|td)\b", page.source)
+        for address in re.findall(r'<a [^>]*href="([^"#]+)', item)
+        if not (asked.folder / folder / address).exists()
+    ]
+    assert len(unmade) == len(site.STEPS)
+    for address, item in unmade:
+        assert re.search(r"<code>ctibp (\w+)", item)[1][:4] == address.split("/")[-2][:4]
+    assert "A link works once its command has been run." in page.text
+
+
 def test_a_withheld_flag_is_explained():
     summary = summary_of(with_joint_test(results_of(mutation_trial(1, 0.5)), withheld={"mut": "prognosis"}))
     assert "vary with KRAS. That is no finding, since it also marks who does well or badly" in summary.certainty[-1]

@@ -63,8 +63,7 @@ def _gain(terms: Terms) -> Iterator[str]:
     if gain := effects.gain(terms.summary["overall"], terms):
         opening = f"Over the first {terms.horizon}, {terms.endpoint} with treatment was" if terms.timed else "That is"
         yield f"{opening} {gain}."
-    if not terms.timed:
-        yield effects.gain_meaning(terms)
+    yield "Longer is taken to be better." if terms.timed else effects.gain_meaning(terms)
 
 
 def _drift(analysis: Analysis, terms: Terms) -> str:
