@@ -100,7 +100,10 @@ class Binary:
     folder, events = "questions/response", TABLE.responded
 
     def contrast(self, rows, x=TREATED, within_arms=False):
-        design = np.column_stack([x, EVERYONE, *[TREATED] * within_arms]).astype(float)[rows]
+        return self.regression(rows, np.column_stack([x, EVERYONE, *[TREATED] * within_arms]))
+
+    def regression(self, rows, design):
+        design = design.astype(float)[rows]
         found = optimize.root(lambda b: design.T @ (self.events[rows] - special.expit(design @ b)), 0 * design[0]).x
         chance = special.expit(design @ found)
         covariance = np.linalg.inv(design.T * chance * (1 - chance) @ design)
