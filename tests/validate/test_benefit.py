@@ -16,6 +16,7 @@ from ctibp.evaluate.benefit.curves.fit import fit_curves
 from ctibp.evaluate.benefit.curves.summary import curve_table
 from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
+from ctibp.simulation.outcomes import event_times, follow_up
 from ctibp.simulation.scenarios import simulate
 from tests.commands.support import ROOT
 from tests.evaluate.benefit import joint
@@ -160,22 +161,24 @@ def interaction(outcome, values, rows):
 def test_chosen_assays_teach_more_and_keep_a_later_test_valid(figure, assay, target):
     """Of 1,000 patients 100 have the assay, which is prognostic and not predictive. 150 are chosen, or 200 drawn."""
     found, first = [], np.arange(1000) < 100
-    for seed in seeds(400):
-        trial = simulate("threshold", seed=seed, patients=1000).trial
-        outcome, cells = outcome_of(trial), trial.measurements
+    for seed in seeds(200):
+        simulated, rng = simulate("threshold", seed=seed, patients=1000), np.random.default_rng(seed)
+        trial, cells = simulated.trial, simulated.trial.measurements
         column, partial, rows = cells.names.index(assay), cells.values.copy(), first.copy()
         partial[~first, column] = np.nan
         choice = choose_assays(Markers(replace(cells, values=partial)), column, np.ones(1000, dtype=bool), 150, 1)
         rows[choice.patients] = True
-        (estimate, variance), (control, at_random) = (
-            interaction(outcome, cells.values[:, column], each) for each in (rows, np.arange(1000) < 300)
-        )
-        flags = np.abs([estimate, control]) > 1.96 * np.sqrt([variance, at_random])
-        found.append([variance / at_random, *flags, choice.random_needed])
-    ratio, rejected, rejected_at_random, promised = np.transpose(found)
+        for _ in range(20):  # the choice is blind, so it serves any number of arms and outcomes
+            treated = rng.permutation(trial.treated)
+            endpoint = follow_up(event_times(simulated.risk + np.log(0.7) * treated, rng), 0.7, rng)
+            outcome = outcome_of(replace(trial, treated=treated, endpoint=endpoint))
+            fits = [interaction(outcome, cells.values[:, column], each) for each in (rows, np.arange(1000) < 300)]
+            estimates, variances = np.transpose(fits)
+            found.append([variances[0] / variances[1], *(estimates**2 > 3.841 * variances), choice.random_needed])
+    ratio, rejected, at_random, promised = np.reshape(found, (200, 20, -1)).mean(axis=1).T
     met = ratio.mean() <= 1
     figure(f"Assays of {assay}: variance with 150 chosen over 200 at random", mean_and_error(ratio), "at most 1", met)
     figure(f"Assays of {assay}: random ones that were promised", mean_and_error(promised, 0))
-    counts = f"{rejected.sum():.0f} of 400; at random {rejected_at_random.sum():.0f}"
-    figure(f"Assays of {assay}: false interactions at 5%", counts)
-    assert rejected.mean() < 0.075 and (met or not target)
+    rates = f"{mean_and_error(100 * rejected, 1)}; at random {mean_and_error(100 * at_random, 1)}"
+    figure(f"Assays of {assay}: percent with a false interaction", rates, "5")
+    assert rejected.mean() < 0.06 and (met or not target)

@@ -18,6 +18,7 @@ from ctibp.work import SERIAL, Executor, Progress, no_progress
 
 STAGE = "Growing forests"
 LARGE = 5000  # patients
+MANY_INPUTS = 50  # with more, the number of slopes wanders slowly, and intervals need longer chains
 # For the forest itself and for each fold's: in smaller trials, and in large ones.
 EFFORTS = (
     (Effort(chains=4, warm_up=200, draws=200, thinning=3), Effort(chains=2, warm_up=150, draws=40, thinning=4)),
@@ -49,6 +50,8 @@ class Grower:
         observed = likelihood_of(self.outcome).observed(self.outcome)
         chosen = np.flatnonzero(choose_markers(self.markers, observed, self.outcome.treated, patients))
         binning = Binning.of(self.baseline, [*self.baseline.derived, *map(partial(as_input, self.markers), chosen)])
+        if not number and len(patients) <= LARGE and len(binning.inputs) > MANY_INPUTS:
+            effort = effort._replace(warm_up=3 * effort.warm_up, thinning=3 * effort.thinning)
         return fit_forest(self.outcome, patients, binning, binning.bins(self.baseline), effort, [self.seed, number])
 
     def grow_without(self, folds: np.ndarray, fold: int) -> Forest:

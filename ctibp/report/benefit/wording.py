@@ -38,8 +38,8 @@ class Amounts:
     def meaning(self) -> str:
         name = self.labels.endpoint(self.endpoint.name)
         if self.horizon:
-            end = f"{words.measured(self.horizon)} {self.unit}".strip()
-            what = f"the gain in mean {name} within the first {end}"
+            end = words.measured(self.horizon)
+            what = f"the gain in mean {name} " + (f"in the first {end} {self.unit}" if self.unit else f"up to time {end}")
         elif self.endpoint.kind == "binary":
             what = f"the rise in the chance of {name}"
         else:
