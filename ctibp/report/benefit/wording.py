@@ -39,7 +39,9 @@ class Amounts:
         name = self.labels.endpoint(self.endpoint.name)
         if self.horizon:
             end = words.measured(self.horizon)
-            what = f"the gain in mean {name} " + (f"in the first {end} {self.unit}" if self.unit else f"up to time {end}")
+            what = f"the gain in mean {name} " + (
+                f"in the first {end} {self.unit}" if self.unit else f"up to time {end}"
+            )
         elif self.endpoint.kind == "binary":
             what = f"the rise in the chance of {name}"
         else:
