@@ -35,7 +35,7 @@ def column_table(
     sources = {flag: _sources(tests, features, signatures, flag, fdr) for flag in FLAGS}
     flags = {flag: each.any(axis=1) for flag, each in sources.items()}
     evidence = {f"{flag}_evidence": _listed(each) for flag, each in sources.items()}
-    table = tests.drop(columns=["level", "prognostic_level", "note"]).join(effects)
+    table = tests.drop(columns=["level", "prognostic_level", "weight", "note"]).join(effects)
     table.loc[flags["predictive"], "withheld"] = ""  # its feature has passed the guards
     table["type"] = [column.type for column in markers.measurements.columns]
     return table.assign(**flags, **evidence, evidence=_listed(sources["prognostic"] | sources["predictive"]))
@@ -71,7 +71,8 @@ def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: 
         subgroup[row] = middle.sides[0]
     inside, outside = Estimate(*found[6:8]), Estimate(*found[8:10])
     names = [name for side in INSIDE for name in outcome.counts(outcome.everyone, f"{{}}_{side}")]
-    numbers = dict(zip(names, found[10:], strict=True)) | effect_columns(outcome, inside, outside)
+    weights = tests["weight"].to_numpy()[markers.column[first:]]
+    numbers = dict(zip(names, found[10:], strict=True)) | effect_columns(outcome, inside, outside, weights)
     defined = np.where(markers.varies[first:], 1, np.nan)
     table = {name: (values * defined)[split - first] for name, values in numbers.items()}
     table |= _prognosis(outcome, markers, found[:6, sloped - first].reshape(3, 2, -1), sloped)

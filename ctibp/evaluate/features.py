@@ -18,9 +18,10 @@ NO_COMPARATOR = "formed on treatment, so it has no randomized comparator and no 
 
 def feature_results(outcome: Outcome, features: Sequence[Group], tests: pd.DataFrame, fdr: float) -> pd.DataFrame:
     """The global ones come first, with a row of `tests` each."""
-    table = group_table(outcome, [feature for feature in features if feature.kind == "global"])
+    tested = [feature for feature in features if feature.kind == "global"]
+    table = group_table(outcome, tested, tests["weight"].to_numpy())
     table["note"] = np.array([notes(*pair) for pair in zip(tests["note"], table["note"], strict=True)], dtype=object)
-    table = table.join(tests.drop(columns=["feature", "n", "note"])).reindex(range(len(features)))
+    table = table.join(tests.drop(columns=["feature", "n", "weight", "note"])).reindex(range(len(features)))
     table[TEXTS] = table[TEXTS].astype(object).where(table[TEXTS].notna(), "")
     table[[*outcome.measure.interval("landmark_{}", 0, 0), "landmark_p"]] = np.nan
     for row, feature in enumerate(features):

@@ -47,6 +47,10 @@ class Singles:
         tilt = _detectable(sides.sum(axis=0))
         return cls(*np.array([tilt, *(1 - DIFFUSE) * sides * np.exp(-tilt * tilt / 2)], dtype=np.float32))
 
+    @property
+    def weights(self) -> np.ndarray:
+        return (self.falling + self.rising) * np.exp(self.tilt.astype(float) ** 2 / 2)
+
     def of(self, z: np.ndarray, some: slice = slice(None)) -> np.ndarray:
         """z is (..., contrasts)."""
         ratio = np.exp(np.clip(z * self.tilt[some], -LARGEST_EXPONENT, LARGEST_EXPONENT))

@@ -77,6 +77,11 @@ class Predictive:
         shares = np.bincount(self.contrasts.owner, evidence / evidence.sum(), self.contrasts.markers.owners)
         return np.where(self.verdicts.leading >= 0, shares, np.nan)
 
+    @property
+    def weights(self) -> np.ndarray:
+        """(owners,) the prior chance of being the modifier, given the trends in the pooled arms."""
+        return np.bincount(self.contrasts.owner, self.singles.weights, self.contrasts.markers.owners)
+
     def _p_over_shapes(self, z: np.ndarray) -> np.ndarray:
         """Hunter's bound (1976) on the chance that any of an owner's contrasts is as far out as its `z`."""
         owner, angle = self.contrasts.owner[self.guarded.tested], self.contrasts.angle[self.guarded.tested]

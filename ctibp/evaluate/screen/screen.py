@@ -20,7 +20,7 @@ NO_CONTROL = "no predictive test: there is no control arm"
 @dataclass(frozen=True)
 class Screen:
     """Both tables have `n`, `prognostic_z/p/q`, `predictive_z/p/q/shape`, `withheld`, `heterogeneity_share`,
-    `support` and `note`.
+    the prior `weight`, `support` and `note`.
 
     A flag is q <= fdr. z is positive if the hazard, the odds or the mean (prognostic), or the drug's effect on it
     (predictive), rises with the marker, or towards its middle. Of unordered levels it is about `prognostic_level`, or
@@ -86,6 +86,7 @@ def _of_the_joint_test(
     return {
         "withheld": joint.withheld(fdr) if joint else np.full(owners, "", dtype=object),
         "heterogeneity_share": joint.shares(fdr) if joint else np.full(owners, np.nan),
+        "weight": joint.weights if joint else np.ones(owners),
         "support": bootstrap_support(joint, outcome.treated, fdr, seed) if joint else np.full(owners, np.nan),
     }
 

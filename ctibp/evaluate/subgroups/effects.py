@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctibp.evaluate.subgroups.shrinkage import shrink
+from ctibp.evaluate.subgroups.shrinkage import Weights, shrink
 from ctibp.features.groups import INSIDE as SIDES
 from ctibp.features.groups import Group
 from ctibp.outcomes.outcome import Outcome
@@ -27,21 +27,21 @@ def overall_effect(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def group_table(outcome: Outcome, groups: Sequence[Group]) -> pd.DataFrame:
+def group_table(outcome: Outcome, groups: Sequence[Group], weights: Weights = 1.0) -> pd.DataFrame:
     """A row for each of a family of groups: the drug's effect on each side, and the group's own in each arm."""
     masks = np.reshape([group.masks for group in groups], (-1, 2, len(outcome.treated))).astype(bool)
     inside, outside = masks[:, 0].T, masks[:, 1].T
-    table = side_columns(outcome, inside, outside)
+    table = side_columns(outcome, inside, outside, weights)
     slopes = prognostic_slopes(outcome, np.where(inside | outside, inside, np.nan))
     table |= prognosis_columns(outcome, slopes) | {"unmeasured": (~inside & ~outside).sum(axis=0)}
     return pd.DataFrame(table)
 
 
-def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray) -> dict[str, Any]:
+def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray, weights: Weights = 1.0) -> dict[str, Any]:
     """From (patients, groups) masks."""
     effects = outcome.drug_effects(inside), outcome.drug_effects(outside)
     table = outcome.counts(inside, "{}_inside") | outcome.counts(outside, "{}_outside")
-    table |= effect_columns(outcome, *effects)
+    table |= effect_columns(outcome, *effects, weights)
     reasons = [effect_notes(outcome, *effects)]
     for side, masks in zip(SIDES, (inside, outside), strict=True):
         table |= (gains := gain_columns(outcome, masks, f"_{side}"))
@@ -51,9 +51,11 @@ def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray) -> d
     return table | {"note": np.array([notes(*parts) for parts in zip(*reasons, strict=True)], dtype=object)}
 
 
-def effect_columns(outcome: Outcome, inside: Estimate, outside: Estimate) -> dict[str, np.ndarray]:
+def effect_columns(
+    outcome: Outcome, inside: Estimate, outside: Estimate, weights: Weights = 1.0
+) -> dict[str, np.ndarray]:
     measure = outcome.measure
-    shrunken = shrink(inside, outside, outcome.scale)._asdict()
+    shrunken = shrink(inside, outside, outcome.scale, weights)._asdict()
     table = measure.interval("{}_inside", *inside) | measure.interval("{}_outside", *outside)
     table |= {f"shrunken_{side}": measure.shown(shrunken[side].estimate) for side in SIDES}
     return table | {f"shrunken_{name}_error": each.error for name, each in shrunken.items()}

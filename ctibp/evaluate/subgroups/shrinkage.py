@@ -11,6 +11,8 @@ from ctibp.stats.estimates import Estimate
 SPREADS = (0.5, 1.0, 2.0, 4.0)
 SHARES = 8
 
+Weights = np.ndarray | float
+
 
 class Shrunken(NamedTuple):
     """Posterior means and standard deviations."""
@@ -20,13 +22,17 @@ class Shrunken(NamedTuple):
     interaction: Estimate  # inside less outside
 
 
-def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0) -> Shrunken:
-    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean."""
+def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0, weights: Weights = 1.0) -> Shrunken:
+    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean.
+
+    `weights` are the subgroups' relative prior odds of an interaction; NaN counts as the average.
+    """
     variance, difference = inside.error**2 + outside.error**2, inside.estimate - outside.estimate
     known = np.isfinite(difference)
     mean, error = posterior = np.full((2, len(difference)), np.nan)
     if known.any():
-        posterior[:, known] = scale * _posterior(difference[known] / scale, variance[known] / scale**2)
+        odds = _relative(np.broadcast_to(weights, known.shape)[known])
+        posterior[:, known] = scale * _posterior(difference[known] / scale, variance[known] / scale**2, odds)
 
     def side(own: Estimate, sign: int) -> Estimate:
         gives, shared = own.error**2 / variance, inside.error * outside.error / np.sqrt(variance)
@@ -35,9 +41,15 @@ def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0) -> Shrunken:
     return Shrunken(side(inside, 1), side(outside, -1), Estimate(mean, error))
 
 
-def _posterior(difference: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def _relative(weights: np.ndarray) -> np.ndarray:
+    given = weights > 0
+    return np.where(given, weights * given.sum() / (weights[given].sum() or 1), 1)
+
+
+def _posterior(difference: np.ndarray, variance: np.ndarray, odds: np.ndarray) -> np.ndarray:
     """(2, subgroups) means and standard deviations, averaged over the priors by their marginal likelihoods."""
     shares = np.geomspace(1 / len(difference), 1, SHARES)[:, None]
+    shares = shares * odds / (shares * odds + (1 - shares))
     log_weights, moments = [], []
     for spread in SPREADS:
         kept = spread**2 / (spread**2 + variance)

@@ -150,6 +150,13 @@ def test_stopping_the_draws_early_changes_no_verdict():
     assert whole == early and 0 < sum(whole) < 20
 
 
+def test_a_modifier_that_the_pooled_arms_point_to_is_shrunk_less():
+    differences, errors = np.r_[-1.2, np.linspace(-0.6, 0.6, 79)], np.full(80, 0.25)
+    sides = Estimate(differences, errors), Estimate(0 * differences, errors)
+    even, weighted = (shrink(*sides, 1, each).interaction.estimate[0] for each in (1.0, np.r_[50, np.ones(79)]))
+    assert -1.2 < weighted < -0.85 < even
+
+
 def test_shrinkage_learns_its_scale():
     def ratio(first, error):
         differences, errors = np.array([np.log(first), 0.1, -0.15, 0.05]), np.full(4, error / np.sqrt(2))
