@@ -36,7 +36,9 @@ class ContinuousOutcome(Outcome):
         """
         ranks = np.empty(len(self.values))
         for arm in (~self.treated, self.treated):
-            ranks[arm] = normal_scores(self.values[arm, None])[:, 0]
+            scores = normal_scores(self.values[arm, None])[:, 0]
+            # Ties narrow the scores. The pooled trend is independent of the interaction only if the arms are as noisy.
+            ranks[arm] = scores / (scores.std() or 1) if arm.any() else scores
         return LinearArms(ranks, self.treated), LinearArms(self.values / self.scale, self.treated)
 
     def drug_effects(self, subgroups: np.ndarray) -> Estimate:
@@ -102,10 +104,14 @@ class LinearArms(Arms):
     def __init__(self, values: np.ndarray, treated: np.ndarray) -> None:
         """`values` have about unit variance within the arms."""
         super().__init__(np.argsort(treated, kind="stable"), treated)
-        self.values = values[self.order, None]
+        self.values, self._uncommon = values[self.order, None], np.ones((len(values), 1))
+        for arm in filter(np.any, (~self.treated, self.treated)):
+            distinct, counts = np.unique(self.values[arm], return_counts=True)
+            self._uncommon[arm] = (self.values[arm] != distinct[counts.argmax()]) | (counts.max() == 1)
 
     def cases(self, present: np.ndarray) -> np.ndarray:
-        return self.totals(present)
+        """Patients who differ from their arm's commonest value, which may be a floor."""
+        return self.totals(present * self._uncommon)
 
     def model(self, linear: np.ndarray) -> "Linear":
         return Linear(self, linear[:, None], np.ones((len(linear), 1)))

@@ -98,7 +98,7 @@ def test_nulls_with_other_outcomes(outcome, figure):
     )
 
 
-@pytest.mark.parametrize("off_the_floor", [0, 0.05])
+@pytest.mark.parametrize("off_the_floor", [0.05, 0.25])
 def test_controls_at_a_floor(off_the_floor, figure):
     """As a titre or a count is, which only the drug raises."""
 

@@ -8,6 +8,7 @@ from ctibp.evaluate.screen.evidence import Diffuse
 from ctibp.evaluate.screen.guard import Guarded
 
 NO_SPREAD = 1e-4  # of a component's variance, against that of the weightiest axis
+FEWEST_CASES = 10  # in each arm; with fewer, the leading components are single patients
 
 
 class Components(NamedTuple):
@@ -23,6 +24,7 @@ class Components(NamedTuple):
         terms = found.terms[:, markers] @ axes
         spread, rotation = np.linalg.eigh(terms.T @ (terms * found.chance * (1 - found.chance)))
         kept = spread > NO_SPREAD * np.einsum("ij,ij->j", axes, axes).max(initial=0)
+        kept &= guarded.fewest_cases >= FEWEST_CASES
         spread, rotation = spread[kept], rotation[:, kept] / np.sqrt(spread[kept])
         both = np.nan_to_num([found.z - guarded.shift, guarded.prognosis.left_over * guarded.tested])
         z, trend = both[:, markers].astype(np.float32) @ axes @ rotation

@@ -30,6 +30,7 @@ class Guarded(NamedTuple):
     own_scale: Interactions  # in that of the effect's own measure, which is mostly the same one
     shift: np.ndarray  # what z owes to the risk score, at the likeliest ratio within the bounds
     bounds: np.ndarray  # (2,) of the log ratio
+    fewest_cases: float  # such as events, in an arm
 
     @property
     def tested(self) -> np.ndarray:
@@ -72,7 +73,8 @@ def guarded_statistics(contrasts: Contrasts, outcome: Outcome) -> Guarded:
     ratio, fading = np.nan_to_num(divide(np.r_[of_risk.z, of_risk.fading], of_risk.through_risk))
     # Unequal follow-up may explain a ratio beyond the margin. Half of that is then left for the error in saying so.
     bounds = np.array([min(-MARGIN, fading - MARGIN / 2), max(MARGIN, fading + MARGIN / 2)])
-    return Guarded(prognosis, found, own_scale, np.clip(ratio, *bounds) * np.nan_to_num(found.through_risk), bounds)
+    shift = np.clip(ratio, *bounds) * np.nan_to_num(found.through_risk)
+    return Guarded(prognosis, found, own_scale, shift, bounds, first.cases(np.ones(risk.shape)).min())
 
 
 def _on_one_scale(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> tuple[Prognosis, Scorer, Interactions]:

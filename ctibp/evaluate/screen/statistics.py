@@ -16,7 +16,6 @@ FEWEST_CASES = 5  # such as events, among those who have the marker
 FEWEST_CASES_IN_ARM = 2
 ROUNDING = 1e-9  # a standard error below this is zero
 FREEDOM = 0.75  # degrees for each patient, set on simulated null markers down to p = 0.00001
-SMALL_TRIAL = 120  # patients; below this the residuals' shortfall already covers part of that
 SMALLEST_STRATUM = 10  # smaller ones are pooled, since each stratum costs one patient's information
 NUDGE = 0.01  # of the risk score, for a derivative
 
@@ -122,5 +121,5 @@ def _unequal_spread(sizes: np.ndarray, expected: np.ndarray, variation: np.ndarr
 
 def _thinned(z: np.ndarray, patients: np.ndarray) -> np.ndarray:
     """Each arm's baseline takes up some of a chance interaction, which thickens the far tail as in Student's t."""
-    freedom = FREEDOM * np.maximum(patients, SMALL_TRIAL)
+    freedom = FREEDOM * np.maximum(patients, 1)
     return np.sign(z) * np.sqrt(freedom * np.log1p(z * z / freedom))

@@ -106,7 +106,7 @@ def test_a_drug_that_multiplies_every_value_keeps_its_p_but_gets_no_flag():
     assert (row.interaction_p < 1e-6, row.predictive, row.withheld) == (True, False, "ranks")
 
 
-@pytest.mark.parametrize("spreads", [(0, 1), (1, 3), (3, 1)])
+@pytest.mark.parametrize("spreads", [(0.01, 1), (1, 3), (3, 1)])
 def test_an_arm_that_is_noisier_than_the_other_leaves_the_statistic_standard(spreads):
     rng, treated = np.random.default_rng(4), np.arange(240) % 3 > 0
     columns = {f"x{number}": rng.standard_normal(240) for number in range(100)}
@@ -114,6 +114,13 @@ def test_an_arm_that_is_noisier_than_the_other_leaves_the_statistic_standard(spr
     contrasts = Contrasts(Markers(trials[0].measurements))
     z = [guarded_statistics(contrasts, outcome_of(trial)).own_scale.z[:100] for trial in trials]
     assert np.std(z) == pytest.approx(1, abs=0.08)
+
+
+def test_controls_who_all_have_one_value_give_no_predictive_test():
+    rng, treated = np.random.default_rng(4), np.arange(240) % 3 > 0
+    trial = with_values(treated * rng.normal(1, 1, 240), treated, {"x": rng.standard_normal(240)})
+    found = screen(Markers(trial.measurements), outcome_of(trial), fdr=0.05, seed=1)
+    assert np.isnan(found.heterogeneity_p) and "no variation" in found.columns.note[0]
 
 
 def test_copies_of_a_column_are_not_paid_for_twice():
