@@ -20,7 +20,8 @@ SHAPES = {
     "a corner of four columns": ("unstructured", {"effect": 0.549, "elsewhere": 1.822, "event_share": 0.7}, 37),
 }
 # The tests and features of version 0.1.0 on the same patients, in percent.
-EARLIER = {"nki70": 0, "chop": 0, "NSBCD": 0, "dataOvarian1": 0, "threshold": 0, "linear": 0, "AND": 0, "OR": 0}
+EARLIER = {"nki70": 63.5, "chop": 61.0, "NSBCD": 28.0, "dataOvarian1": 69.0}  # of 200 trials each
+EARLIER |= {"threshold": 60.8, "linear": 82.2, "AND": 44.6, "OR": 12.4}  # of 500
 
 
 def needs(name):
