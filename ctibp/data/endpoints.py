@@ -26,6 +26,7 @@ class TimeToEvent(_Endpoint):
     kind: ClassVar = "survival"
     time: np.ndarray  # (patients,) float64
     event: np.ndarray  # (patients,) bool; False if censored
+    better: Literal["higher", "lower"] = "higher"  # lower for a time to something wanted, such as recovery
 
     @property
     def known(self) -> np.ndarray:
@@ -66,6 +67,7 @@ class Binary(_OneValue):
     """A success is 1 and a failure 0."""
 
     kind: ClassVar = "binary"
+    better: ClassVar = "higher"
 
     @property
     def events(self) -> np.ndarray:

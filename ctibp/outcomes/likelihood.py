@@ -47,4 +47,4 @@ class Likelihood(ABC):
     @staticmethod
     def direction(outcome: Outcome) -> int:
         """1 if a higher `expected` is better, else -1."""
-        return 1
+        return 1 if outcome.trial.endpoint.better == "higher" else -1

@@ -73,10 +73,6 @@ class Normal(Likelihood):
     def observed(outcome: Outcome) -> np.ndarray:
         return cast(ContinuousOutcome, outcome).values
 
-    @staticmethod
-    def direction(outcome: Outcome) -> int:
-        return outcome.benefit
-
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {"survival": PiecewiseExponential, "binary": Logistic, "continuous": Normal}
 

@@ -49,7 +49,8 @@ class Design:
         """The test's mean for one patient, positive for a benefit, and its standard deviation."""
         endpoint, share = self.outcome.trial.endpoint, self.treated_share
         if isinstance(endpoint, TimeToEvent):
-            return _log_rank(self._control(effect), effect, share)
+            fewer_events, spread = _log_rank(self._control(effect), effect, share)
+            return -self.outcome.benefit * fewer_events, spread
         if isinstance(endpoint, Binary):
             control = self._control(effect)
             return _two_proportions(expit(control), expit(control + effect), share)

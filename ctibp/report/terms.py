@@ -59,6 +59,15 @@ class Terms:
         return good_direction(self.summary["endpoint"])
 
     @property
+    def sooner_is_better(self) -> bool:
+        return self.timed and self.good > 0
+
+    @property
+    def times_gained(self) -> str:
+        """Treated less control, which is no gain where sooner is better."""
+        return "Differences in time" if self.sooner_is_better else "Times gained"
+
+    @property
     def effect(self) -> Format:
         return words.format_of(self.measure.key)
 
@@ -83,4 +92,5 @@ class Terms:
 
 def good_direction(endpoint: Row) -> int:
     """1 if the drug helps by raising the effect measure, and -1 if by lowering it."""
-    return -1 if endpoint["kind"] == "survival" or endpoint.get("better") == "lower" else 1
+    wanted = -1 if endpoint.get("better") == "lower" else 1
+    return -wanted if endpoint["kind"] == "survival" else wanted  # a longer time is a lower hazard

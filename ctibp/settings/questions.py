@@ -15,7 +15,7 @@ FOLDED = BeforeValidator(lambda value: fold(str(value)))
 
 # The keys that each kind of endpoint needs, and those that it may also have.
 KEYS: dict[EndpointKind, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "survival": (("time", "status", "event", "censored"), ("unit", "horizon")),
+    "survival": (("time", "status", "event", "censored"), ("unit", "horizon", "better")),
     "binary": (("column", "success", "failure"), ()),
     "continuous": (("column", "better"), ("unit",)),
 }
@@ -102,7 +102,7 @@ class EndpointSettings(Section):
     def kind(self) -> EndpointKind:
         if self.success or self.failure:
             return "binary"
-        return "continuous" if self.better or (self.column and not self.time) else "survival"
+        return "continuous" if (self.better or self.column) and not self.time else "survival"
 
     @property
     def columns(self) -> list[str]:

@@ -70,7 +70,7 @@ def test_subgroups_tell_inside_from_outside_from_unknown(tmp_path, conditions, e
         ({"endpoint": None, "endpoints": [PFS | {"name": f"E{k}"} for k in range(101)], "arm": EACH}, "202 questions"),
         ({"endpoint": {"column": "age"}}, "age needs `better`"),
         ({"endpoint": {"column": "site", "success": "lung"}}, "site needs `failure`"),
-        ({"endpoint": PFS | {"better": "higher"}}, "PFS is continuous, and takes no `censored`"),
+        ({"endpoint": PFS | {"column": "age"}}, "PFS is survival, and takes no `column`"),
         ({"endpoint": {"column": "progressed", "success": 1, "failure": 2}}, "'0' is neither a `success`"),
         ({"endpoint": {"column": "age", "better": "lower"}}, "'age', which is the patient, the arm or the endpoint"),
         ({"subgroups": {"Exposed": {"drug_0": {"min": 1}}}}, "not known before randomization"),

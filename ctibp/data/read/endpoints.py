@@ -31,9 +31,10 @@ def read_endpoint(
     lacking = np.full(len(rows), f"no {name}", dtype=object)
     if endpoint.kind == "binary":
         return Binary(name, "", reader.coded("column", "success", "failure")), lacking
-    if endpoint.better:
+    better = endpoint.better or "higher"
+    if endpoint.kind == "continuous":
         values = reader.exact("column", "is not an exact value. Give one, or make the endpoint binary.")
-        return Continuous(name, endpoint.unit, values, endpoint.better), lacking
+        return Continuous(name, endpoint.unit, values, better), lacking
     earlier = len(findings.problems)
     time, status = reader.times(), reader.coded("status", "event", "censored")
     if len(findings.problems) == earlier and not np.isnan(status).all():
@@ -41,7 +42,7 @@ def read_endpoint(
         reader.refuse_selective_gaps(time, status)
     lacking += np.where(np.isnan(time), " time", " status").astype(object)
     time[np.isnan(status)] = np.nan
-    return TimeToEvent(name, endpoint.unit, _tied(time), (status == 1) & ~np.isnan(time)), lacking
+    return TimeToEvent(name, endpoint.unit, _tied(time), (status == 1) & ~np.isnan(time), better), lacking
 
 
 def _table(data: Joined, rows: np.ndarray, endpoint: EndpointSettings, findings: Findings) -> Table:

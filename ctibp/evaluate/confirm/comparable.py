@@ -75,10 +75,10 @@ def _other_outcome(question: Question, found: Question) -> str:
     ours, theirs = question.endpoint, found.endpoint
     if ours.kind != theirs.kind:
         return f"it is {ours.kind} in the first and {theirs.kind} in the second. Declare it alike in both"
-    if not (isinstance(ours, Continuous) and isinstance(theirs, Continuous)):
-        return ""  # a ratio has no unit
     if ours.better != theirs.better:
         return f"{ours.better} is better in the first and {theirs.better} in the second. Correct `better`"
+    if not (isinstance(ours, Continuous) and isinstance(theirs, Continuous)):
+        return ""  # a ratio has no unit
     if ours.unit and theirs.unit and fold(ours.unit) != fold(theirs.unit):
         return f"it is in {quoted([ours.unit])} in the first and {quoted([theirs.unit])} in the second. Convert it"
     return ""

@@ -27,12 +27,12 @@ from ctibp.stats.rounding import round_ticks
 
 class SurvivalOutcome(Outcome):
     measure = MEASURES["survival"]
-    benefit = -1
     why_unknown = "too few events"
 
     def __init__(self, trial: Trial, endpoint: TimeToEvent, horizon: float | None = None) -> None:
         super().__init__(trial)
         self.endpoint, self.time, self.event = endpoint, endpoint.time, endpoint.event
+        self.benefit = -1 if endpoint.better == "higher" else 1
         self._requested_horizon = horizon and choose_horizon(endpoint, self.treated, horizon)
 
     @cached_property

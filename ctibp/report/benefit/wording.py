@@ -39,13 +39,13 @@ class Amounts:
         name = self.labels.endpoint(self.endpoint.name)
         if self.horizon:
             end = words.measured(self.horizon)
-            what = f"the gain in mean {name} " + (
+            what = f"the {'fall' if self.endpoint.better == 'lower' else 'gain'} in mean {name} " + (
                 f"in the first {end} {self.unit}" if self.unit else f"up to time {end}"
             )
         elif self.endpoint.kind == "binary":
             what = f"the rise in the chance of {name}"
         else:
-            what = f"the {'fall' if self.endpoint.about['better'] == 'lower' else 'rise'} in mean {name}"
+            what = f"the {'fall' if self.endpoint.better == 'lower' else 'rise'} in mean {name}"
         return f"Benefit is {what}, on {self.drug} against {self.control}."
 
     def value_of(self, found: words.Row) -> str:

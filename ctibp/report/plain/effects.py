@@ -59,7 +59,7 @@ def gain(row: Row, terms: Terms) -> str:
 def gain_meaning(terms: Terms) -> str:
     """What a gain is of."""
     if terms.timed:
-        return f"Times gained are of {terms.endpoint} within the first {terms.horizon}."
+        return f"{terms.times_gained} are of {terms.endpoint} within the first {terms.horizon}."
     return "" if terms.typical == "rate" else f"{'Higher' if terms.good > 0 else 'Lower'} is better."
 
 

@@ -63,7 +63,10 @@ def _gain(terms: Terms) -> Iterator[str]:
     if gain := effects.gain(terms.summary["overall"], terms):
         opening = f"Over the first {terms.horizon}, {terms.endpoint} with treatment was" if terms.timed else "That is"
         yield f"{opening} {gain}."
-    yield "Longer is taken to be better." if terms.timed else effects.gain_meaning(terms)
+    if terms.timed:
+        yield "Sooner is better." if terms.sooner_is_better else "Longer is taken to be better."
+    else:
+        yield effects.gain_meaning(terms)
 
 
 def _drift(analysis: Analysis, terms: Terms) -> str:

@@ -75,9 +75,7 @@ def gain(row: Row, terms: Terms, suffix: str = "") -> Cell:
 
 
 def gain_heading(terms: Terms) -> Cell:
-    return Cell(
-        "Mean time gained" if terms.timed else f"Difference in {terms.typical}s", cells.unit_and_interval(terms)
-    )
+    return Cell(_gain_title(terms), cells.unit_and_interval(terms))
 
 
 def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
@@ -136,3 +134,9 @@ def _named_subpopulations(
 
 def _shrunken(row: Row, terms: Terms) -> str:
     return f"shrunken {terms.effect(row['shrunken'])}" * words.is_number(row["shrunken"])
+
+
+def _gain_title(terms: Terms) -> str:
+    if not terms.timed:
+        return f"Difference in {terms.typical}s"
+    return "Difference in mean time" if terms.sooner_is_better else "Mean time gained"
