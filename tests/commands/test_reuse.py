@@ -160,6 +160,19 @@ def test_format_1_still_reads_and_means_the_same(tmp_path):
     assert "No patient, feature or flag changed" in invoke("compare", STORED / "out", STORED / "out")
 
 
+def test_format_2_still_reads_and_means_the_same(tmp_path):
+    stored = STORED.with_name("format_2")
+    run, table = ctibp.open_run(stored / "out"), read_csv(stored / "trial.csv")
+    invoke("assign", run.folder, stored / "trial.csv", "--out", tmp_path / "assigned.csv")
+    for name in ("F1", "F1_score"):
+        expected = pytest.approx(run.table("patients")[name], abs=1e-3, nan_ok=True)
+        assert read_csv(tmp_path / "assigned.csv")[name].to_numpy() == expected
+    assert [endpoint.kind for endpoint in run.cohort.endpoints] == ["survival", "binary", "continuous", "survival"]
+    assert run.cohort.endpoints[2].values.tolist() == table["cd4"].tolist()
+    assert list(run.cohort.subgroups["Wild"] == 1) == list(table["ras"] == "wild")
+    assert "No patient, feature or flag changed" in invoke("compare", run.folder, run.folder)
+
+
 @pytest.mark.parametrize("name", ["summary.json", "model/model.json"])
 def test_a_newer_format_is_refused(work, name):
     path = work / "out" / name
