@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy import float32, int32, uint64
 
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.special import HALF, ZERO, clip, normal_cdf, normal_quantile
 
 STRIDE = uint64(0x9E3779B97F4A7C15)
@@ -17,14 +17,14 @@ UNBOUNDED = float32(1e6)  # stands for infinity, whose differences would be NaN
 FAR_TAIL, NARROW = float32(-5), float32(0.02)
 
 
-@inlined
+@step
 def _hash(x: uint64) -> uint64:
     x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
     return x ^ (x >> uint64(31))
 
 
-@inlined
+@step
 def uniform(stream: np.ndarray) -> float:
     stream[0] += STRIDE
     return (np.int64(_hash(stream[0]) >> uint64(12)) + 0.5) * 2.0**-52
@@ -46,7 +46,7 @@ def fill_normal(stream: np.ndarray, out: np.ndarray, count: int) -> None:
         out[i] = normal_quantile(out[i])
 
 
-@inlined
+@step
 def normal(stream: np.ndarray) -> float:
     return np.float64(normal_quantile(float32(uniform(stream))))
 
@@ -121,7 +121,7 @@ def _truncated_by_rejection(stream: np.ndarray, low: float, high: float) -> floa
             return sign * (near + offset)
 
 
-@inlined
+@step
 def _needs_rejection(low: float32, high: float32) -> np.bool_:
     return (high < FAR_TAIL) | (-low < FAR_TAIL) | (high - low < NARROW)
 

@@ -52,9 +52,6 @@ def step(function: Callable[..., Any]) -> Any:
     return numba.njit(**STEP_OPTIONS)(function)
 
 
-inlined = step  # for a scalar function, which must not hinder the vectorising of its callers' loops
-
-
 class _CompileNotice(event.Listener):
     """Explains the wait. numba compiles a kernel at its first call, and only if the cache lacks it."""
 

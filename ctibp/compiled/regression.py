@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32
 
 from ctibp.compiled.draws import normal, uniform
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.special import HALF, ONE, ZERO, exp
 
 ALWAYS = 50.0  # as the log-odds of a coefficient that is never zero
@@ -33,7 +33,7 @@ def empty_rows(count: int, are_counts: bool) -> Rows:
     return Rows(predictor, slope, curvature, direction, are_counts, climbing=False)
 
 
-@inlined
+@step
 def bend(shift: float32, are_counts: bool) -> tuple[float32, float32]:
     """And its derivative. Near zero a series takes over, since the exponential's error would add up over rows."""
     square = HALF * shift * shift
@@ -102,7 +102,7 @@ def _derivatives(rows: Rows) -> tuple[float, float]:
     return np.float64(slope), np.float64(curvature)
 
 
-@inlined
+@step
 def _log_evidence(pull: float, precision: float, spread: float, log_odds: float) -> float:
     """Minus the log of the chance that zero is proposed."""
     odds = log_odds + (pull * pull / precision - math.log(precision * spread * spread)) / 2

@@ -15,7 +15,7 @@ from numpy.polynomial import Chebyshev
 from numpy.polynomial.chebyshev import cheb2poly
 from scipy.special import erfcx, ndtri
 
-from ctibp.compiled.options import inlined
+from ctibp.compiled.options import step
 
 ZERO, HALF, ONE = float32(0), float32(0.5), float32(1)
 LOG_2, LOG2_E = float32(np.log(2)), float32(1 / np.log(2))
@@ -61,20 +61,20 @@ _scaled_tail = _polynomial(lambda t: erfcx((1 / t - 3) / np.sqrt(2)) / 2 / t, 1 
 _scaled_quantile = _polynomial(lambda t: -t * ndtri(np.exp(-1 / t**2)), (-np.log(1e-15)) ** -0.5, np.log(2) ** -0.5, 9)
 
 
-@inlined
+@step
 def clip(x: float32, low: float32, high: float32) -> float32:
     x = x if x > low else low
     return x if x < high else high
 
 
-@inlined
+@step
 def exp(x: float32) -> float32:
     power = clip(x * LOG2_E, float32(-100), float32(100))
     whole = np.floor(power)
     return _exp2_of_fraction(power - whole) * _as_float(int32((int32(whole) << MANTISSA_BITS) + ONE_AS_BITS))
 
 
-@inlined
+@step
 def log(x: float32) -> float32:
     bits = _as_bits(x)
     exponent = int32((bits >> MANTISSA_BITS) - 127)
@@ -82,7 +82,7 @@ def log(x: float32) -> float32:
     return float32(exponent) * LOG_2 + _log_of_mantissa(mantissa)
 
 
-@inlined
+@step
 def normal_cdf(x: float32) -> float32:
     distance = clip(abs(x), ZERO, float32(FARTHEST))
     t = ONE / (float32(3) + distance)
@@ -90,7 +90,7 @@ def normal_cdf(x: float32) -> float32:
     return tail if x < ZERO else ONE - tail
 
 
-@inlined
+@step
 def normal_quantile(p: float32) -> float32:
     tail = p if p < HALF else clip(ONE - p, float32(2.0**-25), HALF)
     root = np.sqrt(-log(clip(tail, SMALLEST_TAIL, HALF)))

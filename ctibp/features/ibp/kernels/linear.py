@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.special import ZERO
 
 START = np.int64(0)  # for a literal 0, numba would compile the callee once more
@@ -59,7 +59,7 @@ def subtract_rows(weights: np.ndarray, rows: np.ndarray, stop: int, first: int, 
             out[i] -= weight_a * a[i] + weight_b * b[i] + weight_c * c[i]
 
 
-@inlined
+@step
 def _picked(weights: np.ndarray, picks: np.ndarray, count: int, i: int) -> tuple[float32, int]:
     """The i-th pick's weight and row. Past the last pick, the first row with no weight."""
     return (weights[picks[i]], picks[i]) if i < count else (ZERO, picks[0])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import float32
 
 from ctibp.compiled.draws import beta, fill_normal, fill_uniform, shuffle, uniform
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO, exp, log
 from ctibp.features.ibp.kernels.linear import START, add_scaled, copy, multiply, subtract_rows
 from ctibp.features.ibp.kernels.shapes import slab_odds
@@ -24,7 +24,7 @@ class Component(NamedTuple):
     tightness: float32  # its prior precision; 0 if it is exactly zero
 
 
-@inlined
+@step
 def _component(chance: float, variance: float, squares: float) -> Component:
     weight = math.log(chance * chance / (1 + squares * variance)) / 2 if chance > 0 else NEVER
     tightness = 1 / variance if variance > 0 else 0.0

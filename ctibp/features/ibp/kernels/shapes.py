@@ -7,7 +7,7 @@ import numpy as np
 from numpy import float32
 
 from ctibp.compiled.draws import beta, uniform
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.special import HALF, ONE, exp, log
 from ctibp.features.ibp.kernels.state import CONTINUUM_SPREAD, WIDEST_SPREAD, Priors, Sparsity
 
@@ -25,12 +25,12 @@ class Shape(NamedTuple):
     shift: float
 
 
-@inlined
+@step
 def widest_spread(share: float) -> float:
     return WIDEST_SPREAD * math.sqrt(share * (1 - share))
 
 
-@inlined
+@step
 def _variance(share: float, gap: float, spread: float) -> float:
     return gap * share * (1 - share) + spread * spread
 
@@ -97,13 +97,13 @@ def loadings_odds(
     return odds
 
 
-@inlined
+@step
 def slab_odds(priors: Priors, slab: float, growth: float) -> float:
     """The log prior ratio as a slab's logarithm grows."""
     return -growth * (math.log(slab / priors.slab) + growth / 2) / priors.slab_deviation**2
 
 
-@inlined
+@step
 def log_weights(shape: Shape, signal: float32, precision: float32) -> tuple[float32, float32, float32]:
     """A patient's log weights as a non-member and as a member, without the prior, and how the spread widens both."""
     widening = ONE + precision * float32((shape.stretch * shape.spread) ** 2)

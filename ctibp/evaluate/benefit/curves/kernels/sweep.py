@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32
 
 from ctibp.compiled.draws import gamma, normal, uniform
-from ctibp.compiled.options import inlined, kernel, step
+from ctibp.compiled.options import kernel, step
 from ctibp.compiled.regression import ALWAYS, Rows, draw_coefficient, shift, try_shift
 from ctibp.compiled.special import ONE, ZERO, exp
 from ctibp.evaluate.benefit.curves.kernels.net import MOST_UNITS, STRETCHES, WIDEST, Axis, Net
@@ -142,7 +142,7 @@ def _keep(net: Net, distance: float) -> None:
         net.curve[b] += float32(distance) * net.scratch[b]
 
 
-@inlined
+@step
 def _count_inside(net: Net, stretch: int) -> int:
     inside = 0
     for unit in range(net.size[0]):
@@ -150,6 +150,6 @@ def _count_inside(net: Net, stretch: int) -> int:
     return inside
 
 
-@inlined
+@step
 def _stretch(centre: float) -> int:
     return int(centre * STRETCHES)

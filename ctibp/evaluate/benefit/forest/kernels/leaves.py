@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ctibp.compiled.draws import normal
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.regression import Rows
 from ctibp.evaluate.benefit.forest.kernels.patients import add_in, shift_in, sum_in
 from ctibp.evaluate.benefit.forest.kernels.state import Design, Part, Scratch
@@ -52,7 +52,7 @@ def set_value(design: Design, rows: Rows, part: Part, tree: int, node: int, valu
         shift_in(part.leaf[tree, start:stop], node, rows.slope[start:stop], rows.curvature[start:stop], rise, growth)
 
 
-@inlined
+@step
 def _posterior(rows: Rows, part: Part, sums: np.ndarray, value: float) -> tuple[float, float, float]:
     """A leaf's log posterior at this value, less that at zero, with its slope and curvature."""
     curvature = float(part.prior.trees)
@@ -67,7 +67,7 @@ def _posterior(rows: Rows, part: Part, sums: np.ndarray, value: float) -> tuple[
     return height, slope, curvature
 
 
-@inlined
+@step
 def _rise(shift: float, are_counts: bool) -> tuple[float, float]:
     """The shares of the curvature that a shift takes from the slope, and adds to the curvature."""
     if are_counts and shift:
@@ -76,11 +76,11 @@ def _rise(shift: float, are_counts: bool) -> tuple[float, float]:
     return shift, 0.0
 
 
-@inlined
+@step
 def _unit(part: Part, arm: int) -> float:
     return part.scale[0] * part.coding[arm]
 
 
-@inlined
+@step
 def _arm(design: Design, rows: Rows, arm: int) -> tuple[int, int]:
     return (design.controls, len(rows.slope)) if arm else (0, design.controls)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ctibp.compiled.draws import uniform
-from ctibp.compiled.options import inlined, step
+from ctibp.compiled.options import step
 from ctibp.compiled.regression import Rows
 from ctibp.evaluate.benefit.forest.kernels.leaves import gather, propose, set_value
 from ctibp.evaluate.benefit.forest.kernels.patients import send_down, send_up
@@ -70,7 +70,7 @@ def _merge(part: Part, tree: int, fork: int) -> None:
     send_up(part.leaf[tree], fork)
 
 
-@inlined
+@step
 def _accept(stream: np.ndarray, scratch: Scratch, fork: int, growing: bool, log_odds: float) -> bool:
     forked = scratch.proposed_weight if growing else scratch.current_weight
     merged = scratch.current_weight if growing else scratch.proposed_weight
@@ -78,7 +78,7 @@ def _accept(stream: np.ndarray, scratch: Scratch, fork: int, growing: bool, log_
     return math.log(uniform(stream)) < (log_ratio if growing else -log_ratio)
 
 
-@inlined
+@step
 def _log_odds_of_fork(part: Part, fork: int, leaves: int, forks: int) -> float:
     """The prior odds, times the chance of proposing to prune it over that of proposing to grow it."""
     own, child = part.prior.splitting * SPLITTING[fork], part.prior.splitting * SPLITTING[2 * fork]
@@ -101,14 +101,14 @@ def _draw_input(stream: np.ndarray, design: Design, part: Part) -> int:
     return _below(stream, design.derived if design.derived and uniform(stream) < FAVOUR else inputs)
 
 
-@inlined
+@step
 def _pool_children(sums: np.ndarray, fork: int) -> None:
     for arm in range(2):
         for k in range(2):
             sums[fork, arm, k] = sums[2 * fork, arm, k] + sums[2 * fork + 1, arm, k] if fork != NO_FORK else 0
 
 
-@inlined
+@step
 def _list_leaves(split: np.ndarray, nodes: np.ndarray) -> int:
     count = 0
     for node in range(1, NODES):
@@ -117,7 +117,7 @@ def _list_leaves(split: np.ndarray, nodes: np.ndarray) -> int:
     return count
 
 
-@inlined
+@step
 def _list_forks(split: np.ndarray, nodes: np.ndarray) -> int:
     count = 0
     for node in range(1, NODES // 2):
@@ -126,6 +126,6 @@ def _list_forks(split: np.ndarray, nodes: np.ndarray) -> int:
     return count
 
 
-@inlined
+@step
 def _below(stream: np.ndarray, count: int) -> int:
     return int(uniform(stream) * count)
