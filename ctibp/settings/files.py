@@ -18,7 +18,8 @@ from ctibp.settings.repeated import KEYWORD, Repeated, Summary
 from ctibp.settings.section import Code, Codes, Name, Names, Section, as_list
 
 ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
-VARIANT_CLASS = "Variant_Classification"
+VARIANT_CLASSES = ("Variant_Classification", "Consequence", "Effect", "ExonicFunc.refGene")  # the first decides
+VARIANT_CALLS = ("Mutation_Status", "Result", "Status")
 PATIENT_MARK = "{patient}"  # in a pattern of samples' names
 
 
@@ -165,7 +166,7 @@ class Source(Section):
         """Those that its options consult."""
         long = self.long
         repeated = [*self.series_columns, *(summary.by or "" for summary in self.summaries)]
-        genes = [self.variants.gene, VARIANT_CLASS] if self.variants else []
+        genes = [self.variants.gene, *VARIANT_CLASSES, *VARIANT_CALLS] if self.variants else []
         return [*self.where, *repeated, *genes, *((*long.name, *long.value, long.last_by or "") if long else ())]
 
 

@@ -71,6 +71,28 @@ def test_a_where_on_the_class_decides_what_counts(tmp_path):
     assert column(trial, "mut_TP53").count("yes") == 11
 
 
+@pytest.mark.parametrize(
+    ("name", "variant", "harmless"),
+    [
+        ("Consequence", "missense_variant&splice_region_variant", "splice_region_variant&synonymous_variant"),
+        ("Variant_Classification", "stop_gained", "3_prime_UTR_variant"),
+        ("ExonicFunc.refGene", "nonsynonymous SNV", "synonymous SNV"),
+        ("result", "Detected", "Not detected"),
+        ("Mutation_Status", "", "Wildtype"),
+    ],
+)
+def test_a_silent_or_wild_type_row_makes_no_carrier(tmp_path, name, variant, harmless):
+    rows = {"Tumor_Sample_Barcode": IDS[:12], "Hugo_Symbol": "TP53", name: [variant] * 5 + [harmless] * 7}
+    trial = load(tmp_path, **pipeline("listed", {"v.maf": pd.DataFrame(rows).to_csv(sep="\t", index=False)}))
+    assert column(trial, "mut_TP53") == ["yes"] * 5 + ["no"] * 7 + [None] * 28
+    assert column(trial, "variant_burden")[:12] == [1] * 5 + [0] * 7
+
+
+def test_a_carrier_whose_id_lost_its_zeros_does_not_become_wild_type(tmp_path):
+    files = {"v.maf": maf().replace("\n003", "\n3"), "list.txt": "\n".join(IDS)}
+    assert "restore the leading zeros" in refusal(tmp_path, **pipeline("list.txt", files))
+
+
 def test_who_was_sequenced_is_never_guessed(tmp_path):
     assert "say who was `sequenced`" in refusal(tmp_path, **pipeline(None))
     assert "shares no patient" in refusal(tmp_path, **pipeline("all", {"v.maf": maf("-T")}))

@@ -16,11 +16,17 @@ from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.side_files import side_table, side_text, texts_of
 from ctibp.data.read.table import Findings, Table
 from ctibp.errors import InputError
-from ctibp.settings.files import VARIANT_CLASS, Long, Sequenced, Variants
-from ctibp.text import counted, fold, quoted
+from ctibp.settings.files import VARIANT_CALLS, VARIANT_CLASSES, Long, Sequenced, Variants
+from ctibp.text import counted, fold, quoted, shorten
 
-# The MAF classes that leave the protein as it is.
-SILENT = ("silent", "intron", "igr", "rna", "lincrna", "3'utr", "5'utr", "3'flank", "5'flank", "splice_region")
+# What leaves the protein as it is: MAF's classes, the Sequence Ontology's terms for them, and ANNOVAR's.
+_SILENT = re.compile(
+    r"silent|intron|igr|rna|lincrna|[35]'(utr|flank)|splice_region|synonymous([ _]snv)?|intergenic_region"
+    r"|(synonymous|(start|stop)_retained|intron|intergenic|[35]_prime_utr|(up|down)stream_gene|mature_mirna"
+    r"|splice_(region|donor_region|donor_5th_base|polypyrimidine_tract)|non_coding_transcript(_exon)?"
+    r"|nmd_transcript|regulatory_region|tf_binding_site)_variant"
+)
+_NONE_FOUND = re.compile(r"wild[ _-]?type|wt|negative|not[ _](detected|mutated)|no[ _](mutation|variant)( detected)?")
 GENE_COLUMN = re.compile(r"hugo_symbol|(gene|hgnc)([_ .]?(name|symbol|id))?|symbol")
 VARIANT_COLUMN = re.compile(r"variant.*|hgvs.*|mutation.*|alteration.*|consequence|(t(umou?r)?_)?v?af|.*_change")
 _VARIANT = re.compile(r".*(mut|missense|nonsense|frame_?shift|splice|truncat).*|[pc]\..+|[a-z]\d+([a-z*]|fs.*)")
@@ -38,7 +44,8 @@ def by_gene(
     assert options and options.sequenced
     patients, rows = _sequenced_patients(table, samples, options.sequenced, owners, findings)
     genes = _genes(table, options)
-    counted_rows = (rows >= 0) & (genes != "") & ~_silent(table, owners, findings)
+    harmless = _silent(table, owners, findings) | _none_found(table, owners, findings)
+    counted_rows = (rows >= 0) & (genes != "") & ~harmless
     names = np.array(final_names(source, genes.tolist()), object)
     carried = set(zip(names[counted_rows].tolist(), rows[counted_rows].tolist(), strict=True))
     known = findings.genes.get(source.prefix, [])
@@ -94,6 +101,12 @@ def _check_list(label: str, samples: list[str], listed: list[str], file: Sequenc
             f"{file.path} lists {quoted(listed, 3)} as sequenced, but the variants of {label} are of "
             f"{quoted(dict.fromkeys(samples), 3)}. Give `sequenced` the `column` with the same ids."
         )
+    bare = {fold(each).lstrip("0"): each for each in listed}
+    if twin := next((each for each in sorted(unlisted) if each.lstrip("0") in bare), None):
+        raise InputError(
+            f"{label} has the sample '{shorten(twin)}' where {file.path} has '{shorten(bare[twin.lstrip('0')])}'. "
+            "Ids are text: restore the leading zeros, which spreadsheets drop."
+        )
     if unlisted:
         text = f"{label} has variants of {counted(len(unlisted), 'sample')} not listed as sequenced, left unused."
         findings.remark("variants", "", text)
@@ -109,13 +122,31 @@ def _genes(table: Table, options: Variants) -> np.ndarray:
 
 def _silent(table: Table, owners: Owners, findings: Findings) -> np.ndarray:
     """A `where` on the class takes the place of this rule."""
-    if not table.find(VARIANT_CLASS) or fold(VARIANT_CLASS) in map(fold, owners.source.where):
+    classes = list(filter(table.find, VARIANT_CLASSES))
+    if not classes or set(map(fold, classes)) & set(map(fold, owners.source.where)):
         return np.zeros(table.cells.shape[1], bool)
-    silent = table.match(table.column(VARIANT_CLASS, "variants"), SILENT) >= 0
+    silent = _says_only(table, classes[0], _SILENT)
     if silent.any():
         text = f"{table.label}: {counted(silent.sum(), 'silent or non-coding variant')} did not count."
         findings.remark("variants", "", text)
     return silent
+
+
+def _none_found(table: Table, owners: Owners, findings: Findings) -> np.ndarray:
+    """Some laboratories give a row to each gene that they tested."""
+    wild = np.zeros(table.cells.shape[1], bool)
+    for name in filter(table.find, (*VARIANT_CLASSES, *VARIANT_CALLS)):
+        if fold(name) not in map(fold, owners.source.where):
+            wild |= _says_only(table, name, _NONE_FOUND)
+    if wild.any():
+        findings.remark("variants", "", f"{table.label}: {counted(wild.sum(), 'row')} of wild type did not count.")
+    return wild
+
+
+def _says_only(table: Table, name: str, terms: re.Pattern[str]) -> np.ndarray:
+    """A cell may list several terms, as in `splice_region_variant&intron_variant`."""
+    codes, texts = table.labels(table.column(name, "variants"))
+    return np.array([all(map(terms.fullmatch, re.split(r" ?[,;&] ?", fold(text)))) for text in texts])[codes]
 
 
 def _kept(
