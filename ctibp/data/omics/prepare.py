@@ -12,7 +12,8 @@ from ctibp.data.omics.effects import Scale
 from ctibp.data.omics.genes import labelled, read_gene_sets, read_symbols
 from ctibp.data.omics.recipes import SMALLEST_BATCH, applied, applied_to_trial, fit_block, unadjusted
 from ctibp.data.omics.types import Batches, Block, GeneSets, Omics, gathered, replaced
-from ctibp.data.read.declared import Group
+from ctibp.data.read.codes import is_glob
+from ctibp.data.read.declared import Group, matching
 from ctibp.data.read.labels import told_apart
 from ctibp.data.read.needs import NUMERIC
 from ctibp.data.read.table import Findings, Table
@@ -132,13 +133,20 @@ def _is_prepared(spec: ColumnSettings) -> bool:
 
 
 def _refuse_later_batches(group: Group, table: Table, settings: Settings) -> None:
-    later = {fold(name) for name, spec in settings.columns.items() if spec.measured_at}
     for name in group.settings.adjust_for if not group.settings.measured_at else ():
-        if fold(name) in later or table.known_at(table.column(name, "adjust_for")[None]).any():
+        if _is_declared_later(name, table, settings) or table.known_at(table.column(name, "adjust_for")[None]).any():
             raise InputError(
                 f"`adjust_for` names '{shorten(name)}', which was measured on treatment, so baseline columns would "
                 "depend on the arm. Remove it."
             )
+
+
+def _is_declared_later(name: str, table: Table, settings: Settings) -> bool:
+    """By its own name, or else by a glob."""
+    own = [spec for key, spec in settings.columns.items() if fold(key) == fold(name)]
+    index = table.index(name, "adjust_for")
+    globs = (spec for key, spec in settings.columns.items() if is_glob(key) and index in matching(table, key))
+    return any(spec.measured_at for spec in own or globs)
 
 
 def _raw_depths(group: Group, cells: Measurements, findings: Findings) -> dict[str, np.ndarray]:

@@ -79,8 +79,10 @@ def test_arms_and_outcomes_change_nothing(tmp_path):
         trial.clinical[name] = np.random.default_rng(0).permutation(trial.clinical[name])
     assert genes_of(trial.load(tmp_path)[0]).tobytes() == before.tobytes()
     assert "the arm or an endpoint" in refusal(trial, tmp_path, RNA | {"adjust_for": "arm"})[0]
-    columns = {"rna_*": RNA, "batch": {"type": "categorical", "measured_at": 1}}
-    assert "measured on treatment" in refusal(trial, tmp_path, RNA, columns=columns)[0]
+    trial.clinical["bath"] = trial.clinical["age"] % 3
+    for name in ("batch", "bat*"):
+        columns = {"rna_*": RNA, name: {"type": "categorical", "measured_at": 1}}
+        assert "measured on treatment" in refusal(trial, tmp_path, RNA, columns=columns)[0]
 
 
 def test_silent_genes_and_failed_libraries_are_left_out(tmp_path):
