@@ -1,5 +1,6 @@
 """Size factors of sequencing libraries, by the median of ratios (Anders and Huber, 2010), and who has raw counts."""
 
+import re
 import warnings
 
 import numpy as np
@@ -10,6 +11,10 @@ FEWEST_GENES = 50  # for a glob to be suspected of being raw counts
 _REFERENCE_SHARE = 0.1  # of the genes, at least
 SAMPLED_GENES = 2000
 _VARYING_DEPTH = 1.25  # ninth decile of the size factors over the first
+_UNASSIGNED = re.compile(  # HTSeq's and STAR's rows for the reads that went to no gene
+    r"(__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous))$"
+)
 
 
 def reference_of(counts: np.ndarray) -> np.ndarray:
@@ -36,6 +41,10 @@ def log_size_factors(counts: np.ndarray, reference: np.ndarray) -> np.ndarray:
 def expressed(counts: np.ndarray, log_sizes: np.ndarray) -> np.ndarray:
     patients = (counts >= EXPRESSED * np.exp(log_sizes)[:, None]).sum(axis=0)
     return patients >= max(FEWEST_EXPRESSING, SHARE_EXPRESSING * np.isfinite(log_sizes).sum())
+
+
+def are_genes(names: list[str]) -> np.ndarray:
+    return np.array([not _UNASSIGNED.search(name) for name in names])
 
 
 def look_transformed(counts: np.ndarray, reference: np.ndarray) -> bool:

@@ -21,7 +21,9 @@ def fit_block(name: str, cells: Measurements, scale: Scale, batches: Batches) ->
     width = len(cells.columns)
     reference = counts.reference_of(cells.values) if scale == "reads" else np.full(width, np.nan)
     sizes = _log_sizes(cells.values, reference, scale)
-    kept = counts.expressed(cells.values, sizes) if scale == "reads" else np.ones(width, bool)
+    kept = np.ones(width, bool)
+    if scale == "reads":
+        kept = counts.expressed(cells.values, sizes) & counts.are_genes(cells.names)
     if not kept.any():
         raise InputError(
             f"`normalise` finds no column of '{name}' with {counts.EXPRESSED} reads in a few patients. Give it raw "

@@ -95,6 +95,14 @@ def test_silent_genes_and_failed_libraries_are_left_out(tmp_path):
     assert any("almost no reads for 1 patient," in remark.text for remark in audit.remarks)
 
 
+def test_a_counters_totals_are_no_genes(tmp_path):
+    trial = sequenced()
+    for name in ("__no_feature", "N_unmapped", "N_GENE"):
+        trial.counts.loc[name] = trial.counts.iloc[:50].sum()
+    names = trial.load(tmp_path)[0].measurements.names
+    assert [name for name in names if not name.startswith("rna_G")] == ["age", "rna_N_GENE"]
+
+
 def test_a_batch_that_follows_the_arm_is_named_once(tmp_path):
     trial = sequenced(batch_follows_arm=True)
     (problem,) = refusal(trial, tmp_path, RNA | {"adjust_for": []})
