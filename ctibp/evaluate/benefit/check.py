@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ctibp.evaluate.benefit.forest.fit import allocation
+from ctibp.evaluate.benefit.allocation import allocation
 from ctibp.outcomes.likelihoods import likelihood_of
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import wald

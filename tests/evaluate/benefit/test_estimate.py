@@ -101,6 +101,15 @@ def test_unequal_allocation_in_strata_is_no_benefit():
     assert abs(predicted(outcome).benefit.mean()) < 1.5  # the arms' means differ by 6
 
 
+@pytest.mark.parametrize("kind", ["survival", "common", "continuous"])
+def test_unequal_allocation_in_strata_is_no_effect_along_a_curve(kind):
+    sick = X[4] > 0
+    treated = np.random.default_rng(2).random(PATIENTS) < np.where(sick, 0.2, 0.8)
+    outcome = planted(kind, 0.0, 1.0 * sick, treated, X[:2], sick)[0]
+    effects = fit_curves(outcome, X[1], 2, 200, 1).effect.mean(axis=1) / (10 if kind == "continuous" else 1)
+    assert abs(effects.mean()) < 0.25  # the arms differ by about 0.6
+
+
 def test_being_missing_can_itself_mark_who_gains():
     columns = np.where((np.arange(5) == 1)[:, None] & (X[1] > 0), np.nan, X)
     outcome, truth = planted("survival", columns=columns)

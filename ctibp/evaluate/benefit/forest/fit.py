@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctibp.compiled.regression import empty_rows
+from ctibp.evaluate.benefit.allocation import allocation
 from ctibp.evaluate.benefit.forest.inputs import Binning
 from ctibp.evaluate.benefit.forest.kernels.state import Design, Part, Prior, empty_part, empty_scratch
 from ctibp.evaluate.benefit.forest.kernels.sweep import sweep
@@ -13,7 +14,6 @@ from ctibp.evaluate.benefit.forest.model import Draws, Forest
 from ctibp.outcomes.likelihood import Layout, Likelihood
 from ctibp.outcomes.likelihoods import likelihood_of
 from ctibp.outcomes.outcome import Outcome
-from ctibp.stats.groups import Groups, pool_small
 
 # In log ratios, or in standard deviations of a continuous outcome.
 PROGNOSIS = Prior(
@@ -22,7 +22,6 @@ PROGNOSIS = Prior(
 EFFECT = Prior(
     trees=5, rounds=4, splitting=0.6, windows=0.3, variety=4.0, scale=1.1, slopes=(0.25, 0.12), sloping=0.4, fixed=1.5
 )
-SMALLEST_STRATUM = 20
 CLIMBING = 25  # the first sweeps of the warm-up
 
 
@@ -72,10 +71,3 @@ def fit_forest(
     prognoses, effects, baselines = zip(*kept, strict=True)
     draws = Draws.joined(prognoses), Draws.joined(effects), np.array(baselines)
     return Forest(outcome.trial.endpoint.kind, kind.direction(outcome), share, binning, *draws)
-
-
-def allocation(outcome: Outcome) -> np.ndarray:
-    """(patients,) the share of each one's stratum who were treated; the trial's, if that is none or all."""
-    strata = Groups(pool_small(outcome.strata, SMALLEST_STRATUM))
-    share = strata.totals(1.0 * outcome.treated) / strata.totals(np.ones(len(outcome.treated)))
-    return np.where((share > 0) & (share < 1), share, outcome.treated.mean())
