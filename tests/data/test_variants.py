@@ -111,6 +111,8 @@ def test_long_refuses_a_variant_list_but_not_results_with_wild_type(tmp_path):
 
     assert "would make wild type missing" in read(refusal, carriers, long)
     assert "would make wild type missing" in read(refusal, carriers.assign(result=1), long)
+    terms = carriers.assign(result=["missense_variant", "synonymous_variant", "stop_gained", "stop_gained"] * 5)
+    assert "would make wild type missing" in read(refusal, terms, long)
     assert column(read(load, carriers, long | {"absent": "missing"}), "KRAS").count(None) == 20
     assert column(read(load, carriers.assign(result=["Mutant"] * 2 + ["WT"] * 18), long), "KRAS").count("WT") == 18
 

@@ -29,7 +29,9 @@ _SILENT = re.compile(
 _NONE_FOUND = re.compile(r"wild[ _-]?type|wt|negative|not[ _](detected|mutated)|no[ _](mutation|variant)( detected)?")
 GENE_COLUMN = re.compile(r"hugo_symbol|(gene|hgnc)([_ .]?(name|symbol|id))?|symbol")
 VARIANT_COLUMN = re.compile(r"variant.*|hgvs.*|mutation.*|alteration.*|consequence|(t(umou?r)?_)?v?af|.*_change")
-_VARIANT = re.compile(r".*(mut|missense|nonsense|frame_?shift|splice|truncat).*|[pc]\..+|[a-z]\d+([a-z*]|fs.*)")
+_VARIANT = re.compile(
+    r".*(mut|missense|nonsense|synonymous|stop_?gain|frame_?shift|splice|truncat).*|[pc]\..+|[a-z]\d+([a-z*]|fs.*)"
+)
 _WILD_TYPE = re.compile(r".*(wild|not? |non[- ]?mut|unmut|neg|absent).*|wt|no?|0|false|none|normal|ref")
 CASE_LIST = re.compile(r"^case_list_ids:(.*)$", re.MULTILINE)  # cBioPortal's cases_sequenced.txt
 _NO, _YES = 0, 1  # places among the cells' texts, which the burdens follow
