@@ -1,4 +1,8 @@
-"""The columns' statistics as a few uncorrelated sums, for the test of many weak modifiers."""
+"""The columns' statistics summed along their principal components, for the test of many weak modifiers.
+
+The axes come from the columns alone. Axes fitted to the score residuals would lean towards the arms as they were
+assigned, within which the residuals were fitted, and re-randomization would not repeat that.
+"""
 
 from typing import NamedTuple
 
@@ -6,6 +10,7 @@ import numpy as np
 
 from ctibp.evaluate.screen.evidence import Diffuse
 from ctibp.evaluate.screen.guard import Guarded
+from ctibp.stats.estimates import divide
 
 NO_SPREAD = 1e-4  # of a component's variance, against that of the weightiest axis
 FEWEST_CASES = 10  # in each arm; with fewer, the leading components are single patients
@@ -13,23 +18,23 @@ FEWEST_CASES = 10  # in each arm; with fewer, the leading components are single 
 
 class Components(NamedTuple):
     axes: np.ndarray  # (markers, axes)
-    rotation: np.ndarray  # (axes, components)
-    terms: np.ndarray  # (patients, components)
-    z: np.ndarray  # (components,) less what the risk score explains
+    unit: np.ndarray  # (axes,) what standardises each; 0 for one that is left out
+    terms: np.ndarray  # (patients, axes)
+    z: np.ndarray  # (axes,) less what the risk score explains
     alternative: Diffuse
 
     @classmethod
     def along(cls, axes: np.ndarray, guarded: Guarded) -> "Components":
         found, markers = guarded.found, slice(len(axes))
         terms = found.terms[:, markers] @ axes
-        spread, rotation = np.linalg.eigh(terms.T @ (terms * found.chance * (1 - found.chance)))
+        spread = (terms * terms * found.chance * (1 - found.chance)).sum(axis=0)
         kept = spread > NO_SPREAD * np.einsum("ij,ij->j", axes, axes).max(initial=0)
-        kept &= guarded.fewest_cases >= FEWEST_CASES
-        spread, rotation = spread[kept], rotation[:, kept] / np.sqrt(spread[kept])
+        spread *= kept & (guarded.fewest_cases >= FEWEST_CASES)
+        unit = divide(1.0, np.sqrt(spread), 0.0)
         both = np.nan_to_num([found.z - guarded.shift, guarded.prognosis.left_over * guarded.tested])
-        z, trend = both[:, markers].astype(np.float32) @ axes @ rotation
-        alternative = Diffuse.weighted(spread / spread.sum(), trend, found.chance.mean())
-        return cls(axes, rotation, (terms @ rotation).astype(np.float32), z, alternative)
+        z, trend = both[:, markers].astype(np.float32) @ axes * unit
+        alternative = Diffuse.weighted(spread / (spread.sum() or 1), trend, found.chance.mean())
+        return cls(axes, unit, (terms * unit).astype(np.float32), z, alternative)
 
     @property
     def evidence(self) -> float:
@@ -37,6 +42,6 @@ class Components(NamedTuple):
 
     def parts(self, z: np.ndarray) -> np.ndarray:
         """(markers,) shares of the evidence: each one's statistic times its posterior slope, where those agree."""
-        slopes = self.axes @ (self.rotation @ self.alternative.posterior(self.z))
+        slopes = self.axes @ (self.unit * self.alternative.posterior(self.z))
         parts = np.maximum(z[: len(slopes)] * slopes, 0)
         return parts / (parts.sum() or 1)

@@ -50,16 +50,15 @@ class Contrasts:
 
     @cached_property
     def axes(self) -> np.ndarray:
-        """(markers, axes) weights that span the columns' leading principal components, each scaled by its share."""
-        scale = np.sqrt(prior_shares(self.markers, self.markers.testable) * (self.markers.family > 0))
+        """(markers, axes) weights of the columns' leading principal components, each column scaled by its share."""
+        scale = np.sqrt(prior_shares(self.markers, self.markers.testable) * (self.markers.family > 0))[:, None]
         used, values = np.flatnonzero(scale), self.markers.values
         if len(used) <= AXES:
-            return (scale[:, None] * (np.arange(len(scale))[:, None] == used)).astype(np.float32)
-        # Subspace iteration, from a fixed start.
-        basis = np.random.default_rng(0).standard_normal((len(scale), min(AXES, len(values))))
-        for _ in range(POWER_ITERATIONS):
-            basis = scale[:, None] * (values.T @ np.linalg.qr(values @ (scale[:, None] * basis)).Q)
-        return (scale[:, None] * np.linalg.qr(basis).Q).astype(np.float32)
+            basis = scale * (np.arange(len(scale))[:, None] == used)
+        else:
+            basis = scale * _leading_subspace(values, scale)
+        scores = values @ basis
+        return (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors).astype(np.float32)
 
     def among(self, markers: np.ndarray) -> "Contrasts":
         """With only the markers of this mask to be tested. The others keep their shares."""
@@ -72,6 +71,14 @@ class Contrasts:
         weights = SHAPE_SHARES[self.shape] * (tested | self.spared)
         totals = np.bincount(self.marker, weights, len(self.markers.owner))
         return weights * tested * (prior_shares(self.markers, totals > 0) / np.maximum(totals, 1e-300))[self.marker]
+
+
+def _leading_subspace(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """By subspace iteration, from a fixed start."""
+    basis = np.random.default_rng(0).standard_normal((len(scale), min(AXES, len(values))))
+    for _ in range(POWER_ITERATIONS):
+        basis = scale * (values.T @ np.linalg.qr(values @ (scale * basis)).Q)
+    return np.linalg.qr(basis).Q
 
 
 def _ordered(markers: Markers) -> np.ndarray:

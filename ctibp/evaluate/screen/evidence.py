@@ -63,7 +63,7 @@ class Singles:
 
 
 class Diffuse(NamedTuple):
-    """Every column modifies the effect a little, by a normal amount. Arrays are (components,), all uncorrelated."""
+    """Every column modifies the effect a little, by a normal amount. Arrays are (components,), taken as independent."""
 
     variance: np.ndarray  # of the expected z
     mean_given_trend: np.ndarray  # if the columns act only under the drug
@@ -79,7 +79,7 @@ class Diffuse(NamedTuple):
 
     def of(self, z: np.ndarray) -> np.ndarray:
         """z is (..., components)."""
-        if not len(self.variance):
+        if not self.variance.any():
             return np.zeros(z.shape[:-1])
         with_trend = _normal_ratio(z, self.mean_given_trend, self.variance_given_trend)
         return DIFFUSE * (with_trend + _normal_ratio(z, 0.0, self.variance)) / 2

@@ -30,7 +30,7 @@ class Reference(NamedTuple):
 
 
 def tail(reference: np.ndarray, evidence: np.ndarray | float) -> np.ndarray:
-    """The p-value. Past the last draw Markov's inequality serves, as the evidence has a null mean of at most one."""
+    """The p-value. Past the last draw Markov's inequality serves, as the evidence has a null mean of about one."""
     beyond = len(reference) - np.searchsorted(reference, evidence)
     p = (beyond + 1) / (len(reference) + 1)
     return np.where(beyond > 0, p, np.minimum(p, 1 / np.maximum(evidence, 1)))

@@ -123,6 +123,13 @@ def test_controls_who_all_have_one_value_give_no_predictive_test():
     assert np.isnan(found.heterogeneity_p) and "no variation" in found.columns.note[0]
 
 
+def test_components_of_more_columns_than_patients_are_standard_under_the_null():
+    simulated, rng = simulate("null", wide_columns=400, effect=0.6), np.random.default_rng(7)
+    contrasts = Contrasts(Markers(simulated.trial.measurements))
+    z = [predictive_tests(contrasts, outcome_of(simulated.redrawn(rng)), Effort(1)).components.z for _ in range(30)]
+    assert np.var(z) == pytest.approx(1, abs=0.12)
+
+
 def test_copies_of_a_column_are_not_paid_for_twice():
     simulated = simulate("threshold", effect=0.65)
     trial, m = simulated.trial, simulated.trial.measurements.values[:, 20]
