@@ -44,6 +44,11 @@ class Likelihood(ABC):
     def observed(outcome: Outcome) -> np.ndarray:
         """(patients,) values whose mean, in any group of one arm, estimates its `expected` without a model."""
 
+    @classmethod
+    def observed_in(cls, outcome: Outcome, patients: np.ndarray) -> np.ndarray:
+        """`observed` for these patients, from nobody else's outcome."""
+        return cls.observed(outcome)[patients]
+
     @staticmethod
     def direction(outcome: Outcome) -> int:
         """1 if a higher `expected` is better, else -1."""

@@ -47,7 +47,8 @@ class Grower:
     seed: int
 
     def grow(self, patients: np.ndarray, effort: Effort, number: int = 0) -> Forest:
-        observed = likelihood_of(self.outcome).observed(self.outcome)
+        observed = np.zeros(len(self.outcome.treated))
+        observed[patients] = likelihood_of(self.outcome).observed_in(self.outcome, patients)
         chosen = np.flatnonzero(choose_markers(self.markers, observed, self.outcome.treated, patients))
         binning = Binning.of(self.baseline, [*self.baseline.derived, *map(partial(as_input, self.markers), chosen)])
         if not number and len(patients) <= LARGE and len(binning.inputs) > MANY_INPUTS:

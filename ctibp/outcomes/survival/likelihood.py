@@ -70,11 +70,16 @@ class PiecewiseExponential(Likelihood):
 
     @staticmethod
     def observed(outcome: Outcome) -> np.ndarray:
+        return PiecewiseExponential.observed_in(outcome, np.arange(len(outcome.treated)))
+
+    @classmethod
+    def observed_in(cls, outcome: Outcome, patients: np.ndarray) -> np.ndarray:
         """Pseudo-values of the restricted mean (Andersen, Hansen and Klein, 2004), within each arm."""
         outcome = cast(SurvivalOutcome, outcome)
-        values = np.empty(len(outcome.time))
-        for arm in (~outcome.treated, outcome.treated):
-            values[arm] = KaplanMeier(outcome.time[arm], outcome.event[arm]).pseudo_means(outcome.horizon)
+        time, event, treated = outcome.time[patients], outcome.event[patients], outcome.treated[patients]
+        values = np.empty(len(patients))
+        for arm in (~treated, treated):
+            values[arm] = KaplanMeier(time[arm], event[arm]).pseudo_means(outcome.horizon)
         return values
 
 

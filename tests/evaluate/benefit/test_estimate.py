@@ -135,6 +135,21 @@ def test_a_folds_forest_sees_none_of_its_outcomes():
     assert np.array_equal(first, second) and np.corrcoef(first, STEP)[0, 1] < -0.8
 
 
+def test_a_folds_columns_are_chosen_from_pseudo_values_that_owe_nothing_to_it(monkeypatch):
+    outcome, folds, given = planted("survival")[0], deal_folds(TREATED, 1), []
+    endpoint = replace(outcome.trial.endpoint, time=np.where(folds == 0, 1.0, outcome.time))
+
+    def recording(markers, observed, treated, patients):
+        given.append(observed[patients])
+        return markers.testable
+
+    monkeypatch.setattr("ctibp.evaluate.benefit.estimate.choose_markers", recording)
+    monkeypatch.setattr("ctibp.evaluate.benefit.estimate.fit_forest", lambda *_: None)
+    for each in (outcome, outcome_of(replace(outcome.trial, endpoint=endpoint), HORIZON)):
+        grower(each).grow_without(folds, 0)
+    assert np.array_equal(*given) and given[0].std() > 0
+
+
 def test_of_many_columns_only_the_clear_ones_are_given():
     outcome = planted("survival", columns=np.vstack([X, np.random.default_rng(1).standard_normal((1000, PATIENTS))]))[0]
     observed = likelihood_of(outcome).observed(outcome)
