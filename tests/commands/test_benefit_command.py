@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from threadpoolctl import threadpool_limits
 
 import ctibp
 from ctibp.cli.main import ctibp as command
@@ -62,7 +63,8 @@ def test_the_saved_forest_gives_the_same_benefit(answered):
     run = open_run(answered[0])
     saved = load_forests(answered[0] / "benefit")
     assert [each.question for each in saved] == ["PFS", "CD4", "Response"]
-    again = saved[0].forest.predict(baseline_of(run, run.cohort.measurements, run.cohort.subgroups))
+    with threadpool_limits(1):  # as every command has it; more threads sum in another order
+        again = saved[0].forest.predict(baseline_of(run, run.cohort.measurements, run.cohort.subgroups))
     assert np.array_equal(again.benefit, read_csv(answered[0] / "benefit" / "patients.csv").benefit)
 
 
