@@ -93,6 +93,11 @@ def test_a_carrier_whose_id_lost_its_zeros_does_not_become_wild_type(tmp_path):
     assert "restore the leading zeros" in refusal(tmp_path, **pipeline("list.txt", files))
 
 
+def test_a_carrier_whose_id_has_a_suffix_does_not_become_wild_type(tmp_path):
+    files = {"v.maf": maf().replace("\n003", "\n003-T")}
+    assert "'003-T', which looks like a sample" in refusal(tmp_path, **pipeline("all", files))
+
+
 def test_who_was_sequenced_is_never_guessed(tmp_path):
     assert "say who was `sequenced`" in refusal(tmp_path, **pipeline(None))
     assert "shares no patient" in refusal(tmp_path, **pipeline("all", {"v.maf": maf("-T")}))

@@ -1,5 +1,6 @@
 """The files of `data:`, joined on the patient."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -117,6 +118,11 @@ def match_patients(patients: list[str], filtered: dict[str, str], part: Part, fi
             f"{label} shares no patient with the first file: it has {quoted(part.patients, 3)} and that has "
             f"{quoted(patients, 3)}. Name the column with the same ids, using `patient:` on this file."
         )
+    elif part.absent is not None and (sample := _sample_of_any(lacking, list(spare))):
+        findings.refuse(
+            f"{label} has the id '{shorten(sample)}', which looks like a sample of a patient who would count as "
+            "having no row there. Correct it, or map samples to patients with `samples`."
+        )
     if lacking and part.absent is None:
         findings.remark(
             "unmatched join", "", f"{label} has no row for {counted(len(lacking), 'patient')} of the first file."
@@ -126,6 +132,13 @@ def match_patients(patients: list[str], filtered: dict[str, str], part: Part, fi
             "unmatched join", "", f"{label} has {counted(len(spare), 'id')} that the first file lacks, left unused."
         )
     return rows
+
+
+def _sample_of_any(patients: list[str], ids: list[str]) -> str:
+    """An id that is one of the patients' with a suffix, as `007-T` is; empty if there is none."""
+    known = set(map(fold, patients))
+    stems = ((each, each[: gap.start()]) for each in ids for gap in re.finditer(r"[\W_]", each))
+    return next((each for each, stem in stems if fold(stem) in known), "")
 
 
 def join(table: Table, part: Part, rows: np.ndarray, missing: Sequence[str]) -> tuple[Table, list[str]]:
