@@ -7,11 +7,12 @@ import numpy as np
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.align import Consensus
 from ctibp.features.ibp.chain import Average
-from ctibp.features.ibp.exclusion import Found, are_one_assay, find_unions, union_replicability
+from ctibp.features.ibp.exclusion import Found, find_unions, union_replicability
 from ctibp.features.ibp.kernels.state import FEWEST_MEMBERS, LEAST_STRENGTH
 from ctibp.features.ibp.links import runs
 from ctibp.features.ibp.parameters import is_group
 from ctibp.features.ibp.problem import Stage
+from ctibp.features.ibp.redundancy import are_one_variable
 
 LEAST_REPLICABILITY = 0.6
 LEAST_STABILITY = 0.8
@@ -49,10 +50,10 @@ def replicable_unions(cells: Measurements, rng: np.random.Generator) -> list[Fou
 
 
 def is_one_alteration(average: Average, stage: Stage, cells: Measurements, unions: list[Found]) -> np.ndarray:
-    """(features,) whether each only repeats a union, or rests on several assays of one thing."""
+    """(features,) whether each only repeats a union, or rests on columns that record one thing."""
     repeats = np.zeros(len(average.layer), dtype=bool)
     for k, shares in enumerate(average.variance_shares()):
         leading = np.unique(stage.links.source[shares >= LEADING * shares.max()])
         in_union = any(each.columns.issuperset(leading.tolist()) for each in unions)
-        repeats[k] = in_union or (len(leading) > 1 and are_one_assay(cells, leading))
+        repeats[k] = in_union or are_one_variable(cells, leading)
     return repeats

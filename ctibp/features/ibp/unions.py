@@ -5,6 +5,7 @@ loading can express it. An assay that was not run counts as nothing found: labs 
 is positive.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ class Alteration(NamedTuple):
     levels: tuple[int, ...]  # that count as altered
 
 
-def carriers(cells: Measurements, alterations: list[Alteration] | tuple[Alteration, ...]) -> np.ndarray:
+def carriers(cells: Measurements, alterations: Sequence[Alteration]) -> np.ndarray:
     """(patients, alterations): 1 for a carrier, 0 for another patient, NaN for one who was not assayed."""
     found = np.empty((len(cells.values), len(alterations)), dtype=np.float32, order="F")
     for carries, (column, levels) in zip(found.T, alterations, strict=True):
@@ -34,14 +35,15 @@ def carriers(cells: Measurements, alterations: list[Alteration] | tuple[Alterati
 @dataclass(frozen=True)
 class Union:
     alterations: tuple[Alteration, ...]
-    odds: tuple[float, ...]  # of carrying each, among patients with none of the others
+    odds: tuple[float, ...]  # of carrying each against none; a patient with several is shared between them
 
     @classmethod
     def fitted(cls, cells: Measurements, alterations: tuple[Alteration, ...]) -> "Union":
         found = carriers(cells, alterations)
-        count = np.nansum(found, axis=1, keepdims=True)
-        alone, without = ((found == 1) & (count == 1)).sum(axis=0), ((found == 0) & (count == 0)).sum(axis=0)
-        return cls(alterations, tuple(((alone + 0.5) / (without + 0.5)).tolist()))
+        finds = (found == 1).sum(axis=1, keepdims=True)
+        members = ((found == 1) / np.maximum(finds, 1)).sum(axis=0)
+        others = ((found == 0) & (finds == 0)).sum(axis=0)
+        return cls(alterations, tuple(((members + 0.5) / (others + 0.5)).tolist()))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Union":
@@ -68,7 +70,8 @@ class Union:
     def evidence(self, cells: Measurements) -> Evidence:
         """A member's log-odds go to the finds, and another patient's to the negative assays, by their odds."""
         found, prior = carriers(cells, self.alterations), float(logit(self.share))
-        weights = np.where((found == 1).any(axis=1, keepdims=True), found == 1, np.isfinite(found) * self.odds)
+        is_member = (found == 1).any(axis=1, keepdims=True)
+        weights = np.where(is_member, found == 1, np.isfinite(found) * self.odds)
         change = np.clip(logit(self._probability(found)), -CERTAIN, CERTAIN) - prior
         terms = weights * (change / np.maximum(weights.sum(axis=1), 1e-9))[:, None]
         hidden = np.eye(len(self.odds), dtype=bool)
