@@ -10,12 +10,12 @@ import pandas as pd
 
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.types import ABOVE, EXACT, Column, Measurements, Trial
+from ctibp.outcomes.landmark import find_landmark
 from ctibp.outcomes.measures import MEASURES
 from ctibp.outcomes.outcome import Outcome, Summariser
 from ctibp.outcomes.survival import cox, over_time
 from ctibp.outcomes.survival.curves import choose_horizon, survival_series, why_no_mean
 from ctibp.outcomes.survival.kaplan_meier import KaplanMeier
-from ctibp.outcomes.survival.landmark import find_landmark
 from ctibp.outcomes.survival.residuals import CoxArms
 from ctibp.outcomes.survival.summaries import TimeSummaries
 from ctibp.outcomes.types import TOO_FEW, Panel, Series
