@@ -14,9 +14,10 @@ from ctibp.data.omics.types import Batches, Omics, gathered
 from ctibp.data.read.codes import is_glob, match_codes
 from ctibp.data.read.declared import matching
 from ctibp.data.read.join import read_files
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.side_files import side_inputs
 from ctibp.data.read.subgroups import read_subgroups
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.data.types import Audit, Column, Measurements
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
@@ -48,22 +49,22 @@ def load_second(
     settings: Settings, first: Settings, trial: Cohort, inferred: Mapping[str, Any], names: Mapping[str, str]
 ) -> Second:
     """`trial` and `inferred` are the first's. `names` gives the second's name for a column, where they differ."""
-    findings, columns = Findings(genes=dict(inferred.get("genes", {}))), trial.measurements.baseline().columns
+    ledger, columns = Ledger(genes=dict(inferred.get("genes", {}))), trial.measurements.baseline().columns
     subgroups = {
         subgroup: {names.get(name, name): condition for name, condition in conditions.items()}
         for subgroup, conditions in first.subgroups.items()
     }
-    data = read_files(settings.model_copy(update={"subgroups": subgroups}), findings)
+    data = read_files(settings.model_copy(update={"subgroups": subgroups}), ledger)
     # A pipeline file that was copied from the first trial may declare what this one did not measure.
     present = {name: spec for name, spec in settings.columns.items() if _is_present(data.table, name, spec)}
     own = settings.model_copy(update={"columns": present or settings.columns, "subgroups": {}})
-    cohort, audit = cohort_in(data, own, findings)
+    cohort, audit = cohort_in(data, own, ledger)
     cells, gaps = _as_the_first(cohort, trial.omics, columns, names)
     table = data.table.of_rows(pd.Index(data.patients).get_indexer(cohort.patients))
     as_named = tuple(replace(each, name=names[each.name]) if each.name in names else each for each in columns)
     frozen = settings.model_copy(update={"subgroups": subgroups})
-    inside = read_subgroups(table, replace(cells, columns=as_named), frozen, findings, new_patients=True)
-    findings.stop_if_refused()
+    inside = read_subgroups(table, replace(cells, columns=as_named), frozen, ledger, new_patients=True)
+    ledger.stop_if_refused()
     audit = replace(audit, inputs=audit.inputs + side_inputs(settings))
     every_name = [*data.table.names, *cohort.measurements.names]
     return Second(replace(cohort, measurements=cells, subgroups=inside, omics=Omics()), audit, gaps, every_name)

@@ -22,14 +22,16 @@ _CHANCE = 1e-4  # of refusing any innocent column
 
 
 @dataclass(frozen=True)
-class Target:
+class Original:
+    """What a column may be a copy of."""
+
     name: str
     values: np.ndarray  # NaN for a patient who does not count
     agreement: float  # needed of a copy
     binary: bool
 
 
-def find_copies(measurements: Measurements, targets: Sequence[Target]) -> dict[int, str]:
+def find_copies(measurements: Measurements, targets: Sequence[Original]) -> dict[int, str]:
     """What each column that is a copy does, by its index."""
     columns = measurements.columns
     nominal = np.array([len(column.levels) * (column.type == "categorical") for column in columns], int)
@@ -52,7 +54,7 @@ def find_copies(measurements: Measurements, targets: Sequence[Target]) -> dict[i
 
 
 def _copies(
-    values: np.ndarray, target: np.ndarray, kind: Target, levels: np.ndarray, screened: np.ndarray
+    values: np.ndarray, target: np.ndarray, kind: Original, levels: np.ndarray, screened: np.ndarray
 ) -> np.ndarray:
     """The evidence for each column that agrees closely enough; 0 for the others."""
     suspects = np.flatnonzero(~screened | _may_follow(values, target, kind.binary))

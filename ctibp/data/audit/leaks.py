@@ -15,7 +15,7 @@ from ctibp.data.audit.copies import (
     STATUS_AGREEMENT,
     TIME_AGREEMENT,
     VALUE_AGREEMENT,
-    Target,
+    Original,
     find_copies,
 )
 from ctibp.data.audit.follow_up import Course, bounds_the_time, martingale_residuals
@@ -44,15 +44,15 @@ def find_leaks(
         rows = np.random.default_rng(0).permutation(len(arms))[:_MOST_PATIENTS]
         measurements, arms, strata = measurements.of_patients(rows), arms[rows], strata[rows]
         endpoints = [endpoint.of_patients(rows) for endpoint in endpoints]
-    audit = _Audit(measurements, arms, strata, [endpoint for endpoint in endpoints if endpoint.known.any()])
-    leaks = find_copies(measurements, list(audit.targets()))
-    for index, fault in (*audit.by_codes(), *audit.by_arm(), *audit.by_follow_up(), *audit.by_name()):
+    search = _LeakSearch(measurements, arms, strata, [endpoint for endpoint in endpoints if endpoint.known.any()])
+    leaks = find_copies(measurements, list(search.targets()))
+    for index, fault in (*search.by_codes(), *search.by_arm(), *search.by_follow_up(), *search.by_name()):
         leaks.setdefault(index, fault)
     return {int(baseline[index]): fault for index, fault in sorted(leaks.items())}
 
 
 @dataclass(frozen=True)
-class _Audit:
+class _LeakSearch:
     measurements: Measurements
     arms: np.ndarray
     strata: np.ndarray
@@ -64,19 +64,19 @@ class _Audit:
         codes = np.unique(self.arms)
         return [self.arms == code for code in (codes if len(codes) > 2 else codes[1:])]
 
-    def targets(self) -> Iterator[Target]:
+    def targets(self) -> Iterator[Original]:
         for inside in self.contrasts:
-            yield Target("the arm", inside.astype(float), ARM_AGREEMENT, binary=True)
+            yield Original("the arm", inside.astype(float), ARM_AGREEMENT, binary=True)
         for endpoint in self.endpoints:
             name = "the endpoint" if len(self.endpoints) == 1 else f"the endpoint {endpoint.name}"
             if isinstance(endpoint, TimeToEvent):
                 time, event = endpoint.time, np.where(endpoint.known, endpoint.event, np.nan)
-                yield Target(f"{name}'s time", time, TIME_AGREEMENT, binary=False)
-                yield Target(f"{name}'s time of events", np.where(event == 1, time, np.nan), TIME_AGREEMENT, False)
-                yield Target(f"{name}'s status", event, STATUS_AGREEMENT, binary=True)
+                yield Original(f"{name}'s time", time, TIME_AGREEMENT, binary=False)
+                yield Original(f"{name}'s time of events", np.where(event == 1, time, np.nan), TIME_AGREEMENT, False)
+                yield Original(f"{name}'s status", event, STATUS_AGREEMENT, binary=True)
             else:
                 binary = isinstance(endpoint, Binary)
-                yield Target(name, endpoint.values, STATUS_AGREEMENT if binary else VALUE_AGREEMENT, binary)
+                yield Original(name, endpoint.values, STATUS_AGREEMENT if binary else VALUE_AGREEMENT, binary)
 
     def by_codes(self) -> Iterator[tuple[int, str]]:
         """A maintenance trial enrols responders to an earlier treatment, so its codes include no progression."""

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctibp.data.audit.leaks import find_leaks
-from ctibp.data.draft.outcomes import Outcome
+from ctibp.data.draft.endpoints import DraftEndpoint
 from ctibp.data.draft.proposals import Proposal
 from ctibp.data.draft.roles import codes_in
-from ctibp.data.read.columns import Reader
-from ctibp.data.read.declared import Group
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.columns import ColumnReader
+from ctibp.data.read.declared import ColumnGroup
+from ctibp.data.read.ledger import Ledger
+from ctibp.data.read.table import Table
 from ctibp.settings.columns import ColumnSettings
 
 
-def doubt_leaks(table: Table, arm: str, outcomes: Sequence[Outcome], proposals: list[Proposal]) -> list[Proposal]:
+def doubt_leaks(table: Table, arm: str, outcomes: Sequence[DraftEndpoint], proposals: list[Proposal]) -> list[Proposal]:
     """Marks the proposals that leak, and returns proposals of their own for the leaks within blocks."""
     # Raw values of a block that is to be adjusted may follow its batch. `check` judges the adjusted ones.
     active = [each for each in proposals if not each.doubt and not each.settings.keys() & {"normalise", "adjust_for"}]
     owners = [(proposal, index) for proposal in active for index in proposal.indexes]
-    measurements = Reader(table, (), Findings()).read([_group(table, proposal) for proposal in active])
+    measurements = ColumnReader(table, (), Ledger()).read([_group(table, proposal) for proposal in active])
     arms = (
         table.match(table.column(arm, ""), list(codes_in(table, arm))) if arm else np.zeros(table.cells.shape[1], int)
     )
@@ -36,6 +37,6 @@ def doubt_leaks(table: Table, arm: str, outcomes: Sequence[Outcome], proposals: 
     return singled_out
 
 
-def _group(table: Table, proposal: Proposal) -> Group:
+def _group(table: Table, proposal: Proposal) -> ColumnGroup:
     names = [table.names[index] for index in proposal.indexes]
-    return Group(ColumnSettings(**proposal.settings), names, proposal.indexes, proposal.name * proposal.is_block)
+    return ColumnGroup(ColumnSettings(**proposal.settings), names, proposal.indexes, proposal.name * proposal.is_block)

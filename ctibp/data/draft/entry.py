@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ctibp.data.draft.conventions import named_like
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.sheet import Sheet
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.data.read.where import first_failed
 from ctibp.settings.files import Source
 from ctibp.settings.questions import EndpointSettings
@@ -43,7 +44,7 @@ class Entry:
     @property
     def kept(self) -> Table:
         """The rows that meet its `where`."""
-        return self.table.of_rows((first_failed(self.table, self.source.where, (), Findings()) < 0).nonzero()[0])
+        return self.table.of_rows((first_failed(self.table, self.source.where, (), Ledger()) < 0).nonzero()[0])
 
     @property
     def written_options(self) -> dict[str, Any]:

@@ -13,28 +13,29 @@ from ctibp.data.draft.rows import is_adtte, redcap_events, select_rows
 from ctibp.data.draft.samples import SAMPLE, find_samples
 from ctibp.data.draft.variants import as_variants
 from ctibp.data.omics.batches import BATCH_NAME
-from ctibp.data.read.endpoint_rows import Selection
+from ctibp.data.read.endpoint_rows import EndpointRows
 from ctibp.data.read.files import read_bytes
 from ctibp.data.read.formats import extension_of, read_sheet, sheet_names
 from ctibp.data.read.join import join, match_patients
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.numerals import as_number
-from ctibp.data.read.reshape import Part, Reading, reshape
+from ctibp.data.read.reshape import PatientTable, Reading, reshape
 from ctibp.data.read.sheet import Sheet
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.errors import InputError
 from ctibp.settings.files import ROW_NUMBER, Files, Source
 from ctibp.text import fold, quoted
 
-WIDE = 200  # columns; a joined file with more gets a prefix, so that one glob declares them
+MANY_COLUMNS = 200  # columns; a joined file with more gets a prefix, so that one glob declares them
 
 
 @dataclass
 class Layout:
     entries: list[Entry]
     patient: str
-    base: Part  # the first file
+    base: PatientTable  # the first file
     table: Table  # joined
-    selections: list[Selection]
+    selections: list[EndpointRows]
     later: dict[str, str]  # columns that only a file of outcomes has, and what to say of them
     files: Files  # which locates paths as the draft writes them
     gene_sets: list[str] = field(default_factory=list)  # GMT files
@@ -42,14 +43,14 @@ class Layout:
 
     def add(self, entry: Entry) -> None:
         """With the entry's columns; any that disagree with earlier files' baseline ones are set apart."""
-        findings = Findings()
+        ledger = Ledger()
         try:
-            part = _reshaped(entry, self.patient, findings, frozenset(map(fold, self.base.patients)), self.files)
+            part = _reshaped(entry, self.patient, ledger, frozenset(map(fold, self.base.patients)), self.files)
         except InputError as error:
             entry.usable = False
             entry.notes.append(error.problems[0])
             return
-        rows = match_patients(self.base.patients, self.base.filtered, part, findings)
+        rows = match_patients(self.base.patients, self.base.filtered, part, ledger)
         both, disputed = join(self.table, part, rows, ())
         selecting = {name for endpoint in entry.endpoints for name in (*endpoint.where, *endpoint.columns)}
         disputed = [name for name in disputed if name not in selecting and not (entry.later and name in self.later)]
@@ -59,7 +60,7 @@ class Layout:
             entry.notes.append("renamed columns disagree with an earlier file's")
             self.add(entry)
             return
-        entry.notes += findings.problems
+        entry.notes += ledger.problems
         if entry.later:
             self.later |= dict.fromkeys(set(part.table.names) - self._filled(), entry.later)
         self.table = both
@@ -67,7 +68,7 @@ class Layout:
 
     def _filled(self) -> set[str]:
         """The columns so far, but for those that wait for a later event's rows."""
-        if len(self.table.names) > WIDE:
+        if len(self.table.names) > MANY_COLUMNS:
             return set(self.table.names)
         codes = self.table.labels(self.table.cells.clip(-1))[0]
         return {name for name, own in zip(self.table.names, codes, strict=True) if own.any()}
@@ -87,7 +88,7 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     first, *others = entries = [event for entry in entries for event in redcap_events(entry)]
     select_rows(first, patient)
     first.usable = True
-    base = _reshaped(first, patient, Findings())
+    base = _reshaped(first, patient, Ledger())
     files = Files.model_validate({"data": first.options}, context={"folder": folder.absolute()})
     sequenced = [_written(path, folder) for path in case_lists if "seq" in path.name.lower()]
     layout = Layout(
@@ -112,10 +113,10 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
 
 
 def _reshaped(
-    entry: Entry, patient: str, findings: Findings, patients: frozenset[str] | None = None, files: Files | None = None
-) -> Part:
+    entry: Entry, patient: str, ledger: Ledger, patients: frozenset[str] | None = None, files: Files | None = None
+) -> PatientTable:
     reading = Reading(patient, patients=patients, endpoints=entry.endpoints, repeats=entry.repeats, files=files)
-    return reshape(entry.sheet, entry.source, reading, findings)
+    return reshape(entry.sheet, entry.source, reading, ledger)
 
 
 def _written(path: Path, folder: Path) -> str:
@@ -194,7 +195,7 @@ def _link(entry: Entry, patient: str, ids: set[str], entries: Sequence[Entry], s
         if as_variants(entry, key, sequenced):
             return
         select_rows(entry, key)
-        if len(names) > WIDE and not (
+        if len(names) > MANY_COLUMNS and not (
             "long" in entry.options or entry.later or entry.endpoints or entry.options.get("rename")
         ):
             entry.options["prefix"] = entry.prefix_for([name for name in names if name != key])

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ctibp.data.draft.entry import Entry, numbers_in, texts_in
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.reshape import Reading, reshape
-from ctibp.data.read.table import Findings
 from ctibp.errors import InputError
 from ctibp.settings.section import UNDECIDED
 from ctibp.text import fold
@@ -104,10 +104,10 @@ def _with(entry: Entry, where: dict[str, Any], summary: dict[str, Any]) -> Entry
 
 
 def _try_out(entry: Entry, patient: str) -> None:
-    findings = Findings()
+    ledger = Ledger()
     try:
-        reshape(entry.sheet, entry.source, Reading(patient), findings)
-        findings.stop_if_refused()
+        reshape(entry.sheet, entry.source, Reading(patient), ledger)
+        ledger.stop_if_refused()
     except InputError as error:
         entry.usable = False
         entry.notes.append(error.problems[0])

@@ -12,7 +12,7 @@ from ctibp.data.audit.wording import named_like_an_outcome
 from ctibp.data.draft import conventions
 from ctibp.data.draft.entry import stem_of
 from ctibp.data.draft.labels import label_of
-from ctibp.data.draft.layout import WIDE, Layout
+from ctibp.data.draft.layout import MANY_COLUMNS, Layout
 from ctibp.data.read.codes import ABSENT, NOT_KNOWN, SCALES, is_missing, meaning
 from ctibp.data.read.columns import levels_of
 from ctibp.data.read.declared import matching
@@ -68,7 +68,7 @@ def _blocks(table: Table, free: list[int], prefixes: list[str]) -> Iterator[Prop
         members = [index for index in members if not conventions.LATER_VISIT.search(table.folded[index])]
         if not stem:  # among unrelated names, those that speak for themselves are judged one by one
             members = [index for index in members if not _has_telling_name(table.folded[index])]
-        if len(members) < (_BLOCK if stem else WIDE):
+        if len(members) < (_BLOCK if stem else MANY_COLUMNS):
             continue
         members, kind = _block_type(table, members)
         if len(members) >= _BLOCK:

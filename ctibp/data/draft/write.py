@@ -11,11 +11,11 @@ import numpy as np
 
 from ctibp.data.draft.conventions import STRATA, named_like
 from ctibp.data.draft.doubts import doubt_leaks
+from ctibp.data.draft.endpoints import CENSORED, DraftEndpoint, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.entry import tally, texts_in
 from ctibp.data.draft.labels import endpoint_label
 from ctibp.data.draft.layout import Layout, lay_out
 from ctibp.data.draft.omics import with_omics
-from ctibp.data.draft.outcomes import CENSORED, Outcome, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.proposals import Proposal, propose
 from ctibp.data.draft.roles import arm_columns, codes_in, self_evident
 from ctibp.data.read.codes import glob_pattern
@@ -103,7 +103,7 @@ def _no_arm(proposals: list[Proposal]) -> Iterator[str]:
     yield f"  treated: [{UNDECIDED}]"
 
 
-def _endpoints(layout: Layout, outcomes: list[Outcome]) -> Iterator[str]:
+def _endpoints(layout: Layout, outcomes: list[DraftEndpoint]) -> Iterator[str]:
     if len(outcomes) == 1:
         yield "\nendpoint:"
         yield from (f"  {line}" for line in _endpoint(layout, outcomes[0], alone=True))
@@ -116,7 +116,7 @@ def _endpoints(layout: Layout, outcomes: list[Outcome]) -> Iterator[str]:
         yield from (f"{margin}  {line}" for line in rest)
 
 
-def _endpoint(layout: Layout, outcome: Outcome, alone: bool) -> Iterator[str]:
+def _endpoint(layout: Layout, outcome: DraftEndpoint, alone: bool) -> Iterator[str]:
     unnamed = outcome.name == "Survival" or (outcome.name[-1].isdigit() and not outcome.doubt)
     yield _line(f"name: {_flow(outcome.name)}", "as the report will call it, such as PFS" * unnamed)
     if outcome.where:
@@ -133,7 +133,7 @@ def _endpoint(layout: Layout, outcome: Outcome, alone: bool) -> Iterator[str]:
         yield from _time_to_event(outcome, _own_rows(layout, outcome), alternatives=alone and not outcome.where)
 
 
-def _time_to_event(outcome: Outcome, rows: Table, alternatives: bool) -> Iterator[str]:
+def _time_to_event(outcome: DraftEndpoint, rows: Table, alternatives: bool) -> Iterator[str]:
     def candidates(chosen: str, find: Callable[[Table], list[str]]) -> list[str]:
         others = [name for name in find(rows) if name not in outcome.columns] if alternatives else []
         return [chosen, *others] if chosen else []
@@ -152,7 +152,7 @@ def _time_to_event(outcome: Outcome, rows: Table, alternatives: bool) -> Iterato
     yield f"censored: [{_flow(censored)}]"
 
 
-def _own_rows(layout: Layout, outcome: Outcome) -> Table:
+def _own_rows(layout: Layout, outcome: DraftEndpoint) -> Table:
     """With the columns that describe the endpoint."""
     if not outcome.where:
         return replace(layout.table, cells=layout.table.cells.clip(NO_CELL)) if layout.table.faults else layout.table

@@ -10,7 +10,8 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.limits import MOST_LEVELS
 from ctibp.data.omics.types import Batches
 from ctibp.data.read.codes import is_missing, meaning
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.ledger import Ledger
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import Column, Measurements
 from ctibp.text import counted, quoted, shorten
 
@@ -53,7 +54,7 @@ def confounded(cohort: Cohort) -> dict[str, str]:
     return faults
 
 
-def without_batch_leaks(cohort: Cohort, leaks: dict[int, str], vouched: set[str], findings: Findings) -> dict[int, str]:
+def without_batch_leaks(cohort: Cohort, leaks: dict[int, str], vouched: set[str], ledger: Ledger) -> dict[int, str]:
     """Names a confounded batch once, and a glob with many leaks once. Returns the other leaks."""
     columns, faults = cohort.measurements.columns, confounded(cohort)
     adjusted = {factor for block in cohort.omics.blocks for factor in block.recipe.factors}
@@ -64,20 +65,20 @@ def without_batch_leaks(cohort: Cohort, leaks: dict[int, str], vouched: set[str]
     spoilt = {glob: indexes for glob, indexes in by_glob.items() if len(indexes) > _MANY}
     causes = [name for name in faults if name not in adjusted]
     if spoilt and causes:
-        findings.refuse(
+        ledger.refuse(
             f"The batch '{shorten(causes[0])}' {faults[causes[0]]}, and so are many columns of {quoted(spoilt)}. If "
             f"the samples were taken before randomization, give those `adjust_for: {shorten(causes[0])}`, and remove "
             "the batch itself from `columns`."
         )
     for glob, indexes in spoilt.items() if not causes else ():
-        findings.refuse(
+        ledger.refuse(
             f"At least {counted(len(indexes), 'column')} of '{glob}' do not look like baseline ones: "
             f"'{shorten(columns[indexes[0]].name)}' {leaks[indexes[0]]}. If the samples were assayed in batches, give "
             "the glob `adjust_for`; if they were taken on treatment, `measured_at`; or else `known_baseline: true`."
         )
     for name, fault in faults.items():
         advice = _EVEN_IF_ADJUSTED if name in adjusted else "Give the columns that were assayed in it `adjust_for`."
-        findings.remark("confounded batch", name, f"The batch {name} {fault}. {advice}")
+        ledger.remark("confounded batch", name, f"The batch {name} {fault}. {advice}")
     told = {index for indexes in spoilt.values() for index in indexes}
     told |= {index for index in leaks if spoilt and columns[index].name in causes[:1]}
     return {index: fault for index, fault in leaks.items() if index not in told}

@@ -13,10 +13,11 @@ from ctibp.data.omics.genes import labelled, read_gene_sets, read_symbols
 from ctibp.data.omics.recipes import SMALLEST_BATCH, applied, applied_to_trial, fit_block, unadjusted
 from ctibp.data.omics.types import Batches, Block, GeneSets, Omics, gathered, replaced
 from ctibp.data.read.codes import is_glob
-from ctibp.data.read.declared import Group, matching
+from ctibp.data.read.declared import ColumnGroup, matching
 from ctibp.data.read.labels import told_apart
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.needs import NUMERIC
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.data.types import Column, Measurements
 from ctibp.errors import InputError
 from ctibp.settings.columns import ColumnSettings
@@ -33,29 +34,29 @@ log = logging.getLogger(__name__)
 
 
 def prepare(
-    read: Measurements, groups: Sequence[Group], table: Table, settings: Settings, findings: Findings
+    read: Measurements, groups: Sequence[ColumnGroup], table: Table, settings: Settings, ledger: Ledger
 ) -> tuple[Measurements, Omics]:
-    symbols = _symbols(groups, settings, findings)
+    symbols = _symbols(groups, settings, ledger)
     read = replace(read, columns=labelled(read.columns, symbols)) if symbols else read
     blocks, depths, start = [], dict[str, np.ndarray](), 0
     batches = read_batches(table, named_like_batches(table), settings.missing)
-    for group in groups if not findings.problems else ():
+    for group in groups if not ledger.problems else ():
         start += len(group.names)
         if group.settings.type not in NUMERIC or not (group.glob or _is_prepared(group.settings)):
             continue
         cells = read.select(np.arange(start - len(group.names), start))
-        with findings.gathering():
+        with ledger.gathering():
             _refuse_later_batches(group, table, settings)
             batches |= (own := read_batches(table, group.settings.adjust_for, settings.missing))
             if group.settings.normalise != "library_size":
-                depths |= _raw_depths(group, cells, findings)
+                depths |= _raw_depths(group, cells, ledger)
             if _is_prepared(group.settings):
-                blocks.append(_block(group, cells, own, findings))
+                blocks.append(_block(group, cells, own, ledger))
     depths |= {block.recipe.name: block.log_sizes for block in blocks if block.recipe.scale == "reads"}
     parts = {block.recipe.name: block.analysed() for block in blocks}
     columns = replaced(read.columns, {name: part.columns for name, part in parts.items()})
     analysed = gathered(columns, read, *parts.values()) if blocks else read
-    sets = _gene_sets(analysed, groups, symbols, settings, findings)
+    sets = _gene_sets(analysed, groups, symbols, settings, ledger)
     return _with_scores(analysed, sets), Omics(tuple(blocks), sets, batches, depths)
 
 
@@ -88,10 +89,10 @@ def _completed(columns: Sequence[Column], omics: Omics, *parts: Measurements) ->
     return gathered(columns, cells, *(sets.scores(cells) for sets in omics.gene_sets))
 
 
-def _symbols(groups: Sequence[Group], settings: Settings, findings: Findings) -> dict[str, list[str]]:
+def _symbols(groups: Sequence[ColumnGroup], settings: Settings, ledger: Ledger) -> dict[str, list[str]]:
     symbols: dict[str, list[str]] = {}
     for group in groups:
-        with findings.gathering():
+        with ledger.gathering():
             if (group.settings.annotation or group.settings.gene_sets) and not group.glob:
                 raise InputError(
                     f"`annotation` and `gene_sets` are for a glob, unlike '{group.names[0]}'. Remove them."
@@ -102,16 +103,20 @@ def _symbols(groups: Sequence[Group], settings: Settings, findings: Findings) ->
 
 
 def _gene_sets(
-    cells: Measurements, groups: Sequence[Group], symbols: dict[str, list[str]], settings: Settings, findings: Findings
+    cells: Measurements,
+    groups: Sequence[ColumnGroup],
+    symbols: dict[str, list[str]],
+    settings: Settings,
+    ledger: Ledger,
 ) -> tuple[GeneSets, ...]:
     found = []
-    for group in (each for each in groups if each.settings.gene_sets and not findings.problems):
+    for group in (each for each in groups if each.settings.gene_sets and not ledger.problems):
         own = cells.select([index for index, column in enumerate(cells.columns) if column.block == group.glob])
-        with findings.gathering():
+        with ledger.gathering():
             found.append(sets := read_gene_sets(settings, group.settings.gene_sets, group.glob, own, symbols))
             covered = len(np.unique(np.concatenate(list(sets.members.values()))))
             text = f"{group.glob} has {counted(len(sets.members), 'gene set')}, which hold {covered:,} of its genes."
-            findings.remark("omics", group.glob, text)
+            ledger.remark("omics", group.glob, text)
     return tuple(found)
 
 
@@ -132,7 +137,7 @@ def _is_prepared(spec: ColumnSettings) -> bool:
     return spec.normalise == "library_size" or bool(spec.adjust_for)
 
 
-def _refuse_later_batches(group: Group, table: Table, settings: Settings) -> None:
+def _refuse_later_batches(group: ColumnGroup, table: Table, settings: Settings) -> None:
     for name in group.settings.adjust_for if not group.settings.measured_at else ():
         if _is_declared_later(name, table, settings) or table.known_at(table.column(name, "adjust_for")[None]).any():
             raise InputError(
@@ -149,11 +154,11 @@ def _is_declared_later(name: str, table: Table, settings: Settings) -> bool:
     return any(spec.measured_at for spec in own or globs)
 
 
-def _raw_depths(group: Group, cells: Measurements, findings: Findings) -> dict[str, np.ndarray]:
+def _raw_depths(group: ColumnGroup, cells: Measurements, ledger: Ledger) -> dict[str, np.ndarray]:
     if (sizes := counts.depths_if_raw(cells.values)) is None:
         return {}
     if not group.settings.normalise:
-        findings.refuse(
+        ledger.refuse(
             f"'{group.glob}' holds raw counts whose depth varies {counts.depth_ratio(sizes):.1f}-fold between patients "
             "(first to ninth decile), so every gene would follow it. Declare it `{type: count, normalise: "
             "library_size}`, or give it `normalise: none` if the totals are part of what was measured."
@@ -161,7 +166,7 @@ def _raw_depths(group: Group, cells: Measurements, findings: Findings) -> dict[s
     return {group.glob: sizes}
 
 
-def _block(group: Group, cells: Measurements, batches: Batches, findings: Findings) -> Block:
+def _block(group: ColumnGroup, cells: Measurements, batches: Batches, ledger: Ledger) -> Block:
     name, spec = group.glob or group.names[0], group.settings
     scale: Scale = "reads" if spec.normalise == "library_size" else "linear" if spec.type == "real" else "ratio"
     if scale == "reads" and len(group.names) < _FEWEST_NORMALISED:
@@ -175,7 +180,7 @@ def _block(group: Group, cells: Measurements, batches: Batches, findings: Findin
             "value. Name a column of batches, plates or sites."
         )
     for text in _remarks(block):
-        findings.remark("omics", name, text)
+        ledger.remark("omics", name, text)
     return block
 
 

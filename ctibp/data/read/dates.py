@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctibp.data.read.codes import is_missing
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.ledger import Ledger
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.text import fold
 
 EXAMPLES = "dates such as 2024-01-31 or 31JAN2024"
@@ -34,12 +35,12 @@ def _parsed(texts: Sequence[str], form: str) -> np.ndarray:
     return (dates - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy() / _SECONDS_IN_DAY
 
 
-def calendar_days(table: Table, cells: np.ndarray, missing: Sequence[str], findings: Findings) -> np.ndarray:
+def calendar_days(table: Table, cells: np.ndarray, missing: Sequence[str], ledger: Ledger) -> np.ndarray:
     """The time of day is ignored. A partial date is missing."""
     codes, texts = table.labels(cells)
     unknown = is_missing(texts, missing) | np.array([bool(_PARTIAL.fullmatch(text)) for text in texts])
     days = np.where(unknown, np.nan, np.floor(moments([_CLOCK.sub("", text) for text in texts])))
-    table.refuse(cells, (np.isnan(days) & ~unknown)[codes], f"is not a clear date. Export {EXAMPLES}.", findings)
+    table.refuse(cells, (np.isnan(days) & ~unknown)[codes], f"is not a clear date. Export {EXAMPLES}.", ledger)
     return days[codes]
 
 

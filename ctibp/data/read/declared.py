@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from itertools import count
 
 from ctibp.data.read.codes import glob_pattern, is_glob
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.sheet import UNNAMED
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.errors import InputError
 from ctibp.settings.columns import ColumnSettings
 from ctibp.text import fold, quoted
 
 
 @dataclass(frozen=True)
-class Group:
+class ColumnGroup:
     """Columns that are read alike. With `any_of`, the indexes are those of the one column's sources."""
 
     settings: ColumnSettings
@@ -37,34 +38,32 @@ def any_of_sources(table: Table, names: Sequence[str]) -> list[int]:
 
 
 def resolve(
-    table: Table, declared: dict[str, ColumnSettings], reserved: Collection[str], findings: Findings
-) -> list[Group]:
+    table: Table, declared: dict[str, ColumnSettings], reserved: Collection[str], ledger: Ledger
+) -> list[ColumnGroup]:
     """A glob skips the reserved columns, batches, those declared by name, and those of an earlier glob."""
     globs = {name for name, spec in declared.items() if is_glob(name) and not spec.any_of and not table.find(name)}
     named = [index for name in declared.keys() - globs for index in table.find(name)]
     if twice := [table.names[index] for index, times in Counter(named).items() if times > 1]:
-        findings.refuse(f"`columns` declares {quoted(twice)} twice, in different letter cases. Keep one.")
+        ledger.refuse(f"`columns` declares {quoted(twice)} twice, in different letter cases. Keep one.")
     batches = [name for spec in declared.values() for name in spec.adjust_for]
     taken = {*named, *(index for name in (*reserved, *batches) for index in table.find(name))}
     groups = []
     for name, spec in declared.items():
-        with findings.gathering():
+        with ledger.gathering():
             if spec.any_of:
-                groups.append(Group(spec, [name], any_of_sources(table, spec.any_of)))
+                groups.append(ColumnGroup(spec, [name], any_of_sources(table, spec.any_of)))
             elif name in globs:
-                groups.append(_globbed(table, name, spec, taken, findings))
+                groups.append(_globbed(table, name, spec, taken, ledger))
             elif spec.type == "ignore" and table.find(name):
                 continue
             elif fold(name) in map(fold, reserved):
-                findings.refuse(
-                    f"`columns` declares '{name}', which is the patient, the arm or the endpoint. Remove it."
-                )
+                ledger.refuse(f"`columns` declares '{name}', which is the patient, the arm or the endpoint. Remove it.")
             else:
-                groups.append(Group(spec, [name], [table.index(name, "columns")]))
+                groups.append(ColumnGroup(spec, [name], [table.index(name, "columns")]))
     return [group for group in groups if group.settings.type != "ignore"]
 
 
-def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int], findings: Findings) -> Group:
+def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int], ledger: Ledger) -> ColumnGroup:
     indexes = [index for index in matching(table, glob) if index not in taken]
     if not indexes:
         raise InputError(
@@ -76,8 +75,8 @@ def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int], fin
     if spec.type != "ignore" and len(set(names)) < len(names):
         repeated = [name for name, times in Counter(names).items() if times > 1]
         text = f"{table.label} has several columns named {quoted(repeated)}; they are numbered in the file's order."
-        findings.remark("reading", glob, text)
-    return Group(spec, numbered_apart(names), indexes, glob)
+        ledger.remark("reading", glob, text)
+    return ColumnGroup(spec, numbered_apart(names), indexes, glob)
 
 
 def numbered_apart(names: list[str]) -> list[str]:

@@ -7,8 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long import differing
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.read.where import first_failed
 from ctibp.errors import InputError
 from ctibp.settings.questions import EndpointSettings
@@ -16,7 +17,7 @@ from ctibp.text import fold, quoted, shorten
 
 
 @dataclass(frozen=True)
-class Selection:
+class EndpointRows:
     """The rows of one file that meet an endpoint's `where`."""
 
     endpoint: str
@@ -32,16 +33,16 @@ def served_by(names: Sequence[str], endpoints: Sequence[EndpointSettings]) -> li
     return [endpoint for endpoint in selecting if known >= set(map(fold, [*endpoint.where, *endpoint.columns]))]
 
 
-def select(table: Table, key: int, ids: list[str], endpoint: EndpointSettings, missing: Sequence[str]) -> Selection:
-    findings = Findings()
-    rows = np.flatnonzero(first_failed(table, endpoint.where, missing, findings) < 0)
-    rows = rows[:0] if findings.problems else rows
+def select(table: Table, key: int, ids: list[str], endpoint: EndpointSettings, missing: Sequence[str]) -> EndpointRows:
+    ledger = Ledger()
+    rows = np.flatnonzero(first_failed(table, endpoint.where, missing, ledger) < 0)
+    rows = rows[:0] if ledger.problems else rows
     columns = [key, *(table.index(name, "endpoints") for name in endpoint.columns)]
     own = Table(table.sheets, ["", *endpoint.columns], table.cells[columns][:, rows])
-    return Selection(endpoint.name, own, [ids[row] for row in rows], findings.problems)
+    return EndpointRows(endpoint.name, own, [ids[row] for row in rows], ledger.problems)
 
 
-def endpoint_table(endpoint: EndpointSettings, selections: Sequence[Selection], patients: list[str]) -> Table:
+def endpoint_table(endpoint: EndpointSettings, selections: Sequence[EndpointRows], patients: list[str]) -> Table:
     """The endpoint's columns with a row for each patient, from the one file that has them."""
     chosen = _only_one(endpoint, [each for each in selections if each.endpoint == endpoint.name])
     ids, wanted = list(map(fold, chosen.ids)), list(map(fold, patients))
@@ -57,7 +58,7 @@ def endpoint_table(endpoint: EndpointSettings, selections: Sequence[Selection], 
     return replace(chosen.table, cells=np.where(rows >= 0, chosen.table.cells[:, rows], NO_CELL))
 
 
-def _only_one(endpoint: EndpointSettings, candidates: list[Selection]) -> Selection:
+def _only_one(endpoint: EndpointSettings, candidates: list[EndpointRows]) -> EndpointRows:
     if not candidates:
         raise InputError(
             f"No file of `data:` has all of {quoted([*endpoint.where, *endpoint.columns])}, which the endpoint "

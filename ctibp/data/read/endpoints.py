@@ -9,8 +9,9 @@ from ctibp.data.endpoints import Binary, Continuous, Endpoint, TimeToEvent
 from ctibp.data.read.codes import UNMATCHED, meaning
 from ctibp.data.read.endpoint_rows import endpoint_table
 from ctibp.data.read.join import Joined
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.sentinels import among_values, refuse_sentinels
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import EXACT
 from ctibp.errors import InputError
 from ctibp.settings.questions import EndpointSettings
@@ -24,10 +25,10 @@ _YES = re.compile(r"y(es)?|true")
 
 
 def read_endpoint(
-    data: Joined, rows: np.ndarray, endpoint: EndpointSettings, missing: list[str], findings: Findings
+    data: Joined, rows: np.ndarray, endpoint: EndpointSettings, missing: list[str], ledger: Ledger
 ) -> tuple[Endpoint, np.ndarray]:
-    """The endpoint in these rows, and the reason to give for each patient who lacks it. Faults go to `findings`."""
-    reader, name = _Reader(_table(data, rows, endpoint, findings), endpoint, missing, findings), endpoint.name
+    """The endpoint in these rows, and the reason to give for each patient who lacks it. Faults go to `ledger`."""
+    reader, name = _EndpointReader(_table(data, rows, endpoint, ledger), endpoint, missing, ledger), endpoint.name
     lacking = np.full(len(rows), f"no {name}", dtype=object)
     if endpoint.kind == "binary":
         return Binary(name, "", reader.coded("column", "success", "failure")), lacking
@@ -35,9 +36,9 @@ def read_endpoint(
     if endpoint.kind == "continuous":
         values = reader.exact("column", "is not an exact value. Give one, or make the endpoint binary.")
         return Continuous(name, endpoint.unit, values, better), lacking
-    earlier = len(findings.problems)
+    earlier = len(ledger.problems)
     time, status = reader.times(), reader.coded("status", "event", "censored")
-    if len(findings.problems) == earlier and not np.isnan(status).all():
+    if len(ledger.problems) == earlier and not np.isnan(status).all():
         reader.refuse_reversed(status)
         reader.refuse_selective_gaps(time, status)
     lacking += np.where(np.isnan(time), " time", " status").astype(object)
@@ -45,9 +46,9 @@ def read_endpoint(
     return TimeToEvent(name, endpoint.unit, _tied(time), (status == 1) & ~np.isnan(time), better), lacking
 
 
-def _table(data: Joined, rows: np.ndarray, endpoint: EndpointSettings, findings: Findings) -> Table:
+def _table(data: Joined, rows: np.ndarray, endpoint: EndpointSettings, ledger: Ledger) -> Table:
     if endpoint.where:
-        with findings.gathering():
+        with ledger.gathering():
             return endpoint_table(endpoint, data.selections, [data.patients[row] for row in rows.tolist()])
         return Table(data.table.sheets, endpoint.columns, np.full((len(endpoint.columns), len(rows)), NO_CELL))
     indexes = sorted({index for name in endpoint.columns for index in data.table.find(name)})
@@ -67,29 +68,29 @@ def _tied(time: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _EndpointReader:
     """Methods take the keys of the endpoint's settings."""
 
     table: Table
     endpoint: EndpointSettings
     missing: list[str]
-    findings: Findings
+    ledger: Ledger
 
     def times(self) -> np.ndarray:
         remedy = "Give the time of last follow-up, and mark the patient as censored in the status."
         time = self.exact("time", f"is not an exact time. {remedy}")
         if (time < 0).any():
             complaint = "is a negative time. Correct it, or list it under `missing:`."
-            self.table.refuse(self._cells("time"), time < 0, complaint, self.findings)
+            self.table.refuse(self._cells("time"), time < 0, complaint, self.ledger)
         return time
 
     def exact(self, key: str, complaint: str) -> np.ndarray:
-        with self.findings.gathering():
+        with self.ledger.gathering():
             cells = self._cells(key)
-            values, bounds = self.table.checked_numbers(cells, [*self.missing, *self.endpoint.missing], self.findings)
-            self.table.refuse(cells, bounds != EXACT, complaint, self.findings)
+            values, bounds = self.table.checked_numbers(cells, [*self.missing, *self.endpoint.missing], self.ledger)
+            self.table.refuse(cells, bounds != EXACT, complaint, self.ledger)
             self._restore_true_values(cells, values)
-            refuse_sentinels(self.table, cells, values, self.endpoint.not_missing, self.findings)
+            refuse_sentinels(self.table, cells, values, self.endpoint.not_missing, self.ledger)
             durations = self.table.holds_durations(cells)
             return np.where(durations, values / self._days_in_unit(), values) if durations.any() else values
         return self._unknown()
@@ -105,7 +106,7 @@ class _Reader:
             if (count := int((written == code).sum())) <= usual + 2 * np.sqrt(usual):
                 values[written == code] = code
                 text = f"{code:g} is a value of {self.endpoint.name} in {counted(count, 'patient')}, and was kept"
-                self.findings.remark("reading", "", f"{text}; the endpoint can have a `missing` of its own.")
+                self.ledger.remark("reading", "", f"{text}; the endpoint can have a `missing` of its own.")
 
     def _days_in_unit(self) -> float:
         if days := days_in(self.endpoint.unit or "days"):
@@ -121,12 +122,12 @@ class _Reader:
         events = set(map(fold, self.table.texts(cells[status == 1])))
         adam = fold(name) == "cnsr" or (fold(name).endswith("cnsr") and fold(self.endpoint.time or "").endswith("aval"))
         if adam and 0 in map(meaning, self.endpoint.censored or ()):
-            self.findings.refuse(
+            self.ledger.refuse(
                 f"{self.table.label}, column '{name}': in ADaM, 0 is the event and other codes are censored. Swap "
                 f"`event` and `censored` of {self.endpoint.name}, or `rename` the column if it does not follow ADaM."
             )
         elif events and all(map((_YES if _NO_EVENT.fullmatch(fold(name)) else _NO_EVENT).fullmatch, events)):
-            self.findings.refuse(
+            self.ledger.refuse(
                 f"{self.table.label}, column '{name}': {quoted(sorted(events))} is no event. "
                 f"Swap `event` and `censored` of {self.endpoint.name}."
             )
@@ -144,7 +145,7 @@ class _Reader:
             self._refuse_hidden_censoring(untimed, np.isnan(status))
 
     def _refuse_times(self, fault: str, otherwise: str = "") -> None:
-        self.findings.refuse(
+        self.ledger.refuse(
             f"{self.table.label}, column '{self.endpoint.time}': {fault}. "
             f"Export one column with the time of the event, or else of the last follow-up{otherwise}."
         )
@@ -155,7 +156,7 @@ class _Reader:
             fault = f"nobody is censored, and {blank:,} patients have neither a time nor a status"
             self._refuse_times(fault, "; or leave them out with `where`")
         if (unstated := (gaps & ~untimed).sum()) >= max(3, 0.05 * len(gaps)):
-            self.findings.refuse(
+            self.ledger.refuse(
                 f"{self.table.label}, column '{self.endpoint.status}': nobody is censored, and {unstated:,} patients "
                 'have a time but no status. If they are the censored ones, give `censored: [""]`; '
                 "otherwise leave them out with `where`."
@@ -163,14 +164,14 @@ class _Reader:
 
     def coded(self, key: str, yes: str, no: str) -> np.ndarray:
         """1 or 0. A listed code that nobody has is no fault: an early cut may have nobody censored."""
-        with self.findings.gathering():
+        with self.ledger.gathering():
             cells, ones, zeros = self._cells(key), getattr(self.endpoint, yes), getattr(self.endpoint, no)
             matches = self.table.match(cells, [*ones, *zeros], [*self.missing, *self.endpoint.missing])
             complaint = (
                 f"is neither {'an' if yes == 'event' else 'a'} `{yes}` ({quoted(ones)}) nor `{no}` ({quoted(zeros)}). "
                 "Add it to one of them, or to `missing:`."
             )
-            self.table.refuse(cells, matches == UNMATCHED, complaint, self.findings)
+            self.table.refuse(cells, matches == UNMATCHED, complaint, self.ledger)
             return np.where(matches >= 0, matches < len(ones), np.nan)
         return self._unknown()
 

@@ -10,13 +10,14 @@ import numpy as np
 from ctibp.data.limits import check_size
 from ctibp.data.read.dates import Roster
 from ctibp.data.read.formats import read_sheet
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long import differing
 from ctibp.data.read.long_names import may_qualify
 from ctibp.data.read.needs import Needs
 from ctibp.data.read.numerals import NOT_A_NUMBER
-from ctibp.data.read.reshape import Part, Reading, key_names, reshape
+from ctibp.data.read.reshape import PatientTable, Reading, key_names, reshape
 from ctibp.data.read.sheet import UNNAMED, Sheet
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import InputFile
 from ctibp.settings.files import Files, Source
 from ctibp.settings.pipeline import Settings
@@ -25,21 +26,21 @@ from ctibp.work import chunks
 
 
 @dataclass(frozen=True)
-class Joined(Part):
+class Joined(PatientTable):
     """Patients are sorted by id."""
 
     inputs: tuple[InputFile, ...]
 
 
-def read_files(settings: Settings, findings: Findings) -> Joined:
+def read_files(settings: Settings, ledger: Ledger) -> Joined:
     reading = Reading(settings.patient, settings.missing, Needs.of(settings), endpoints=settings.endpoints)
     reading = replace(reading, time_unit=settings.time_unit)
-    return join_files(settings, reading, findings, partial(read_file, settings, findings=findings))
+    return join_files(settings, reading, ledger, partial(read_file, settings, ledger=ledger))
 
 
-def read_file(files: Files, source: Source, reading: Reading, findings: Findings) -> tuple[Part, InputFile]:
+def read_file(files: Files, source: Source, reading: Reading, ledger: Ledger) -> tuple[PatientTable, InputFile]:
     sheet, file = open_file(files, source, reading)
-    return shaped(sheet, source, reading, findings), file
+    return shaped(sheet, source, reading, ledger), file
 
 
 def open_file(files: Files, source: Source, reading: Reading, *alike: Source) -> tuple[Sheet, InputFile]:
@@ -57,19 +58,19 @@ def open_file(files: Files, source: Source, reading: Reading, *alike: Source) ->
     return sheet, InputFile(source.path, digest)
 
 
-def shaped(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
-    part = reshape(sheet, source, reading, findings)
-    remark_on_guesses(part.table.sheets[0], source, findings)
+def shaped(sheet: Sheet, source: Source, reading: Reading, ledger: Ledger) -> PatientTable:
+    part = reshape(sheet, source, reading, ledger)
+    remark_on_guesses(part.table.sheets[0], source, ledger)
     return part
 
 
 def join_files(
-    files: Files, reading: Reading, findings: Findings, read: Callable[[Source, Reading], tuple[Part, InputFile]]
+    files: Files, reading: Reading, ledger: Ledger, read: Callable[[Source, Reading], tuple[PatientTable, InputFile]]
 ) -> Joined:
-    parts: list[Part] = []
+    parts: list[PatientTable] = []
     inputs, reading = [], replace(reading, files=files)
     for source in files.data:
-        with findings.gathering():
+        with ledger.gathering():
             part, file = read(source, reading)
             parts.append(part)
             inputs.append(file)
@@ -78,27 +79,27 @@ def join_files(
                 roster = Roster(part.table, part.patients)
                 reading = replace(reading, patients=frozenset(map(fold, part.patients)), roster=roster)
     if len(parts) < len(files.data):
-        findings.stop_if_refused()
+        ledger.stop_if_refused()
     first = parts[0]
     order = sorted(range(len(first.patients)), key=first.patients.__getitem__)
     table, patients = first.table.of_rows(np.array(order)), [first.patients[row] for row in order]
     for part in parts[1:]:
-        rows = match_patients(patients, first.filtered, part, findings)
+        rows = match_patients(patients, first.filtered, part, ledger)
         table, disputed = join(table, part, rows, reading.missing)
         if disputed:  # harmless in unused columns, unless the ids are not the same patients'
-            findings.remark("join", "", f"{part.table.label} disagrees with an earlier file in {quoted(disputed)}.")
+            ledger.remark("join", "", f"{part.table.label} disagrees with an earlier file in {quoted(disputed)}.")
     selections = tuple(selection for part in parts for selection in part.selections)
     return Joined(table, patients, first.filtered, selections, tuple(inputs))
 
 
-def remark_on_guesses(sheet: Sheet, source: Source, findings: Findings) -> None:
+def remark_on_guesses(sheet: Sheet, source: Source, ledger: Ledger) -> None:
     if sheet.encoding == "cp1252" and not source.encoding:
-        findings.remark("reading", "", f"{sheet.label} was read as Windows-1252; `encoding:` sets another.")
+        ledger.remark("reading", "", f"{sheet.label} was read as Windows-1252; `encoding:` sets another.")
     if sheet.mark == "," and not source.decimal:
-        findings.remark("reading", "", f"{sheet.label} was read with decimal commas.")
+        ledger.remark("reading", "", f"{sheet.label} was read with decimal commas.")
 
 
-def match_patients(patients: list[str], filtered: dict[str, str], part: Part, findings: Findings) -> np.ndarray:
+def match_patients(patients: list[str], filtered: dict[str, str], part: PatientTable, ledger: Ledger) -> np.ndarray:
     """Each patient's row in `part`, or -1."""
     label = part.table.label
     spare = {patient: row for row, patient in enumerate(part.patients) if patient not in filtered}
@@ -109,26 +110,26 @@ def match_patients(patients: list[str], filtered: dict[str, str], part: Part, fi
     lacking = [patients[index] for index in np.flatnonzero(rows < 0)]
     bare = {patient.lstrip("0"): patient for patient in spare}
     if twin := next((patient for patient in lacking if patient.lstrip("0") in bare), None):
-        findings.refuse(
+        ledger.refuse(
             f"{label} has the patient '{shorten(bare[twin.lstrip('0')])}' where the first file has "
             f"'{shorten(twin)}'. Ids are text: restore the leading zeros, which spreadsheets drop."
         )
     elif len(lacking) == len(patients):
-        findings.refuse(
+        ledger.refuse(
             f"{label} shares no patient with the first file: it has {quoted(part.patients, 3)} and that has "
             f"{quoted(patients, 3)}. Name the column with the same ids, using `patient:` on this file."
         )
     elif part.absent is not None and (sample := _sample_of_any(lacking, list(spare))):
-        findings.refuse(
+        ledger.refuse(
             f"{label} has the id '{shorten(sample)}', which looks like a sample of a patient who would count as "
             "having no row there. Correct it, or map samples to patients with `samples`."
         )
     if lacking and part.absent is None:
-        findings.remark(
+        ledger.remark(
             "unmatched join", "", f"{label} has no row for {counted(len(lacking), 'patient')} of the first file."
         )
     if spare:
-        findings.remark(
+        ledger.remark(
             "unmatched join", "", f"{label} has {counted(len(spare), 'id')} that the first file lacks, left unused."
         )
     return rows
@@ -141,7 +142,7 @@ def _sample_of_any(patients: list[str], ids: list[str]) -> str:
     return next((each for each, stem in stems if fold(stem) in known), "")
 
 
-def join(table: Table, part: Part, rows: np.ndarray, missing: Sequence[str]) -> tuple[Table, list[str]]:
+def join(table: Table, part: PatientTable, rows: np.ndarray, missing: Sequence[str]) -> tuple[Table, list[str]]:
     """The joined table, and the shared columns that disagree. Files fill each other's gaps."""
     added = part.table
     width = len(table.names) + len(added.names)

@@ -8,8 +8,8 @@ from pathlib import PurePath
 from ctibp.data.cohort import Titles
 from ctibp.data.read.arms import arm_names
 from ctibp.data.read.codes import match_codes, unused_codes
-from ctibp.data.read.declared import Group
-from ctibp.data.read.table import Findings
+from ctibp.data.read.declared import ColumnGroup
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.types import Column
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
@@ -33,14 +33,14 @@ def level_labels(spec: ColumnSettings, levels: Sequence[str]) -> tuple[str, ...]
     return tuple(labels[place] if place >= 0 else level for level, place in zip(levels, places, strict=True))
 
 
-def refuse_stray_labels(group: Group, column: Column, findings: Findings) -> None:
+def refuse_stray_labels(group: ColumnGroup, column: Column, ledger: Ledger) -> None:
     """A cut may lack a level. But labels for 0 and 1 on a column of 1 and 2 would name the wrong patients."""
     codes = list(group.settings.level_labels)
     if not codes or (group.glob and not group.settings.levels):
         return
     places = match_codes(column.levels, codes)
     if (stray := unused_codes(codes, places)) and (group.settings.levels or (places < 0).any()):
-        findings.refuse(
+        ledger.refuse(
             f"`level_labels` of '{shorten(group.glob or column.name)}' has {quoted(stray)}, but its levels are "
             f"{quoted(column.levels)}. Correct it."
         )

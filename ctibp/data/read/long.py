@@ -10,9 +10,10 @@ import numpy as np
 from ctibp.data.limits import check_shape
 from ctibp.data.read.codes import meaning
 from ctibp.data.read.dates import EXAMPLES, moments
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
 from ctibp.data.read.numerals import NOT_A_NUMBER
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import ABOVE, BELOW
 from ctibp.settings.files import Long
 from ctibp.text import fold, quoted, shorten
@@ -95,7 +96,7 @@ def pivoted(
     counts: np.ndarray,
     long: Long,
     missing: Sequence[str],
-    findings: Findings,
+    ledger: Ledger,
     at_baseline: Callable[[str], bool],
 ) -> tuple[Table, list[str]]:
     """A column for each name. Of several values, the last that is not missing counts.
@@ -109,8 +110,8 @@ def pivoted(
     cells, known = _values(table, long, missing)
     known &= counts
     complaint = "names no measurement. Fill it in, or remove the row."
-    table.refuse(table.column(long.name[0], "long.name"), known & (columns < 0), complaint, findings)
-    when = _order_of(table, long.last_by, counts, missing, findings) if long.last_by else np.zeros(len(ids))
+    table.refuse(table.column(long.name[0], "long.name"), known & (columns < 0), complaint, ledger)
+    when = _order_of(table, long.last_by, counts, missing, ledger) if long.last_by else np.zeros(len(ids))
     grid = np.full((len(names), len(numbered)), NO_CELL, np.int32)
     pivot = _Pivot(table, long, names, columns, patients, cells, known, when, grid)
     pivot.fill()
@@ -167,7 +168,7 @@ def _mixture(table: Table, cells: np.ndarray, name: str, qualifier: str, long: L
     )
 
 
-def _order_of(table: Table, name: str, counts: np.ndarray, missing: Sequence[str], findings: Findings) -> np.ndarray:
+def _order_of(table: Table, name: str, counts: np.ndarray, missing: Sequence[str], ledger: Ledger) -> np.ndarray:
     """Numbers, or dates whose order is beyond doubt; NaN where there is neither."""
     cells = np.where(counts, table.column(name, "long.last_by"), NO_CELL)
     when, kinds = table.numbers(cells, missing)
@@ -177,7 +178,7 @@ def _order_of(table: Table, name: str, counts: np.ndarray, missing: Sequence[str
         codes, texts = table.labels(cells[written])
         when[written] = moments(texts)[codes]
         remedy = f"Order by a study day, or by {EXAMPLES}."
-        table.refuse(cells, written & np.isnan(when), f"is not a number or a clear date. {remedy}", findings)
+        table.refuse(cells, written & np.isnan(when), f"is not a number or a clear date. {remedy}", ledger)
     return when
 
 

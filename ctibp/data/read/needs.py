@@ -15,7 +15,7 @@ NUMERIC = ("real", "positive", "count")
 
 
 @dataclass(frozen=True)
-class Choice:
+class NameFilter:
     """Yes or no for names and globs. As in `columns`, a name outranks a glob, and a glob a later one."""
 
     choices: dict[str, bool]
@@ -42,9 +42,9 @@ class Choice:
 class Needs:
     """Columns by their names after `rename` and `prefix`. Without settings, as in a draft, all are needed."""
 
-    read: Choice = field(default_factory=lambda: Choice({"*": True}))
-    numeric: Choice = field(default_factory=lambda: Choice({"*": True}))
-    baseline: Choice = field(default_factory=lambda: Choice({}))  # and not vouched for
+    read: NameFilter = field(default_factory=lambda: NameFilter({"*": True}))
+    numeric: NameFilter = field(default_factory=lambda: NameFilter({"*": True}))
+    baseline: NameFilter = field(default_factory=lambda: NameFilter({}))  # and not vouched for
 
     @classmethod
     def of(cls, settings: Settings) -> "Needs":
@@ -58,7 +58,7 @@ class Needs:
         baseline |= {part: baseline[name] for name, spec in declared.items() for part in spec.any_of or ()}
         baseline |= dict.fromkeys(settings.reserved, False)
         ignored = {name: False for name, spec in declared.items() if name not in read and not is_glob(name)}
-        return cls(Choice(read | ignored), Choice(numeric | _roles(settings)), Choice(baseline))
+        return cls(NameFilter(read | ignored), NameFilter(numeric | _roles(settings)), NameFilter(baseline))
 
     def reads(self, source: Source, name: str) -> bool:
         """Whether a file's own column is needed."""

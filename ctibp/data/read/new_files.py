@@ -8,11 +8,11 @@ import numpy as np
 
 from ctibp.data.read.formats import EXCEL, TRANSPORT, extension_of, sheet_names
 from ctibp.data.read.join import Joined, join_files, open_file, read_file, shaped
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.needs import Needs, final_names
-from ctibp.data.read.reshape import Part, Reading, key_names
+from ctibp.data.read.reshape import PatientTable, Reading, key_names
 from ctibp.data.read.samples import sample_pattern
 from ctibp.data.read.sheet import Sheet
-from ctibp.data.read.table import Findings
 from ctibp.data.types import InputFile
 from ctibp.settings.files import Files, Samples, Sequenced, Source, Variants
 from ctibp.settings.load import load_files
@@ -21,25 +21,25 @@ from ctibp.text import fold
 
 
 def read_as_the_run_did(
-    path: Path, settings: Settings, marks: Sequence[str], findings: Findings
+    path: Path, settings: Settings, marks: Sequence[str], ledger: Ledger
 ) -> tuple[Joined, list[str]]:
     """The joined files and the codes for a missing value. `marks` are the decimal marks of the run's files."""
     files = load_files(path) if path.suffix.lower() in (".yaml", ".yml") else Files(data=[Source(path=str(path))])
     missing = [*settings.missing, *files.missing]
     reading = Reading(files.patient or settings.patient, missing, Needs.of(settings), partial=True)
-    return join_files(files, reading, findings, _Reader(files, settings, marks, findings).read), missing
+    return join_files(files, reading, ledger, _NewFileReader(files, settings, marks, ledger).read), missing
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _NewFileReader:
     files: Files
     settings: Settings
     marks: Sequence[str]
-    findings: Findings
+    ledger: Ledger
 
-    def read(self, source: Source, reading: Reading) -> tuple[Part, InputFile]:
+    def read(self, source: Source, reading: Reading) -> tuple[PatientTable, InputFile]:
         if (order := self._model_of(source)) is None:
-            return read_file(self.files, source, reading, self.findings)
+            return read_file(self.files, source, reading, self.ledger)
         model = self.settings.data[order]
         mark = model.decimal or "".join(self.marks[order : order + 1])
         inherited = {"encoding": model.encoding, "sheet": self._sheet(source, model)}
@@ -50,7 +50,7 @@ class _Reader:
             repeats=any(endpoint.where for endpoint in self.settings.endpoints),
         )
         sheet, file = open_file(self.files, source, reading, model)
-        return shaped(sheet, _shaped_like(source, model, sheet, reading), reading, self.findings), file
+        return shaped(sheet, _shaped_like(source, model, sheet, reading), reading, self.ledger), file
 
     def _model_of(self, source: Source) -> int | None:
         """The run's file of the same name, or else of the same place in the list."""

@@ -12,11 +12,12 @@ from ctibp.data.omics.prepare import prepare_new
 from ctibp.data.omics.types import Omics
 from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import is_glob, is_missing
-from ctibp.data.read.columns import Reader
-from ctibp.data.read.declared import Group, matching, numbered_apart
+from ctibp.data.read.columns import ColumnReader
+from ctibp.data.read.declared import ColumnGroup, matching, numbered_apart
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.new_files import read_as_the_run_did
 from ctibp.data.read.subgroups import read_subgroups
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import Column, Exclusion, NewPatients
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
@@ -36,26 +37,24 @@ def load_new_patients(
     """
     inferred, omics = inferred or {}, omics or Omics()
     analysed, columns = columns, omics.columns_as_read(columns)
-    findings = Findings(negatives=dict(inferred.get("negatives", {})), genes=dict(inferred.get("genes", {})))
-    data, missing = read_as_the_run_did(Path(path), settings, inferred.get("decimal", ()), findings)
+    ledger = Ledger(negatives=dict(inferred.get("negatives", {})), genes=dict(inferred.get("genes", {})))
+    data, missing = read_as_the_run_did(Path(path), settings, inferred.get("decimal", ()), ledger)
     # One more column, of no cells, stands in for each that is absent.
     nothing = np.full_like(data.table.cells, NO_CELL, shape=(1, len(data.patients)))
     names = [*_numbered_as_in(data.table.names, columns), ""]
     table = replace(data.table, names=names, cells=np.vstack([data.table.cells, nothing]))
-    groups = _groups(table, settings, columns, findings)
+    groups = _groups(table, settings, columns, ledger)
     nowhere = len(table.names) - 1
     absent = [name for group in groups for name in _absent(group, nowhere)]
     if columns and len(absent) == len(columns):
-        findings.refuse(
-            f"{table.label} has none of the run's columns, such as {quoted(absent)}. Use the trial's names."
-        )
+        ledger.refuse(f"{table.label} has none of the run's columns, such as {quoted(absent)}. Use the trial's names.")
     unseen: dict[str, tuple[str, ...]] = {}
-    measurements = Reader(table, missing, findings, unseen).read(groups)
+    measurements = ColumnReader(table, missing, ledger, unseen).read(groups)
     if omics.blocks:
-        findings.stop_if_refused()
+        ledger.stop_if_refused()
     measurements = prepare_new(replace(measurements, columns=columns), analysed, omics, table, missing)
-    subgroups = read_subgroups(table, measurements, settings, findings, new_patients=True)
-    findings.stop_if_refused()
+    subgroups = read_subgroups(table, measurements, settings, ledger, new_patients=True)
+    ledger.stop_if_refused()
     codes, texts = table.labels(
         table.cells[((table.find(settings.arm.column) if settings.arm else []) or [nowhere])[0]]
     )
@@ -80,11 +79,11 @@ def _numbered_as_in(names: list[str], columns: Sequence[Column]) -> list[str]:
     ]
 
 
-def _groups(table: Table, settings: Settings, columns: Sequence[Column], findings: Findings) -> list[Group]:
+def _groups(table: Table, settings: Settings, columns: Sequence[Column], ledger: Ledger) -> list[ColumnGroup]:
     nowhere = len(table.names) - 1
 
     def locate(name: str) -> int:
-        with findings.gathering():
+        with ledger.gathering():
             return table.index(name, "columns") if table.find(name) else nowhere
         return nowhere
 
@@ -98,14 +97,14 @@ def _groups(table: Table, settings: Settings, columns: Sequence[Column], finding
             index for name in spec.any_of or () for index in (is_glob(name) and matching(table, name)) or [locate(name)]
         ]
         if set(sources) - {nowhere}:
-            groups.append(Group(spec, names, sources))
+            groups.append(ColumnGroup(spec, names, sources))
         else:
             spec = spec.model_copy(update={"type": kind, "levels": list(levels), "any_of": None})
-            groups.append(Group(spec, names, list(map(locate, names))))
+            groups.append(ColumnGroup(spec, names, list(map(locate, names))))
     return groups
 
 
-def _absent(group: Group, nowhere: int) -> list[str]:
+def _absent(group: ColumnGroup, nowhere: int) -> list[str]:
     if group.settings.any_of:
         return []
     return [name for name, index in zip(group.names, group.indexes, strict=True) if index == nowhere]

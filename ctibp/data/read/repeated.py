@@ -9,10 +9,11 @@ import numpy as np
 
 from ctibp.data.read.codes import UNMATCHED, is_missing
 from ctibp.data.read.dates import Roster, calendar_days, moments
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long_names import mixed_names, qualifiers
 from ctibp.data.read.numerals import NOT_A_NUMBER
 from ctibp.data.read.sentinels import refuse_sentinels
-from ctibp.data.read.table import NO_CELL, Findings, Table
+from ctibp.data.read.table import NO_CELL, Table
 from ctibp.errors import InputError
 from ctibp.settings.files import Long
 from ctibp.settings.repeated import Repeated
@@ -54,7 +55,7 @@ class SeriesReader:
     roster: Roster | None
     options: Repeated
     missing: Sequence[str]
-    findings: Findings
+    ledger: Ledger
 
     def rows(self, owners: np.ndarray, kinds: np.ndarray) -> Series:
         """Those up to `until` that have a time and a value. An owner of -1 marks a row to pass over."""
@@ -85,7 +86,7 @@ class SeriesReader:
         if undated.any():
             lacking = f"a full date in {name} or {self.options.origin}" if self.options.origin else name
             text = f"{self.table.label} has {counted(int(undated.sum()), 'row')} without {lacking}, left unused."
-            self.findings.remark("repeated rows", name, text)
+            self.ledger.remark("repeated rows", name, text)
         return times
 
     def _stated_times(self, name: str, cells: np.ndarray) -> np.ndarray:
@@ -103,9 +104,9 @@ class SeriesReader:
             table, starts = self.roster.table, self.roster.cells(origin, self.ids)
         else:
             table, starts = self.table, self.table.column(origin, "origin")
-        dates = calendar_days(self.table, cells, self.missing, self.findings)
+        dates = calendar_days(self.table, cells, self.missing, self.ledger)
         starts = np.where(np.isnan(dates), NO_CELL, starts)
-        days = dates - calendar_days(table, starts, self.missing, self.findings)
+        days = dates - calendar_days(table, starts, self.missing, self.ledger)
         return days / (days_in(self.options.time_unit) or 1)
 
     @property
@@ -120,11 +121,11 @@ class SeriesReader:
             return self._ranks(cells)
         values = self._numbers(name, cells)
         if np.isnan(values).all() and not is_missing(self.table.labels(cells)[1], self.missing).all():
-            self.findings.refuse(f"If '{name}' holds grades, give its summary their `levels`, from the lowest.")
+            self.ledger.refuse(f"If '{name}' holds grades, give its summary their `levels`, from the lowest.")
         kinds = np.where(np.isnan(values), -1, kinds)
         order = np.argsort(kinds, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
-            refuse_sentinels(self.table, cells[rows], values[rows], self.options.not_missing, self.findings)
+            refuse_sentinels(self.table, cells[rows], values[rows], self.options.not_missing, self.ledger)
         self._refuse_mixtures(name, kinds)
         return values
 
@@ -132,15 +133,15 @@ class SeriesReader:
         ranks = self.table.match(cells, self.options.grades, self.missing)
         remedy = "Add it to the summary's `levels`, or list it under `missing:`."
         self.table.refuse(
-            cells, ranks == UNMATCHED, f"is not among {quoted(self.options.grades)}. {remedy}", self.findings
+            cells, ranks == UNMATCHED, f"is not among {quoted(self.options.grades)}. {remedy}", self.ledger
         )
         return np.where(ranks >= 0, ranks, np.nan)
 
     def _numbers(self, name: str, cells: np.ndarray) -> np.ndarray:
-        values, bounds = self.table.checked_numbers(cells, self.missing, self.findings)
+        values, bounds = self.table.checked_numbers(cells, self.missing, self.ledger)
         if bounds.any():
             text = f"In {self.table.label}, {counted(int((bounds != 0).sum()), 'value')} of {name} beyond a limit"
-            self.findings.remark("repeated rows", name, f"{text} counted as the limit.")
+            self.ledger.remark("repeated rows", name, f"{text} counted as the limit.")
         return values
 
     def _refuse_mixtures(self, value: str, kinds: np.ndarray) -> None:
@@ -148,7 +149,7 @@ class SeriesReader:
         columns = [name for name in names if _MEASUREMENT.fullmatch(fold(name)) and fold(name) not in pooled]
         for column in (*columns, *qualifiers(names, Long(name=[value], value=[value], pool=self.options.pool))):
             for cells in mixed_names(self.table, column, kinds).values():
-                self.findings.refuse(
+                self.ledger.refuse(
                     f"{self.table.place(cells)}: the values of '{value}' mix {quoted(self.table.texts(cells))}. "
                     f"Select one kind with `where`, or give `pool: [{column}]` if they are the same measurement."
                 )
@@ -159,11 +160,11 @@ class SeriesReader:
             return
         found = f"{self.table.label} has different values of {self.options.value} for one patient and time"
         if disputed.mean() > MOST_DISPUTED:
-            self.findings.refuse(
+            self.ledger.refuse(
                 f"{found}, at {disputed.mean():.0%} of the visits. Select one measurement with `where`; or give "
                 "`same_time: mean` for repeated readings, `same_time: sum` for parts such as lesions, or "
                 "`same_time: max` for the grades of several events."
             )
         else:
             text = f"{found}, at {counted(int(disputed.sum()), 'visit')}; their {self.options.at_one_time} was taken."
-            self.findings.remark("repeated rows", self.options.value or "", text)
+            self.ledger.remark("repeated rows", self.options.value or "", text)

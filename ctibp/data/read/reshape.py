@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from ctibp.data.limits import check_size
 from ctibp.data.read.dates import Roster
-from ctibp.data.read.endpoint_rows import Selection, collapsed, select, served_by
+from ctibp.data.read.endpoint_rows import EndpointRows, collapsed, select, served_by
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long import pivoted
 from ctibp.data.read.needs import Needs, final_names
 from ctibp.data.read.samples import Owners
 from ctibp.data.read.sheet import UNNAMED, Sheet
 from ctibp.data.read.summaries import summarised
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.data.read.variants import by_gene, refuse_variant_list
 from ctibp.data.read.where import first_failed
 from ctibp.errors import InputError
@@ -27,11 +28,11 @@ from ctibp.text import fold, listing, quoted
 
 
 @dataclass(frozen=True)
-class Part:
+class PatientTable:
     table: Table  # without the column of ids
     patients: list[str]
     filtered: dict[str, str]  # patients of whom `where` left no row, and why
-    selections: tuple[Selection, ...]  # the rows of endpoints that have a `where`
+    selections: tuple[EndpointRows, ...]  # the rows of endpoints that have a `where`
     absent: np.ndarray | None = field(default=None, kw_only=True)  # (columns,) the cells of a patient without a row
 
 
@@ -68,20 +69,20 @@ def key_names(source: Source, patient: str) -> list[str]:
 
 
 def identify(
-    sheet: Sheet, source: Source, reading: Reading, findings: Findings
+    sheet: Sheet, source: Source, reading: Reading, ledger: Ledger
 ) -> tuple[Table, int, np.ndarray, np.ndarray]:
     """The rows that hold anything, the column of ids, each row's id, and the first condition that it fails or -1."""
     if reading.patient == ROW_NUMBER and ROW_NUMBER not in sheet.names:
         sheet = _numbered(sheet)
     table = Table.of(sheet)
     key = _key_column(table, source, reading.patient)
-    table, ids = _identified_rows(table, key, source, reading.needs, findings)
+    table, ids = _identified_rows(table, key, source, reading.needs, ledger)
     served = served_by(final_names(source, table.names), reading.endpoints)
     ordering = _ordering_columns(table, source)
     if (ordering or served) and not source.decimal:
         numeric = _numeric_columns(final_names(source, table.names), reading.needs)
         table = table.with_mark(table.cells[[*ordering, *(set(numeric) - {key})]], reading.expected_mark)
-    failed = first_failed(table, source.where, reading.missing, findings)
+    failed = first_failed(table, source.where, reading.missing, ledger)
     if not (failed < 0).any():
         raise InputError(f"{table.label}: no row passes `where`. Loosen it.")
     if source.samples and not source.transpose and not source.variants:
@@ -94,37 +95,39 @@ def _owners(source: Source, reading: Reading) -> Owners:
     return Owners(source, reading.files or Files(data=[source]), reading.patient, reading.counts)
 
 
-def reshape(sheet: Sheet, source: Source, reading: Reading, findings: Findings) -> Part:
-    table, key, ids, failed = identify(sheet, source, reading, findings)
+def reshape(sheet: Sheet, source: Source, reading: Reading, ledger: Ledger) -> PatientTable:
+    table, key, ids, failed = identify(sheet, source, reading, ledger)
     kept, key_name = np.flatnonzero(failed < 0), table.names[key]
     table, own_ids = table.of_rows(kept), ids[kept].tolist()
     if source.summaries:
         counts, unit = reading.counts(own_ids), reading.time_unit
         table, patients = summarised(
-            table, own_ids, counts, reading.roster, source.summaries, reading.missing, unit, findings
+            table, own_ids, counts, reading.roster, source.summaries, reading.missing, unit, ledger
         )
-        own = _renamed(table, source, key_name, reading, findings).of_rows(np.arange(len(patients)))
-        return Part(own, patients, _filtered(ids, failed, [*source.where], {*patients}), (), absent=table.cells[:, -1])
+        own = _renamed(table, source, key_name, reading, ledger).of_rows(np.arange(len(patients)))
+        return PatientTable(
+            own, patients, _filtered(ids, failed, [*source.where], {*patients}), (), absent=table.cells[:, -1]
+        )
     if source.variants:
-        table, patients, absent = by_gene(table, own_ids, _owners(source, reading), reading.needs, findings)
-        return Part(table, patients, {}, (), absent=absent)
+        table, patients, absent = by_gene(table, own_ids, _owners(source, reading), reading.needs, ledger)
+        return PatientTable(table, patients, {}, (), absent=absent)
     served = served_by(final_names(source, table.names), reading.endpoints)
     named = replace(table, names=final_names(source, table.names))
     selections = tuple(select(named, key, own_ids, endpoint, reading.missing) for endpoint in served)
     if (served or reading.repeats) and not source.long and not source.transpose:
         table, own_ids = collapsed(table, own_ids, [reading.needs.reads(source, name) for name in table.names])
-    table, patients = _by_patient(table, key, own_ids, source, reading, findings)
+    table, patients = _by_patient(table, key, own_ids, source, reading, ledger)
     check_size(table.label, patients=len(patients))
-    table = _renamed(table, source, key_name, reading, findings)
+    table = _renamed(table, source, key_name, reading, ledger)
     if not source.decimal:
         numeric = _numeric_columns(table.names, reading.needs)
         table = table.with_mark(_cells_of(table, np.array(numeric, int)), reading.expected_mark)
     filtered = {} if source.transpose else _filtered(ids, failed, list(source.where), set(patients))
-    return Part(table, patients, filtered, selections)
+    return PatientTable(table, patients, filtered, selections)
 
 
 def _by_patient(
-    table: Table, key: int, ids: list[str], source: Source, reading: Reading, findings: Findings
+    table: Table, key: int, ids: list[str], source: Source, reading: Reading, ledger: Ledger
 ) -> tuple[Table, list[str]]:
     others = np.delete(np.arange(len(table.names)), key)
     if source.transpose:
@@ -134,13 +137,13 @@ def _by_patient(
             others, patients = others[np.array(owners) != ""], list(filter(None, owners))
         return _transposed(table, others, ids, patients, reading)
     if source.long:
-        refuse_variant_list(table, ids, source.long, findings)
+        refuse_variant_list(table, ids, source.long, ledger)
 
         def at_baseline(name: str) -> bool:
             return final_names(source, [name])[0] in reading.needs.baseline
 
-        return pivoted(table, ids, reading.counts(ids), source.long, reading.missing, findings, at_baseline)
-    table, ids = _one_row_each(table, key, ids, reading, findings)
+        return pivoted(table, ids, reading.counts(ids), source.long, reading.missing, ledger, at_baseline)
+    table, ids = _one_row_each(table, key, ids, reading, ledger)
     return replace(table, names=[table.names[index] for index in others], cells=_cells_of(table, others)), ids
 
 
@@ -191,9 +194,7 @@ def _in_one_case(ids: list[str]) -> list[str]:
     return ids if len(spelled) == len(set(ids)) else [spelled[fold(text)] for text in ids]
 
 
-def _identified_rows(
-    table: Table, key: int, source: Source, needs: Needs, findings: Findings
-) -> tuple[Table, np.ndarray]:
+def _identified_rows(table: Table, key: int, source: Source, needs: Needs, ledger: Ledger) -> tuple[Table, np.ndarray]:
     """Without empty rows and comments, and the id of each row that is left."""
     codes, texts = table.labels(table.cells[key])
     ids = np.array(texts if source.transpose else _in_one_case(texts), object)[codes]
@@ -202,18 +203,18 @@ def _identified_rows(
     idle = doubtful[~_hold_data(table, doubtful, source, needs)]
     nameless = np.setdiff1d(np.flatnonzero(codes == 0), idle)
     if nameless.size and source.transpose:
-        findings.remark("reading", "", f"{table.place(table.cells[key, nameless])}: left out, for lack of a name.")
+        ledger.remark("reading", "", f"{table.place(table.cells[key, nameless])}: left out, for lack of a name.")
     elif nameless.size:
-        findings.refuse(f"{table.place(table.cells[key, nameless])}: no patient id. Fill it in, or remove the row.")
+        ledger.refuse(f"{table.place(table.cells[key, nameless])}: no patient id. Fill it in, or remove the row.")
     rows = np.setdiff1d(np.flatnonzero(codes), idle, assume_unique=True)
     if not rows.size:
         raise InputError(f"{table.label} has no rows of data below its header. Export it again.")
     if not source.transpose and not hashed[rows].all():
         complaint = "could be a patient or a row that was commented out. Remove the # or the row."
-        table.refuse(table.cells[key, rows], hashed[rows], complaint, findings)
+        table.refuse(table.cells[key, rows], hashed[rows], complaint, ledger)
     sheet = table.sheets[0]
     if comments := sorted([*sheet.comments, *sheet.rows[idle[hashed[idle]]].tolist()]):
-        findings.remark("reading", "", f"{table.label}, row {listing(comments)}: skipped as a comment.")
+        ledger.remark("reading", "", f"{table.label}, row {listing(comments)}: skipped as a comment.")
     spellings = list(dict.fromkeys(ids[rows]))
     plain = dict(zip(spellings, _without_point_zero(spellings), strict=True))
     return table.of_rows(rows), np.array([plain[text] for text in ids[rows]], object)
@@ -237,15 +238,13 @@ def _filtered(ids: np.ndarray, failed: np.ndarray, names: list[str], kept: set[s
     return {patient: f"left out by `where` on {names[order]}" for patient, order in last.items()}
 
 
-def _one_row_each(
-    table: Table, key: int, ids: list[str], reading: Reading, findings: Findings
-) -> tuple[Table, list[str]]:
+def _one_row_each(table: Table, key: int, ids: list[str], reading: Reading, ledger: Ledger) -> tuple[Table, list[str]]:
     if len(set(ids)) == len(ids):
         return table, ids
     counts = Counter(ids)
     remedy = "Keep one row for each patient: select rows with `where`, or pivot them with `long`."
     repeated = np.array([counts[patient] > 1 for patient in ids]) & reading.counts(ids)
-    table.refuse(table.cells[key], repeated, f"is a repeated patient. {remedy}", findings)
+    table.refuse(table.cells[key], repeated, f"is a repeated patient. {remedy}", ledger)
     rows = {patient: row for row, patient in enumerate(ids)}  # carry on, to find the other problems too
     return table.of_rows(np.array(list(rows.values()))), list(rows)
 
@@ -264,12 +263,12 @@ def _transposed(
     return Table(table.sheets, names, _cells_of(table, columns[named]).T), [patients[order] for order in named]
 
 
-def _renamed(table: Table, source: Source, key: str, reading: Reading, findings: Findings) -> Table:
+def _renamed(table: Table, source: Source, key: str, reading: Reading, ledger: Ledger) -> Table:
     if not source.rename and not source.prefix:
         return table
     names = list(table.names)
     for old, new in source.rename.items():
         if fold(old) != fold(key) and (table.find(old) or not reading.partial):
-            with findings.gathering():
+            with ledger.gathering():
                 names[table.index(old, "rename")] = new
     return replace(table, names=[name if name.startswith(UNNAMED) else source.prefix + name for name in names])

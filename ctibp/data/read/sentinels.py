@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctibp.data.read.codes import SPREADSHEET_ERROR, is_missing
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.numerals import as_number
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 
 _LONG_CODES = [
     float(digit * length + ending)
@@ -27,7 +28,7 @@ def refuse_sentinels(
     cells: np.ndarray,
     values: np.ndarray,
     not_missing: Sequence[str],
-    findings: Findings,
+    ledger: Ledger,
     in_block: bool = False,
 ) -> None:
     """Refuses the usual codes where they lie far outside a column's other values."""
@@ -43,7 +44,7 @@ def refuse_sentinels(
             remedy = (
                 "List it under `missing:`, or under its column's or endpoint's `not_missing:` if it is a true value."
             )
-            table.refuse(cells[column], found, f"looks like a code for a missing value. {remedy}", findings)
+            table.refuse(cells[column], found, f"looks like a code for a missing value. {remedy}", ledger)
 
 
 def far_codes(values: np.ndarray, codes: np.ndarray = _SORTED_CODES, in_block: bool = False) -> np.ndarray:
@@ -69,10 +70,10 @@ def among_values(values: np.ndarray, coded: np.ndarray, margin: float = 0) -> np
     return coded & (values > low) & (values < high + margin * max(high - low, 0))
 
 
-def refuse_spreadsheet_errors(table: Table, cells: np.ndarray, missing: Sequence[str], findings: Findings) -> None:
+def refuse_spreadsheet_errors(table: Table, cells: np.ndarray, missing: Sequence[str], ledger: Ledger) -> None:
     codes, texts = table.labels(cells)
     errors = np.array([bool(SPREADSHEET_ERROR.fullmatch(text)) for text in texts])
     if errors.any():
         errors &= ~is_missing(texts, missing)
         complaint = "is a spreadsheet's error. Correct it, or list it under `missing:`."
-        table.refuse(cells, errors[codes], complaint, findings)
+        table.refuse(cells, errors[codes], complaint, ledger)

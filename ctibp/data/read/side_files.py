@@ -6,7 +6,8 @@ import numpy as np
 
 from ctibp.data.read.files import read_bytes
 from ctibp.data.read.formats import read_sheet
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.ledger import Ledger
+from ctibp.data.read.table import Table
 from ctibp.data.read.where import first_failed
 from ctibp.data.types import InputFile
 from ctibp.errors import InputError
@@ -25,9 +26,9 @@ def side_text(files: Files, file: SideFile) -> str:
 def side_table(files: Files, file: SideFile, keys: Sequence[str]) -> Table:
     """The rows that meet its `where`. Its header is the row that has one of the `keys`."""
     source = Source(path=file.path, sheet=file.sheet, encoding=file.encoding)
-    table, findings = Table.of(read_sheet(files.locate(file), source, keys)[0]), Findings()
-    failed = first_failed(table, file.where, (), findings)
-    findings.stop_if_refused()
+    table, ledger = Table.of(read_sheet(files.locate(file), source, keys)[0]), Ledger()
+    failed = first_failed(table, file.where, (), ledger)
+    ledger.stop_if_refused()
     return table.of_rows(np.flatnonzero(failed < 0))
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctibp.data.read.codes import ABSENT, match_codes, unused_codes
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.sentinels import refuse_sentinels, refuse_spreadsheet_errors
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.data.types import ABOVE, BELOW, Column, Measurements
 from ctibp.errors import InputError
 from ctibp.settings.files import Condition
@@ -16,16 +17,16 @@ from ctibp.text import fold, quoted, shorten, suggestion
 
 
 def read_subgroups(
-    table: Table, measurements: Measurements, settings: Settings, findings: Findings, *, new_patients: bool = False
+    table: Table, measurements: Measurements, settings: Settings, ledger: Ledger, *, new_patients: bool = False
 ) -> dict[str, np.ndarray]:
     """New patients need not have every column or code that the conditions name."""
     if not settings.subgroups:
         return {}
     declared = {fold(column.name): index for index, column in enumerate(measurements.columns)}
-    reader = _Reader(table, measurements, declared, settings, findings, new_patients)
+    reader = _SubgroupReader(table, measurements, declared, settings, ledger, new_patients)
     subgroups = {}
     for name, conditions in settings.subgroups.items():
-        with findings.gathering():
+        with ledger.gathering():
             subgroups[name] = _all_hold([reader.holds(name, *each) for each in conditions.items()])
     return subgroups
 
@@ -36,14 +37,14 @@ def _all_hold(answers: Sequence[np.ndarray]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _SubgroupReader:
     """A declared column is taken as it was typed, and any other from the table."""
 
     table: Table
     measurements: Measurements
     declared: dict[str, int]
     settings: Settings
-    findings: Findings
+    ledger: Ledger
     new_patients: bool
 
     def holds(self, subgroup: str, name: str, condition: Condition) -> np.ndarray:
@@ -82,7 +83,7 @@ class _Reader:
         """As `Table.labels`."""
         if index is None:
             cells = self.table.column(name, "subgroups")
-            refuse_spreadsheet_errors(self.table, cells, self.settings.missing, self.findings)
+            refuse_spreadsheet_errors(self.table, cells, self.settings.missing, self.ledger)
             return self.table.labels(cells)
         values = self.measurements.values[:, index]
         if levels := self.measurements.columns[index].levels:
@@ -93,8 +94,8 @@ class _Reader:
     def _numbers(self, name: str, index: int | None) -> tuple[np.ndarray, np.ndarray]:
         if index is None:
             cells = self.table.column(name, "subgroups")
-            values, bounds = self.table.checked_numbers(cells, self.settings.missing, self.findings)
-            refuse_sentinels(self.table, cells, values, (), self.findings)
+            values, bounds = self.table.checked_numbers(cells, self.settings.missing, self.ledger)
+            refuse_sentinels(self.table, cells, values, (), self.ledger)
             return values, bounds
         column, values = self.measurements.columns[index], self.measurements.values[:, index]
         if column.levels:

@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from ctibp.data.limits import check_shape
 from ctibp.data.read.dates import Roster
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long_names import measurement_names
 from ctibp.data.read.repeated import Series, SeriesReader
 from ctibp.data.read.sheet import Sheet
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.errors import InputError
 from ctibp.settings.files import Long
 from ctibp.settings.repeated import COUNTING, EXTREMES, Summary
@@ -26,7 +27,7 @@ def summarised(
     summaries: Sequence[Summary],
     missing: Sequence[str],
     time_unit: str,
-    findings: Findings,
+    ledger: Ledger,
 ) -> tuple[Table, list[str]]:
     """`counts` says of each row whether it is a patient's."""
     numbered: dict[str, int] = {}
@@ -38,7 +39,7 @@ def summarised(
         columns += [(summary.column_name(name), summary) for name in names]
         check_shape(table.label, height, len(columns))
         owners = np.where(counts & (kinds >= 0), kinds * height + patients, -1)
-        reader = SeriesReader(table, ids, roster, summary, missing, findings)
+        reader = SeriesReader(table, ids, roster, summary, missing, ledger)
         series = reader.rows(owners, kinds) if summary.take in COUNTING else reader.visits(owners, kinds)
         values.append(_summary_of(series, summary, len(names) * height))
     return Table.of(_sheet(table.sheets[0], columns, np.concatenate(values), time_unit)), list(numbered)

@@ -5,57 +5,21 @@ find no one value for a cell, they leave a fault in it, which stops only a run t
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ctibp.data.read.codes import match_codes
+from ctibp.data.read.ledger import MOST_PROBLEMS, Ledger
 from ctibp.data.read.numerals import AMBIGUOUS, LARGEST, NOT_A_NUMBER, as_number, decimal_mark
 from ctibp.data.read.sheet import Sheet
-from ctibp.data.types import EXACT, Remark
+from ctibp.data.types import EXACT
 from ctibp.errors import InputError
 from ctibp.text import fold, listing, quoted, shorten, suggestion
 
 NO_CELL = -1
-_MOST_PROBLEMS = 40
 _SAMPLE = 100_000  # cells
-
-
-@dataclass
-class Findings:
-    """Gathers what is wrong, so that users hear of it all at once, and what is only worth a remark."""
-
-    problems: list[str] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
-    untold: int = 0
-    negatives: dict[str, list[str]] = field(default_factory=dict)  # by `any_of` column, the values read as no
-    genes: dict[str, list[str]] = field(default_factory=dict)  # by a variant list's prefix, the columns that it gave
-
-    def refuse(self, *problems: str) -> None:
-        self.problems += problems
-
-    def remark(self, topic: str, column: str, text: str) -> None:
-        self.remarks.append(Remark(topic, column, text))
-
-    @contextmanager
-    def gathering(self) -> Iterator[None]:
-        """Notes a refusal and carries on after the block."""
-        try:
-            yield
-        except InputError as error:
-            self.refuse(*error.problems)
-
-    @property
-    def full(self) -> bool:
-        return len(self.problems) >= _MOST_PROBLEMS
-
-    def stop_if_refused(self) -> None:
-        problems = list(dict.fromkeys(self.problems))
-        more = self.untold + len(problems[_MOST_PROBLEMS:])
-        if problems:
-            raise InputError(*problems[:_MOST_PROBLEMS], *([f"There are {more:,} more problems."] if more else []))
 
 
 @dataclass(frozen=True)
@@ -130,11 +94,11 @@ class Table:
 
     def faults_in(self, cells: np.ndarray) -> list[str]:
         found = np.unique(NO_CELL - 1 - cells[cells < NO_CELL])
-        return [self.faults[index]() for index in found[:_MOST_PROBLEMS]]
+        return [self.faults[index]() for index in found[:MOST_PROBLEMS]]
 
-    def sound(self, cells: np.ndarray, findings: Findings) -> np.ndarray:
+    def sound(self, cells: np.ndarray, ledger: Ledger) -> np.ndarray:
         """The cells, emptied of their faults, which are refused."""
-        findings.refuse(*self.faults_in(cells))
+        ledger.refuse(*self.faults_in(cells))
         return np.maximum(cells, NO_CELL)
 
     def holds_durations(self, cells: np.ndarray) -> np.ndarray:
@@ -203,15 +167,15 @@ class Table:
         return values, kinds
 
     def checked_numbers(
-        self, cells: np.ndarray, missing: Collection[str], findings: Findings
+        self, cells: np.ndarray, missing: Collection[str], ledger: Ledger
     ) -> tuple[np.ndarray, np.ndarray]:
         """Values and bounds."""
         values, kinds = self.numbers(cells, missing)
         if (wrong := kinds >= NOT_A_NUMBER).any():
             remedy = "Correct it, or list it under `missing:`."
-            self.refuse(cells, kinds == NOT_A_NUMBER, f"is not a finite number. {remedy}", findings)
+            self.refuse(cells, kinds == NOT_A_NUMBER, f"is not a finite number. {remedy}", ledger)
             remedy = 'Give this file `decimal: "."` or `decimal: ","` under `data:`.'
-            self.refuse(cells, kinds == AMBIGUOUS, f"could hold decimals or thousands. {remedy}", findings)
+            self.refuse(cells, kinds == AMBIGUOUS, f"could hold decimals or thousands. {remedy}", ledger)
             kinds[wrong] = EXACT
         return values, kinds
 
@@ -230,12 +194,12 @@ class Table:
         places = [f"{column}, row{'s' * (len(at) > 1)} {listing(at, 5)}" for column, at in rows.items()]
         return ("; ".join(places[:2]) or self.label) + (" and elsewhere" if places[2:] else "")
 
-    def refuse(self, cells: np.ndarray, wrong: np.ndarray, complaint: str, findings: Findings) -> None:
+    def refuse(self, cells: np.ndarray, wrong: np.ndarray, complaint: str, ledger: Ledger) -> None:
         """One problem for each column of `cells` that has wrong ones."""
         cells, wrong = np.atleast_2d(cells, wrong)
         for column in np.flatnonzero(wrong.any(axis=1)):
-            if findings.full:
-                findings.untold += 1
+            if ledger.full:
+                ledger.untold += 1
                 continue
             found = np.sort(cells[column, wrong[column]])
-            findings.refuse(f"{self.place(found)}: {quoted(dict.fromkeys(self.texts(found)), 5)} {complaint}")
+            ledger.refuse(f"{self.place(found)}: {quoted(dict.fromkeys(self.texts(found)), 5)} {complaint}")

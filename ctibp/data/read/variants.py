@@ -10,11 +10,12 @@ import pyarrow as pa
 from ctibp.data.limits import check_shape
 from ctibp.data.read.codes import is_missing
 from ctibp.data.read.formats import EXCEL, PARQUET, SAS, extension_of
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.needs import Needs, final_names
 from ctibp.data.read.samples import SAMPLE_NAMES, Owners
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.side_files import side_table, side_text, texts_of
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.table import Table
 from ctibp.errors import InputError
 from ctibp.settings.files import VARIANT_CALLS, VARIANT_CLASSES, Long, Sequenced, Variants
 from ctibp.text import counted, fold, quoted, shorten
@@ -39,39 +40,39 @@ _SPARSE = 0.5  # share of a long file's grid that is filled
 
 
 def by_gene(
-    table: Table, samples: list[str], owners: Owners, needs: Needs, findings: Findings
+    table: Table, samples: list[str], owners: Owners, needs: Needs, ledger: Ledger
 ) -> tuple[Table, list[str], np.ndarray | None]:
     """The table, its patients, and the cells of any other patient if all were sequenced."""
     source, options = owners.source, owners.source.variants
     assert options and options.sequenced
-    patients, rows = _sequenced_patients(table, samples, options.sequenced, owners, findings)
+    patients, rows = _sequenced_patients(table, samples, options.sequenced, owners, ledger)
     genes = _genes(table, options)
-    harmless = _silent(table, owners, findings) | _none_found(table, owners, findings)
+    harmless = _silent(table, owners, ledger) | _none_found(table, owners, ledger)
     counted_rows = (rows >= 0) & (genes != "") & ~harmless
     names = np.array(final_names(source, genes.tolist()), object)
     carried = set(zip(names[counted_rows].tolist(), rows[counted_rows].tolist(), strict=True))
-    known = findings.genes.get(source.prefix, [])
+    known = ledger.genes.get(source.prefix, [])
     kept = _kept(carried, set(names[genes != ""]), owners.counts(patients), options, needs, known)
-    findings.genes[source.prefix] = kept
+    ledger.genes[source.prefix] = kept
     check_shape(table.label, len(patients), len(kept))
     burden = np.bincount(rows[counted_rows], minlength=len(patients))
     cells = np.vstack([_grid(carried, kept, len(patients)), _YES + 1 + burden]).astype(np.int32)
     text = f"{table.label}: {counted(len(kept), 'gene')} got a column; others have under {options.least} carriers."
-    findings.remark("variants", "", text)
+    ledger.remark("variants", "", text)
     everyone = options.sequenced.keyword == "all" and not owners.listed
     absent = np.r_[np.full(len(kept), _NO), _YES + 1] if everyone else None
     return Table((_sheet(table, burden),), [*kept, options.burden], cells), patients, absent
 
 
 def _sequenced_patients(
-    table: Table, samples: list[str], sequenced: Sequenced, owners: Owners, findings: Findings
+    table: Table, samples: list[str], sequenced: Sequenced, owners: Owners, ledger: Ledger
 ) -> tuple[list[str], np.ndarray]:
     """And each row's place among them, or -1."""
     if sequenced.keyword:
         listed = [*samples, *(owners.listed if sequenced.keyword == "all" else ())]
     else:
         listed = _list_of(sequenced, owners)
-        _check_list(table.label, samples, listed, sequenced, findings)
+        _check_list(table.label, samples, listed, sequenced, ledger)
     owner = dict(zip(map(fold, listed), owners.of(listed), strict=True))
     patients = {fold(patient): patient for patient in owner.values() if patient}
     places = {key: place for place, key in enumerate(patients)}
@@ -96,7 +97,7 @@ def _id_names(owners: Owners) -> list[str]:
     return [*own, *SAMPLE_NAMES, owners.patient] if owners.source.samples else [*own, owners.patient, *SAMPLE_NAMES]
 
 
-def _check_list(label: str, samples: list[str], listed: list[str], file: Sequenced, findings: Findings) -> None:
+def _check_list(label: str, samples: list[str], listed: list[str], file: Sequenced, ledger: Ledger) -> None:
     unlisted = set(map(fold, samples)) - set(map(fold, listed))
     if len(unlisted) == len(set(map(fold, samples))):
         raise InputError(
@@ -111,7 +112,7 @@ def _check_list(label: str, samples: list[str], listed: list[str], file: Sequenc
         )
     if unlisted:
         text = f"{label} has variants of {counted(len(unlisted), 'sample')} not listed as sequenced, left unused."
-        findings.remark("variants", "", text)
+        ledger.remark("variants", "", text)
 
 
 def _genes(table: Table, options: Variants) -> np.ndarray:
@@ -122,7 +123,7 @@ def _genes(table: Table, options: Variants) -> np.ndarray:
     return np.where(is_missing(texts, ["Unknown"]), "", genes)[codes]
 
 
-def _silent(table: Table, owners: Owners, findings: Findings) -> np.ndarray:
+def _silent(table: Table, owners: Owners, ledger: Ledger) -> np.ndarray:
     """A `where` on the class takes the place of this rule."""
     classes = list(filter(table.find, VARIANT_CLASSES))
     if not classes or set(map(fold, classes)) & set(map(fold, owners.source.where)):
@@ -130,18 +131,18 @@ def _silent(table: Table, owners: Owners, findings: Findings) -> np.ndarray:
     silent = _says_only(table, classes[0], _SILENT)
     if silent.any():
         text = f"{table.label}: {counted(silent.sum(), 'silent or non-coding variant')} did not count."
-        findings.remark("variants", "", text)
+        ledger.remark("variants", "", text)
     return silent
 
 
-def _none_found(table: Table, owners: Owners, findings: Findings) -> np.ndarray:
+def _none_found(table: Table, owners: Owners, ledger: Ledger) -> np.ndarray:
     """Some laboratories give a row to each gene that they tested."""
     wild = np.zeros(table.cells.shape[1], bool)
     for name in filter(table.find, (*VARIANT_CLASSES, *VARIANT_CALLS)):
         if fold(name) not in map(fold, owners.source.where):
             wild |= _says_only(table, name, _NONE_FOUND)
     if wild.any():
-        findings.remark("variants", "", f"{table.label}: {counted(wild.sum(), 'row')} of wild type did not count.")
+        ledger.remark("variants", "", f"{table.label}: {counted(wild.sum(), 'row')} of wild type did not count.")
     return wild
 
 
@@ -188,9 +189,9 @@ def lists_variants(table: Table, ids: list[str], name: str, value: str) -> bool:
     return (sparse or len(values) == 1) and described and not any(map(_WILD_TYPE.fullmatch, values))
 
 
-def refuse_variant_list(table: Table, ids: list[str], long: Long, findings: Findings) -> None:
+def refuse_variant_list(table: Table, ids: list[str], long: Long, ledger: Ledger) -> None:
     if not long.absent and lists_variants(table, ids, long.name[0], long.value[0]):
-        findings.refuse(
+        ledger.refuse(
             f"{table.label} lists variants, so `long` would make wild type missing and test carriers alone. In its "
             f"place give `variants: {{gene: {long.name[0]}, sequenced: ...}}`, with a list of who was sequenced, `all` "
             "or `listed`. If a patient without a row truly is unknown, give `long` the `absent: missing`."

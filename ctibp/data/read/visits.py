@@ -8,10 +8,11 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.read.dates import Roster
 from ctibp.data.read.join import match_patients, open_file, remark_on_guesses
+from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.needs import Needs
 from ctibp.data.read.repeated import Series, SeriesReader
-from ctibp.data.read.reshape import Part, Reading, identify
-from ctibp.data.read.table import Findings, Table
+from ctibp.data.read.reshape import PatientTable, Reading, identify
+from ctibp.data.read.table import Table
 from ctibp.data.types import Audit, InputFile
 from ctibp.data.visits import FEWEST_FOLLOWED, Visits
 from ctibp.errors import InputError
@@ -24,24 +25,24 @@ EARLIEST_UNSTATED = 0.1  # a landmark, as a share of the median follow-up, befor
 
 
 def with_visits(cohort: Cohort, audit: Audit, roster: Roster, settings: Settings) -> tuple[Cohort, Audit]:
-    findings, visits, inputs = Findings(), [], list(audit.inputs)
+    ledger, visits, inputs = Ledger(), [], list(audit.inputs)
     left_out = {exclusion.patient: exclusion.reason for exclusion in audit.exclusions}
     for trajectory in settings.trajectories:
-        with findings.gathering():
-            table, rows, file = _rows(trajectory, cohort, left_out, settings, findings)
+        with ledger.gathering():
+            table, rows, file = _rows(trajectory, cohort, left_out, settings, ledger)
             ids = np.array([*cohort.patients, ""], object)[rows].tolist()
-            reader = SeriesReader(table, ids, roster, trajectory, settings.missing, findings)
+            reader = SeriesReader(table, ids, roster, trajectory, settings.missing, ledger)
             series = reader.visits(rows, np.zeros_like(rows))
             visits.append(_from_baseline(series, trajectory, settings.time_unit))
             inputs.append(file)
-            if not findings.problems:
-                _check(visits[-1], cohort, findings)
-    findings.stop_if_refused()
-    remarks = tuple(dict.fromkeys([*audit.remarks, *findings.remarks]))
+            if not ledger.problems:
+                _check(visits[-1], cohort, ledger)
+    ledger.stop_if_refused()
+    remarks = tuple(dict.fromkeys([*audit.remarks, *ledger.remarks]))
     return replace(cohort, visits=tuple(visits)), replace(audit, inputs=tuple(inputs), remarks=remarks)
 
 
-def check_assumed_units(cohort: Cohort, settings: Settings, findings: Findings) -> None:
+def check_assumed_units(cohort: Cohort, settings: Settings, ledger: Ledger) -> None:
     """Months taken for days would put the landmark at the very start, and bring immortal-time bias back."""
     times = [each.time[~np.isnan(each.time)] for each in cohort.endpoints if isinstance(each, TimeToEvent)]
     usual = min((float(np.median(each)) for each in times if each.size), default=0)
@@ -49,23 +50,23 @@ def check_assumed_units(cohort: Cohort, settings: Settings, findings: Findings) 
         own = days_in(series.time_unit)
         is_safe = own and (own <= 1 or days_in(settings.time_unit))  # no endpoint is in less than days
         if series.time and not is_safe and series.until < EARLIEST_UNSTATED * usual:
-            findings.refuse(
+            ledger.refuse(
                 f"`until: {series.until:g}` in the column '{series.time}' is very early beside a median follow-up of "
                 f"{usual:g}, so their units may differ. Give a `unit` beside that `until`, and one to the endpoint."
             )
 
 
 def _rows(
-    trajectory: Trajectory, cohort: Cohort, left_out: dict[str, str], settings: Settings, findings: Findings
+    trajectory: Trajectory, cohort: Cohort, left_out: dict[str, str], settings: Settings, ledger: Ledger
 ) -> tuple[Table, np.ndarray, InputFile]:
     """Those that pass `where`, and each one's patient in the cohort, or -1."""
     reading = Reading(settings.patient, settings.missing, Needs.of(settings), files=settings)
     sheet, file = open_file(settings, trajectory, reading)
-    table, _, ids, failed = identify(sheet, trajectory, reading, findings)
+    table, _, ids, failed = identify(sheet, trajectory, reading, ledger)
     table = table.of_rows(np.flatnonzero(failed < 0))
-    remark_on_guesses(table.sheets[0], trajectory, findings)
+    remark_on_guesses(table.sheets[0], trajectory, ledger)
     patients, own = np.unique(ids[failed < 0], return_inverse=True)
-    places = match_patients(list(cohort.patients), left_out, Part(table, patients.tolist(), {}, ()), findings)
+    places = match_patients(list(cohort.patients), left_out, PatientTable(table, patients.tolist(), {}, ()), ledger)
     rows = np.full(len(patients), -1)
     rows[places[places >= 0]] = np.flatnonzero(places >= 0)
     return table, rows[own], file
@@ -81,7 +82,7 @@ def _from_baseline(series: Series, trajectory: Trajectory, time_unit: str) -> Vi
     return Visits(trajectory.name, until, trajectory.scale, series.owners, times, series.values, label).select(kept)
 
 
-def _check(visits: Visits, cohort: Cohort, findings: Findings) -> None:
+def _check(visits: Visits, cohort: Cohort, ledger: Ledger) -> None:
     about, followed = f"The trajectory '{visits.name}'", len(np.unique(visits.followed().rows))
     timed = [endpoint.time for endpoint in cohort.endpoints if isinstance(endpoint, TimeToEvent)]
     if timed and visits.until >= (last := np.nanmax(timed)):
@@ -100,4 +101,4 @@ def _check(visits: Visits, cohort: Cohort, findings: Findings) -> None:
         raise InputError(f"{about} adds a column that would be named like {quoted(taken)}. Give it another `name`.")
     if lacking := len(cohort.patients) - followed:
         text = f"{about} gives no shape to {counted(lacking, 'patient')} with fewer than two visits by `until`."
-        findings.remark("trajectory", visits.name, text)
+        ledger.remark("trajectory", visits.name, text)

@@ -24,7 +24,7 @@ _SYNONYMS = {"os": "death|dead|died|vital|surv(ival)?|overallsurvival", "pfs": "
 
 
 @dataclass
-class Outcome:
+class DraftEndpoint:
     """With a `column`, a response; otherwise a time to an event, whose columns may be unknown."""
 
     name: str
@@ -64,7 +64,7 @@ class Outcome:
         return TimeToEvent(self.name, "", time, event & ~np.isnan(time))
 
 
-def find_outcomes(layout: Layout) -> list[Outcome]:
+def find_outcomes(layout: Layout) -> list[DraftEndpoint]:
     """At least one, the main one first."""
     selected = list(_in_rows(layout))
     times = [outcome for outcome in selected if outcome.time] or list(_in_columns(layout.table))
@@ -83,7 +83,7 @@ def find_outcomes(layout: Layout) -> list[Outcome]:
     return outcomes
 
 
-def _in_rows(layout: Layout) -> Iterator[Outcome]:
+def _in_rows(layout: Layout) -> Iterator[DraftEndpoint]:
     for entry in layout.entries:
         for each in entry.endpoints if entry.usable else ():
             where = {name: "".join(condition.is_ or ()) for name, condition in each.where.items()}
@@ -92,7 +92,7 @@ def _in_rows(layout: Layout) -> Iterator[Outcome]:
             except InputError as error:
                 entry.notes.append(error.problems[0])
                 continue
-            yield Outcome(each.name, table, each.time or "", each.status or "", each.column or "", where)
+            yield DraftEndpoint(each.name, table, each.time or "", each.status or "", each.column or "", where)
 
 
 def time_columns(table: Table) -> list[str]:
@@ -108,7 +108,7 @@ def _holds_times(table: Table, name: str) -> bool:
     return len(np.unique(values[values > 0])) > 2 and (kinds == NOT_A_NUMBER).mean() < 0.2
 
 
-def _in_columns(table: Table) -> Iterator[Outcome]:
+def _in_columns(table: Table) -> Iterator[DraftEndpoint]:
     """Times and statuses that are named alike, after the likeliest two if those are not."""
     statuses = status_columns(table)
     times = [name for name in time_columns(table) if name not in statuses[:1]]
@@ -121,7 +121,7 @@ def _in_columns(table: Table) -> Iterator[Outcome]:
     for time, status in pairs:
         stem = _stem(time)
         name = stem.upper() if re.fullmatch(r"[pedr]fs|os|ttp|dss", stem) else "Survival" if len(pairs) == 1 else time
-        yield Outcome(name or "Survival", table, time, status)
+        yield DraftEndpoint(name or "Survival", table, time, status)
 
 
 def _stem(name: str) -> str:
@@ -129,10 +129,10 @@ def _stem(name: str) -> str:
     return next((short for short, others in _SYNONYMS.items() if re.fullmatch(others, stem)), stem)
 
 
-def _responses(table: Table) -> Iterator[Outcome]:
+def _responses(table: Table) -> Iterator[DraftEndpoint]:
     names = [*named_like(table.names, RESPONSE), *table.names[:SEARCHED]]
     for name in (name for name in dict.fromkeys(names) if has_codes(table, name, least=2)):
-        outcome = Outcome("Response", table, column=name)
+        outcome = DraftEndpoint("Response", table, column=name)
         codes = list(outcome.codes)
         progressed = any(map(wording.PROGRESSED.fullmatch, map(wording.response_code, codes)))
         if wording.are_response_codes(codes) and progressed and outcome.successes and not wording.said_to_precede(name):
