@@ -118,7 +118,7 @@ def _check_subgroups(cohort: Cohort, settings: Settings, ledger: Ledger) -> None
     declared = set(map(fold, cohort.measurements.names)) if cohort.subgroups else set()
     for name, inside in cohort.subgroups.items():
         if conditions := {key: test for key, test in settings.subgroups[name].items() if fold(key) not in declared}:
-            codes = tuple(code for test in conditions.values() for code in test.is_ or test.not_ or ())
+            codes = tuple(code for test in conditions.values() for code in test.codes)
             column = Measurements.of_column(Column(", ".join(conditions), "ordinal", codes), inside)
             for fault in find_leaks(column, cohort.arms, cohort.endpoints, cohort.strata).values():
                 ledger.refuse(

@@ -1,6 +1,7 @@
 """Where the data are, and how each file is shaped."""
 
 import codecs
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,8 +19,6 @@ from ctibp.settings.repeated import KEYWORD, Repeated, Summary
 from ctibp.settings.section import Code, Codes, Name, Names, Section, as_list
 
 ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
-VARIANT_CLASSES = ("Variant_Classification", "Consequence", "Effect", "ExonicFunc.refGene")  # the first decides
-VARIANT_CALLS = ("Mutation_Status", "Result", "Status")
 PATIENT_MARK = "{patient}"  # in a pattern of samples' names
 
 
@@ -35,9 +34,26 @@ class Condition(Section):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if self.is_ is self.not_ is self.min is self.max is None:
+        if not self.lists and not self.has_range:
             raise ValueError('give a value, a list, `not`, `min` or `max`; an empty cell is [""]')
         return self
+
+    @property
+    def lists(self) -> list[tuple[list[str], bool]]:
+        """Each list of codes, and whether a value must be on it."""
+        return [(codes, wanted) for codes, wanted in ((self.is_, True), (self.not_, False)) if codes]
+
+    @property
+    def codes(self) -> list[str]:
+        return [*(self.is_ or ()), *(self.not_ or ())]
+
+    @property
+    def has_range(self) -> bool:
+        return self.min is not None or self.max is not None
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return (-math.inf if self.min is None else self.min), (math.inf if self.max is None else self.max)
 
 
 class Long(Section):
@@ -98,6 +114,8 @@ class Variants(Section):
     sequenced: Sequenced | None = None
     least: int = Field(default=5, ge=1)  # carriers, for a gene to get a column
     burden: Name = "variant_burden"
+    result: Names | None = None  # the columns that say whether a variant was found; by default, known by their names
+    pool: Names = []  # columns of samples or visits whose variants count together
 
     @model_validator(mode="after")
     def _knows_who_was_sequenced(self) -> Self:
@@ -166,8 +184,7 @@ class Source(Section):
         """Those that its options consult."""
         long = self.long
         repeated = [*self.series_columns, *(summary.by or "" for summary in self.summaries)]
-        genes = [self.variants.gene, *VARIANT_CLASSES, *VARIANT_CALLS] if self.variants else []
-        return [*self.where, *repeated, *genes, *((*long.name, *long.value, long.last_by or "") if long else ())]
+        return [*self.where, *repeated, *((*long.name, *long.value, long.last_by or "") if long else ())]
 
 
 class Trajectory(Source, Repeated):

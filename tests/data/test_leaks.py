@@ -164,3 +164,11 @@ def test_a_subgroup_cannot_rest_on_an_undeclared_outcome(tmp_path):
     assert "The subgroup 'Ill' holds codes of a response" in refusal(
         tmp_path, frame, subgroups={"Ill": {"x": ["SD", "PD"]}}
     )
+
+
+def test_what_rests_on_a_later_column_is_no_baseline(tmp_path):
+    later = {"age": "real", "se*": {"type": "categorical", "measured_at": 2}}
+    trial, _ = load(tmp_path, columns=later | {"male": {"any_of": ["sex"], "is": "Male"}})
+    assert trial.measurements.baseline().names == ["age"]
+    assert "measured on treatment" in refusal(tmp_path, columns=later, strata="sex")
+    assert "the arm or an endpoint" in refusal(tmp_path, columns={"either": {"any_of": ["ecog", "status"], "is": 1}})

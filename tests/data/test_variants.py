@@ -29,6 +29,11 @@ def maf(suffix=""):
     return "#version 2.4\n" + table.to_csv(sep="\t", index=False)
 
 
+def listing(columns, ids):
+    rows = pd.DataFrame({"Tumor_Sample_Barcode": ids, "Hugo_Symbol": "TP53"} | columns)
+    return {"v.maf": rows.to_csv(sep="\t", index=False)}
+
+
 def pipeline(sequenced, files=None, columns=COLUMNS, **options):
     source = {
         "path": "v.maf",
@@ -41,7 +46,7 @@ def pipeline(sequenced, files=None, columns=COLUMNS, **options):
 
 
 @pytest.mark.parametrize(
-    ("sequenced", "listing", "wild_type"),
+    ("sequenced", "listed", "wild_type"),
     [
         ("all", "", 30),
         ("listed", "", 1),
@@ -51,8 +56,8 @@ def pipeline(sequenced, files=None, columns=COLUMNS, **options):
         ({"path": "list.txt", "where": {"wes": "Y"}}, pd.DataFrame({"id": IDS, "wes": ["Y"] * 25 + ["N"] * 15}), 15),
     ],
 )
-def test_only_the_sequenced_are_wild_type(tmp_path, sequenced, listing, wild_type):
-    trial = load(tmp_path, **pipeline(sequenced, {"list.txt": listing}))
+def test_only_the_sequenced_are_wild_type(tmp_path, sequenced, listed, wild_type):
+    trial = load(tmp_path, **pipeline(sequenced, {"list.txt": listed}))
     unknown = [None] * (30 - wild_type)
     assert column(trial, "mut_TP53") == ["yes"] * 10 + ["no"] * wild_type + unknown
     assert column(trial, "variant_burden") == [3, 2] + [1] * 8 + [0] * wild_type + unknown
@@ -77,13 +82,19 @@ def test_a_where_on_the_class_decides_what_counts(tmp_path):
         ("Consequence", "missense_variant&splice_region_variant", "splice_region_variant&synonymous_variant"),
         ("Variant_Classification", "stop_gained", "3_prime_UTR_variant"),
         ("ExonicFunc.refGene", "nonsynonymous SNV", "synonymous SNV"),
+        ("mutationType", "Missense_Mutation", "Silent"),
+        ("Annotation", "frameshift_variant", "intron_variant"),
+        ("HGVSp_Short", "p.R175H", "p.R175R"),
         ("result", "Detected", "Not detected"),
+        ("PFSTRESC", "MUTANT", "NEGATIVE"),
+        ("Mutation detected", "Y", "N"),
+        ("mutated", "1", "0"),
+        ("Alteration", "G12D", "No mutation detected"),
         ("Mutation_Status", "", "Wildtype"),
     ],
 )
 def test_a_silent_or_wild_type_row_makes_no_carrier(tmp_path, name, variant, harmless):
-    rows = {"Tumor_Sample_Barcode": IDS[:12], "Hugo_Symbol": "TP53", name: [variant] * 5 + [harmless] * 7}
-    trial = load(tmp_path, **pipeline("listed", {"v.maf": pd.DataFrame(rows).to_csv(sep="\t", index=False)}))
+    trial = load(tmp_path, **pipeline("listed", listing({name: [variant] * 5 + [harmless] * 7}, IDS[:12])))
     assert column(trial, "mut_TP53") == ["yes"] * 5 + ["no"] * 7 + [None] * 28
     assert column(trial, "variant_burden")[:12] == [1] * 5 + [0] * 7
 
@@ -96,6 +107,91 @@ def test_a_carrier_whose_id_lost_its_zeros_does_not_become_wild_type(tmp_path):
 def test_a_carrier_whose_id_has_a_suffix_does_not_become_wild_type(tmp_path):
     files = {"v.maf": maf().replace("\n003", "\n003-T")}
     assert "'003-T', which looks like a sample" in refusal(tmp_path, **pipeline("all", files))
+
+
+@pytest.mark.parametrize("sample", ["003T", "T-003", "bam/003.bam"])
+@pytest.mark.parametrize("sequenced", ["all", "list.txt"])
+def test_nor_does_one_whose_id_is_part_of_a_samples_name(tmp_path, sequenced, sample):
+    files = {"v.maf": maf().replace("\n003", f"\n{sample}"), "list.txt": "\n".join(IDS)}
+    assert f"'{sample}', which looks like a sample of '003'" in refusal(tmp_path, **pipeline(sequenced, files))
+
+
+def test_a_patient_whose_only_sample_is_not_chosen_is_not_wild_type(tmp_path):
+    by_name = {"v.maf": maf("_Pre").replace("003_Pre", "003_On")}
+    by_visit = listing({"visit": ["Screening"] * 2 + ["Week 6"] + ["Screening"] * 7}, IDS[:10])
+    for files, choice in ((by_name, {"samples": "{patient}_Pre"}), (by_visit, {"where": {"visit": "Screening"}})):
+        trial = load(tmp_path, **pipeline("all", files, **choice))
+        assert column(trial, "mut_TP53") == ["yes"] * 2 + [None] + ["yes"] * 7 + ["no"] * 30
+        assert column(trial, "variant_burden")[2] is None
+
+
+def test_a_list_of_the_sequenced_outranks_another_samples_rows(tmp_path):
+    files = {"v.maf": maf("_Pre").replace("003_Pre", "003_On"), "list.txt": "\n".join(f"{each}_Pre" for each in IDS)}
+    assert column(load(tmp_path, **pipeline("list.txt", files, samples="{patient}_Pre")), "mut_TP53")[2] == "no"
+
+
+def test_a_table_of_other_samples_makes_nobody_wild_type(tmp_path):
+    files = {"samples.csv": pd.DataFrame({"sample": [f"S{number}" for number in range(40)], "id": IDS})}
+    assert "the same ids" in refusal(tmp_path, **pipeline("all", files, samples="samples.csv"))
+
+
+def test_a_patients_samples_are_not_pooled_unasked(tmp_path):
+    files = listing({"Timepoint": ["Baseline"] * 5 + ["Relapse"] * 2}, [*IDS[:6], IDS[0]])
+    assert "several samples ('Baseline', 'Relapse')" in refusal(tmp_path, **pipeline("all", files))
+    pooled = pipeline("all", files, variants={"sequenced": "all", "pool": "Timepoint"})
+    assert column(load(tmp_path, **pooled), "mut_TP53").count("yes") == 6
+
+
+def test_a_condition_on_the_variant_leaves_its_patient_sequenced(tmp_path):
+    files = listing({"VAF": [0.3] * 5 + [0.01] * 2}, IDS[:7])
+    trial = load(tmp_path, **pipeline("listed", files, where={"VAF": {"min": 0.05}}))
+    assert column(trial, "mut_TP53") == ["yes"] * 5 + ["no"] * 2 + [None] * 33
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Chr": 17, "Start": [10, 10, 10, 20], "Hugo_Symbol": ["TP53", "TP53", "WRAP53", "TP53"]},
+        {"Uploaded_variation": ["a", "a", "a", "b"]},
+        {"Feature": ["T1", "T2", "T3", "T1"], "HGVSp": ["p.R175H", "p.R136H", "p.R43H", "p.R273C"]},
+        {"Protein change": ["R175H", "R175H", "R175H", "R273C"]},
+    ],
+)
+def test_a_variant_counts_once_however_often_it_is_listed(tmp_path, columns):
+    named = {"mut_TP53": "categorical", "variant_burden": "count"}
+    trial = load(tmp_path, **pipeline("all", listing(columns, IDS[:1] * 4), named))
+    assert column(trial, "variant_burden")[:2] == [2, 0]
+
+
+def test_a_variant_in_two_genes_is_in_each(tmp_path):
+    trial = load(tmp_path, **pipeline("all", listing({"Hugo_Symbol": "TP53;WRAP53"}, IDS[:5])))
+    assert [column(trial, name)[0] for name in ("mut_TP53", "mut_WRAP53", "variant_burden")] == ["yes", "yes", 1]
+
+
+def test_annovars_two_classes_are_read_together(tmp_path):
+    classes = {
+        "Func.ensGene": ["exonic"] * 4 + ["splicing", "exonic", "intronic", "UTR3", "ncRNA_exonic"],
+        "ExonicFunc.ensGene": ["stopgain"] * 4 + [".", "synonymous SNV", ".", ".", "."],
+    }
+    trial = load(tmp_path, **pipeline("listed", listing(classes, IDS[:9])))
+    assert column(trial, "mut_TP53")[:9] == ["yes"] * 5 + ["no"] * 4
+
+
+def test_a_test_without_a_result_is_neither_carrier_nor_wild_type(tmp_path):
+    rows = {"Hugo_Symbol": ["TP53"] * 7 + ["KRAS", ""], "Result": ["Positive"] * 5 + ["WT", "Failed", "WT", "QNS"]}
+    files = listing(rows, [*IDS[:7], IDS[6], IDS[7]])
+    for where in ({}, {"Result": {"not": "Failed"}}, {"Result": "Positive"}):
+        trial = load(tmp_path, **pipeline("listed", files, where=where))
+        assert column(trial, "mut_TP53")[:8] == ["yes"] * 5 + ["no", None, None]
+        assert column(trial, "variant_burden")[:8] == [1] * 5 + [0, 0, None]
+
+
+def test_negative_under_an_unknown_heading_needs_a_choice(tmp_path):
+    files = listing({"ER": ["Positive"] * 5 + ["Negative"] * 2}, IDS[:7])
+    assert "give `variants` the `result: ER`" in refusal(tmp_path, **pipeline("all", files))
+    for result, carriers in (("ER", 5), ([], 7)):
+        trial = load(tmp_path, **pipeline("all", files, variants={"sequenced": "all", "result": result}))
+        assert column(trial, "mut_TP53").count("yes") == carriers
 
 
 def test_who_was_sequenced_is_never_guessed(tmp_path):
@@ -155,6 +251,17 @@ def test_a_new_patient_is_wild_type_in_genes_that_their_file_lacks(tmp_path):
     (tmp_path / "new/v.maf").write_text("Tumor_Sample_Barcode\tHugo_Symbol\nN1\tEGFR\n")
     new = load_new_patients(tmp_path / "new/v.maf", settings, cohort.measurements.columns, audit.inferred)
     assert (column(new, "mut_TP53"), column(new, "variant_burden")) == (["no"], [1])
+
+
+def test_a_new_patient_need_not_have_each_class_that_counted(tmp_path):
+    counted = {"Variant_Classification": ["Missense_Mutation", "Nonsense_Mutation"]}
+    settings = load_settings(write_pipeline(tmp_path, **pipeline("listed", where=counted)))
+    cohort, audit = load_cohort(settings)
+    (path := tmp_path / "new/v.maf").parent.mkdir()
+    for kind, expected in (("Nonsense_Mutation", "yes"), ("Silent", "no")):
+        path.write_text(listing({"Variant_Classification": kind}, ["N1"])["v.maf"])
+        new = load_new_patients(path, settings, cohort.measurements.columns, audit.inferred)
+        assert column(new, "mut_TP53") == [expected]
 
 
 def test_a_missing_side_file_is_named(tmp_path):

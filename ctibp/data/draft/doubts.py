@@ -1,6 +1,7 @@
 """The proposed columns that `run` would refuse as not known at baseline."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ctibp.data.audit.leaks import find_leaks
 from ctibp.data.draft.endpoints import DraftEndpoint
 from ctibp.data.draft.proposals import Proposal
 from ctibp.data.draft.roles import codes_in
+from ctibp.data.endpoints import Endpoint
 from ctibp.data.read.columns import ColumnReader
 from ctibp.data.read.declared import ColumnGroup
 from ctibp.data.read.ledger import Ledger
@@ -15,21 +17,33 @@ from ctibp.data.read.table import Table
 from ctibp.settings.columns import ColumnSettings
 
 
-def doubt_leaks(table: Table, arm: str, outcomes: Sequence[DraftEndpoint], proposals: list[Proposal]) -> list[Proposal]:
+@dataclass(frozen=True)
+class Randomized:
+    """The likeliest arms and endpoints, without screen failures, who lack most columns."""
+
+    rows: np.ndarray
+    arms: np.ndarray
+    endpoints: list[Endpoint]
+
+    @classmethod
+    def of(cls, table: Table, arm: str, drafted: Sequence[DraftEndpoint]) -> "Randomized":
+        arms = np.zeros(table.cells.shape[1], int)
+        if arm:
+            arms = table.match(table.column(arm, ""), list(codes_in(table, arm)))
+        endpoints = [endpoint for each in drafted if not each.doubt and (endpoint := each.guessed())]
+        followed = np.any([endpoint.known for endpoint in endpoints], axis=0) if endpoints else True
+        rows = np.flatnonzero((arms >= 0) & followed)
+        return cls(rows, arms[rows], [endpoint.of_patients(rows) for endpoint in endpoints])
+
+
+def doubt_leaks(table: Table, trial: Randomized, proposals: list[Proposal]) -> list[Proposal]:
     """Marks the proposals that leak, and returns proposals of their own for the leaks within blocks."""
-    # Raw values of a block that is to be adjusted may follow its batch. `check` judges the adjusted ones.
-    active = [each for each in proposals if not each.doubt and not each.settings.keys() & {"normalise", "adjust_for"}]
+    # Raw values of a block may follow its depth or its batch. `check` judges them once they are adjusted.
+    active = [each for each in proposals if not each.doubt and not each.is_raw]
     owners = [(proposal, index) for proposal in active for index in proposal.indexes]
-    measurements = ColumnReader(table, (), Ledger()).read([_group(table, proposal) for proposal in active])
-    arms = (
-        table.match(table.column(arm, ""), list(codes_in(table, arm))) if arm else np.zeros(table.cells.shape[1], int)
-    )
-    endpoints = [endpoint for outcome in outcomes if not outcome.doubt and (endpoint := outcome.guessed())]
-    # Not screen failures, who lack most columns.
-    rows = np.flatnonzero((arms >= 0) & np.any([endpoint.known for endpoint in endpoints] or [arms >= 0], axis=0))
-    leaks = find_leaks(measurements.of_patients(rows), arms[rows], [each.of_patients(rows) for each in endpoints])
+    measurements = ColumnReader(table.of_rows(trial.rows), (), Ledger()).read([_group(table, each) for each in active])
     singled_out = []
-    for position, fault in leaks.items():
+    for position, fault in find_leaks(measurements, trial.arms, trial.endpoints).items():
         proposal, index = owners[position]
         if proposal.is_block:
             singled_out.append(proposal := Proposal(table.names[index], [index], proposal.settings))

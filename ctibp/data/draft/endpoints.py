@@ -88,7 +88,7 @@ def _in_rows(layout: Layout) -> Iterator[DraftEndpoint]:
         for each in entry.endpoints if entry.usable else ():
             where = {name: "".join(condition.is_ or ()) for name, condition in each.where.items()}
             try:
-                table = endpoint_table(each, layout.selections, layout.base.patients)
+                table = endpoint_table(each, layout.endpoint_rows, layout.base.patients)
             except InputError as error:
                 entry.notes.append(error.problems[0])
                 continue

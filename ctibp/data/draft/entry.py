@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class Entry:
     later: str = ""  # why its own columns are no baseline ones, if they are not
     endpoints: list[EndpointSettings] = field(default_factory=list)  # of its rows; their codes are placeholders
 
-    @property
+    @cached_property
     def table(self) -> Table:
         return Table.of(self.sheet)
 

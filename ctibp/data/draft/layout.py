@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ctibp.data.draft import conventions
@@ -13,13 +13,15 @@ from ctibp.data.draft.rows import is_adtte, redcap_events, select_rows
 from ctibp.data.draft.samples import SAMPLE, find_samples
 from ctibp.data.draft.variants import as_variants
 from ctibp.data.omics.batches import BATCH_NAME
+from ctibp.data.read.dates import Roster
 from ctibp.data.read.endpoint_rows import EndpointRows
 from ctibp.data.read.files import read_bytes
 from ctibp.data.read.formats import extension_of, read_sheet, sheet_names
 from ctibp.data.read.join import join, match_patients
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.numerals import as_number
-from ctibp.data.read.reshape import PatientTable, Reading, reshape
+from ctibp.data.read.reading import PatientTable, Reading
+from ctibp.data.read.reshape import reshape
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Table
 from ctibp.errors import InputError
@@ -32,12 +34,13 @@ MANY_COLUMNS = 200  # columns; a joined file with more gets a prefix, so that on
 @dataclass
 class Layout:
     entries: list[Entry]
-    patient: str
+    reading: Reading  # of any file but the first
     base: PatientTable  # the first file
     table: Table  # joined
-    selections: list[EndpointRows]
-    later: dict[str, str]  # columns that only a file of outcomes has, and what to say of them
-    files: Files  # which locates paths as the draft writes them
+    endpoint_rows: list[EndpointRows]
+    later: dict[str, str] = field(
+        default_factory=dict
+    )  # columns that only a file of outcomes has, and what to say of them
     gene_sets: list[str] = field(default_factory=list)  # GMT files
     summarised: list[Summarised] = field(default_factory=list)
 
@@ -45,7 +48,7 @@ class Layout:
         """With the entry's columns; any that disagree with earlier files' baseline ones are set apart."""
         ledger = Ledger()
         try:
-            part = _reshaped(entry, self.patient, ledger, frozenset(map(fold, self.base.patients)), self.files)
+            part = _reshaped(entry, self.reading, ledger)
         except InputError as error:
             entry.usable = False
             entry.notes.append(error.problems[0])
@@ -64,7 +67,7 @@ class Layout:
         if entry.later:
             self.later |= dict.fromkeys(set(part.table.names) - self._filled(), entry.later)
         self.table = both
-        self.selections += part.selections
+        self.endpoint_rows += part.endpoint_rows
 
     def _filled(self) -> set[str]:
         """The columns so far, but for those that wait for a later event's rows."""
@@ -88,19 +91,12 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     first, *others = entries = [event for entry in entries for event in redcap_events(entry)]
     select_rows(first, patient)
     first.usable = True
-    base = _reshaped(first, patient, Ledger())
-    files = Files.model_validate({"data": first.options}, context={"folder": folder.absolute()})
+    reading = Reading(Files.model_validate({"data": first.options}, context={"folder": folder.absolute()}), patient)
+    base = _reshaped(first, reading, Ledger())
+    reading = replace(reading, roster=Roster(base.table, base.patients))
     sequenced = [_written(path, folder) for path in case_lists if "seq" in path.name.lower()]
-    layout = Layout(
-        entries,
-        patient,
-        base,
-        base.table,
-        list(base.selections),
-        {},
-        files,
-        [_written(path, folder) for path in gene_sets],
-    )
+    layout = Layout(entries, reading, base, base.table, list(base.endpoint_rows))
+    layout.gene_sets = [_written(path, folder) for path in gene_sets]
     for entry in others:
         _link(entry, patient, {*base.patients, *base.filtered}, entries, sequenced)
         if entry.usable:
@@ -108,15 +104,14 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     for plates in list(filter(None, map(_plates_of, others))):
         layout.entries.append(plates)
         layout.add(plates)
-    layout.summarised = list(summarise([*others, *events], patient))
+    layout.summarised = list(summarise([*others, *events], reading))
     return layout
 
 
-def _reshaped(
-    entry: Entry, patient: str, ledger: Ledger, patients: frozenset[str] | None = None, files: Files | None = None
-) -> PatientTable:
-    reading = Reading(patient, patients=patients, endpoints=entry.endpoints, repeats=entry.repeats, files=files)
-    return reshape(entry.sheet, entry.source, reading, ledger)
+def _reshaped(entry: Entry, reading: Reading, ledger: Ledger) -> PatientTable:
+    return reshape(
+        entry.sheet, entry.source, replace(reading, endpoints=entry.endpoints, repeats=entry.repeats), ledger
+    )
 
 
 def _written(path: Path, folder: Path) -> str:

@@ -6,30 +6,37 @@ from typing import Any
 
 import numpy as np
 
+from ctibp.data.draft.doubts import Randomized
 from ctibp.data.draft.entry import Entry
 from ctibp.data.draft.layout import Layout
 from ctibp.data.draft.proposals import Proposal
-from ctibp.data.omics.batches import named_like_batches
+from ctibp.data.omics.batches import confounding, named_like_batches, read_batches, shifts
 from ctibp.data.omics.counts import SAMPLED_GENES, depth_ratio, depths_if_raw
 from ctibp.data.omics.genes import SYMBOL_NAMES, read_gene_sets, read_symbols
+from ctibp.data.omics.types import Batches
 from ctibp.data.read.needs import NUMERIC
 from ctibp.data.types import Column, Measurements
 from ctibp.errors import InputError
 from ctibp.settings.files import Annotation, SideFile, Variants
+from ctibp.settings.section import UNDECIDED
 from ctibp.text import counted, fold
 
+_MOST_PATIENTS = 1000  # in whom a batch's effect is looked for
 
-def with_omics(layout: Layout, proposals: list[Proposal]) -> list[Proposal]:
+
+def with_omics(layout: Layout, trial: Randomized, proposals: list[Proposal]) -> list[Proposal]:
     for entry in (each for each in layout.entries if each.usable and "variants" in each.options):
         proposals = _with_variants(layout, entry, proposals)
     blocks = [each for each in proposals if each.is_block and each.settings["type"] in NUMERIC]
-    batches = named_like_batches(layout.table) if blocks else []
+    batches = read_batches(layout.table, named_like_batches(layout.table) if blocks else [], ())
     for block in blocks:
-        _normalise(layout, block)
-        _adjust(layout, block, batches)
+        sampled = block.indexes[:: max(1, len(block.indexes) // SAMPLED_GENES)]
+        values = _normalised(block, layout.table.numbers(layout.table.cells[sampled])[0].T)
+        _adjust(block, values, {name: batches[name] for name in _batches_of(layout, block, list(batches))}, trial)
         _find_genes(layout, block)
-    used = {name for block in blocks for name in np.atleast_1d(block.settings.get("adjust_for", []))}
-    return [each for each in proposals if each.name not in used]
+    for proposal in (each for each in proposals if each.name in batches):
+        proposal.doubt = "describes the assay, not the patient"
+    return proposals
 
 
 def _with_variants(layout: Layout, entry: Entry, proposals: list[Proposal]) -> list[Proposal]:
@@ -41,34 +48,51 @@ def _with_variants(layout: Layout, entry: Entry, proposals: list[Proposal]) -> l
     return [each for each in proposals if not each.name.startswith(prefix) and each.name != burden] + own
 
 
-def _normalise(layout: Layout, block: Proposal) -> None:
-    sampled = block.indexes[:: max(1, len(block.indexes) // SAMPLED_GENES)]
-    if (sizes := depths_if_raw(layout.table.numbers(layout.table.cells[sampled])[0].T)) is not None:
-        block.settings |= {"type": "count", "normalise": "library_size"}
-        block.note += f"; raw counts, whose depth varies {depth_ratio(sizes):.1f}-fold"
+def _normalised(block: Proposal, values: np.ndarray) -> np.ndarray:
+    """Declares raw counts as such, and returns the values without their depth."""
+    if (sizes := depths_if_raw(values)) is None:
+        return values
+    block.settings |= {"type": "count", "normalise": "library_size"}
+    block.note += f"; raw counts, whose depth varies {depth_ratio(sizes):.1f}-fold"
+    return values / np.exp(sizes)[:, None]
 
 
-def _adjust(layout: Layout, block: Proposal, batches: list[str]) -> None:
+def _batches_of(layout: Layout, block: Proposal, names: list[str]) -> list[str]:
     """A batch in a file of measurements is of those alone."""
     assays = {entry.sheet.label for entry in layout.entries if "long" in entry.options}
-    files = {name: _file_of(layout, layout.table.find(name)[0]) for name in batches}
+    files = {name: _file_of(layout, layout.table.find(name)[0]) for name in names}
     own = [name for name, file in files.items() if file == _file_of(layout, block.indexes[0])]
-    if names := own or [name for name, file in files.items() if file not in assays]:
-        block.settings["adjust_for"] = names if len(names) > 1 else names[0]
+    return own or [name for name, file in files.items() if file not in assays]
+
+
+def _adjust(block: Proposal, values: np.ndarray, batches: Batches, trial: Randomized) -> None:
+    """A name is not enough. Adjusting for what follows the arm could hide samples that were taken on treatment."""
+    chosen = []
+    for name, labels in batches.items():
+        if not shifts(values[:_MOST_PATIENTS], labels[:_MOST_PATIENTS]):
+            block.note += f"; not adjusted for {name}, by which it does not plainly differ"
+        elif fault := confounding(labels[trial.rows], trial.arms, trial.endpoints):
+            block.note += f"; it differs by {name}, which {fault}: adjust only if that is an assay's batch"
+            chosen.append(UNDECIDED)
+        else:
+            block.note += f"; it differs by {name}: check that this is an assay's batch"
+            chosen.append(name)
+    if chosen:
+        block.settings["adjust_for"] = chosen if len(chosen) > 1 else chosen[0]
 
 
 def _find_genes(layout: Layout, block: Proposal) -> None:
     names, symbols = [layout.table.names[index] for index in block.indexes], dict[str, list[str]]()
     for options in _annotations(layout, block):
         with suppress(InputError):
-            symbols = read_symbols(layout.files, Annotation(**options), block.name, names)
+            symbols = read_symbols(layout.reading.files, Annotation(**options), block.name, names)
             block.settings["annotation"] = options
             _note_use(layout, options["path"], f"the annotation of {block.name}")
             break
     if layout.gene_sets:
         try:
             gmt = [SideFile(path=path) for path in layout.gene_sets]
-            read_gene_sets(layout.files, gmt, block.name, _varying(names), symbols)
+            read_gene_sets(layout.reading.files, gmt, block.name, _varying(names), symbols)
             block.settings["gene_sets"] = layout.gene_sets if len(gmt) > 1 else layout.gene_sets[0]
         except InputError as error:
             block.note += f"; {error.problems[0]}"

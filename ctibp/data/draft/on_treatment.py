@@ -10,7 +10,8 @@ import numpy as np
 
 from ctibp.data.draft.entry import Entry, numbers_in, texts_in
 from ctibp.data.read.ledger import Ledger
-from ctibp.data.read.reshape import Reading, reshape
+from ctibp.data.read.reading import Reading
+from ctibp.data.read.reshape import reshape
 from ctibp.errors import InputError
 from ctibp.settings.section import UNDECIDED
 from ctibp.text import fold
@@ -34,14 +35,14 @@ def lists_adverse_events(entry: Entry) -> bool:
     return all(entry.first_named([name]) for name in ("aedecod", "astdy|aestdy"))
 
 
-def summarise(entries: Sequence[Entry], patient: str) -> Iterator[Summarised]:
+def summarise(entries: Sequence[Entry], reading: Reading) -> Iterator[Summarised]:
     """All get one window, so that they share a landmark."""
     measured = [entry for entry in entries if entry.usable and _has_later_measurements(entry)]
     until = int(min([USUAL_WINDOW, *(_usual_last_day(entry) for entry in measured)]))
-    drafted = [_measurements(entry, patient, until) for entry in measured]
-    drafted += [_events(entry, patient, until) for entry in entries if lists_adverse_events(entry)]
+    drafted = [_measurements(entry, reading.patient, until) for entry in measured]
+    drafted += [_events(entry, reading.patient, until) for entry in entries if lists_adverse_events(entry)]
     for each in filter(None, drafted):
-        _try_out(each.entry, patient)
+        _try_out(each.entry, reading)
         yield each
 
 
@@ -103,10 +104,10 @@ def _with(entry: Entry, where: dict[str, Any], summary: dict[str, Any]) -> Entry
     return Entry(entry.sheet, _file(entry) | {"where": where, "summaries": [summary]}, [note])
 
 
-def _try_out(entry: Entry, patient: str) -> None:
+def _try_out(entry: Entry, reading: Reading) -> None:
     ledger = Ledger()
     try:
-        reshape(entry.sheet, entry.source, Reading(patient), ledger)
+        reshape(entry.sheet, entry.source, reading, ledger)
         ledger.stop_if_refused()
     except InputError as error:
         entry.usable = False

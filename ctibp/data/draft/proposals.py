@@ -37,6 +37,11 @@ class Proposal:
     doubt: str = ""  # why it comes commented out
     is_block: bool = False
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether its values are analysed otherwise than they are read, or may be."""
+        return "normalise" in self.settings or "adjust_for" in self.settings
+
     def suspect_later(self, why: str) -> None:
         self.doubt = f"may be post-baseline: {why}"
         self.settings["measured_at"] = UNDECIDED

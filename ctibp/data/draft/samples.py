@@ -8,6 +8,7 @@ from typing import Any
 
 from ctibp.data.draft import conventions
 from ctibp.data.draft.entry import SEARCHED, Entry, texts_in
+from ctibp.data.read.ids import around_an_id
 from ctibp.data.read.samples import SAMPLE_NAMES, sample_pattern
 from ctibp.settings.files import PATIENT_MARK
 from ctibp.settings.section import UNDECIDED
@@ -65,7 +66,8 @@ def _choose_kind(entry: Entry, table: Entry, patient: str) -> None:
 
 
 def _by_pattern(entry: Entry, names: list[str], others: Sequence[Entry], ids: set[str]) -> bool:
-    split = {name: parts for name in names if (parts := _around_an_id(name, ids))}
+    folded = set(map(fold, ids))
+    split = {name: parts for name in names if (parts := around_an_id(name, folded))[1]}
     if len({patient for _, patient, _ in split.values()}) <= max(1, min(len(names), len(ids)) / 4):
         return False
     owners = {name: patient for name, (_, patient, _) in split.items()}
@@ -77,18 +79,6 @@ def _by_pattern(entry: Entry, names: list[str], others: Sequence[Entry], ids: se
                 _narrow(entry, start, afters, owners)
                 return True
     return False
-
-
-def _around_an_id(name: str, ids: set[str]) -> tuple[str, str, str] | None:
-    """The longest run of whole words that is an id, with what stands before and after it."""
-    words = list(re.finditer(r"[^\W_]+", name))[-20:]
-    spans = [
-        (first.start(), last.end()) for first in words for last in words if name[first.start() : last.end()] in ids
-    ]
-    if not spans:
-        return None
-    start, end = max(spans, key=lambda span: span[1] - span[0])
-    return name[:start], name[start:end], name[end:]
 
 
 def _starts(befores: Sequence[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ctibp.data.draft.conventions import STRATA, named_like
-from ctibp.data.draft.doubts import doubt_leaks
+from ctibp.data.draft.doubts import Randomized, doubt_leaks
 from ctibp.data.draft.endpoints import CENSORED, DraftEndpoint, find_outcomes, status_columns, time_columns
 from ctibp.data.draft.entry import tally, texts_in
 from ctibp.data.draft.labels import endpoint_label
@@ -32,8 +32,9 @@ def draft(paths: Sequence[Path], folder: Path) -> str:
     layout = lay_out(paths, folder)
     arms, outcomes = arm_columns(layout.table), find_outcomes(layout)
     roles = [name for outcome in outcomes if not outcome.doubt for name in (*outcome.columns, *outcome.where)]
-    proposals = with_omics(layout, propose(layout, [*arms[:1], *roles]))
-    proposals += doubt_leaks(layout.table, "".join(arms[:1]), outcomes, proposals)
+    trial = Randomized.of(layout.table, "".join(arms[:1]), outcomes)
+    proposals = with_omics(layout, trial, propose(layout, [*arms[:1], *roles]))
+    proposals += doubt_leaks(layout.table, trial, proposals)
     strata = named_like(layout.table.names, STRATA)[:4] or ["region"]
     lines = [
         "# Drafted by `ctibp init`. Settle what it could not know, review the rest, then run `ctibp check`.",
@@ -68,7 +69,8 @@ def _data(layout: Layout) -> Iterator[str]:
     for entry in (*layout.entries, *(each.entry for each in layout.summarised)):
         yield _line(f"  {'-' if entry.usable else '# -'} {_flow(entry.written_options)}", *entry.notes)
     yield _line(
-        f"patient: {_flow(layout.patient)}", "no column of ids was found" if layout.patient == ROW_NUMBER else ""
+        f"patient: {_flow(layout.reading.patient)}",
+        "no column of ids was found" if layout.reading.patient == ROW_NUMBER else "",
     )
 
 

@@ -4,18 +4,26 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
+from scipy.special import betaincc
 
 from ctibp.data.audit.leaks import find_leaks
 from ctibp.data.cohort import Cohort
+from ctibp.data.endpoints import Endpoint
 from ctibp.data.limits import MOST_LEVELS
 from ctibp.data.omics.types import Batches
 from ctibp.data.read.codes import is_missing, meaning
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import Column, Measurements
+from ctibp.stats.ranks import normal_scores
 from ctibp.text import counted, quoted, shorten
 
-BATCH_NAME = re.compile(r"(.*[_ .])?(batch|plate|lane|flow_?cell|seq_?run|run)([_ .]?(id|no|number|name))?")
+BATCH_NAME = re.compile(  # but not the drug's
+    r"(?!.*(drug|dose|kit|vial|medic|treat|trt|placebo|product)|(.*[_ .])?(imp|ip)[_ .])"
+    r"(.*batch.*|(.*[_ .])?(plate|lane|flow_?cell|seq_?run|run)([_ .]?(id|no|number|name))?)"
+)
+_AXES, _CHANCE = 10, 0.001  # a block's leading principal components; of finding that an idle batch shifts any
 _EVEN_IF_ADJUSTED = "Its means were taken out, but a noisier batch can still pass for an effect of treatment."
 _MANY = 5  # leaks in one glob, from which one cause is likelier than many
 
@@ -39,24 +47,41 @@ def named_like_batches(table: Table) -> list[str]:
     return [table.names[index] for index in sound if 2 <= len(table.labels(table.cells[index])[1]) - 1 <= most]
 
 
-def confounded(cohort: Cohort) -> dict[str, str]:
-    """What each batch column does that a baseline column could not."""
-    faults = {}
-    for name, labels in cohort.omics.batches.items():
-        levels, codes = np.unique(labels, return_inverse=True)
-        column = Measurements.of_column(
-            Column("batch", "categorical", tuple(levels)), np.where(labels == "", np.nan, codes)
-        )
-        if find_leaks(column, cohort.arms, (), cohort.strata):
-            faults[name] = "is confounded with the arm"
-        elif find_leaks(column, cohort.arms * 0, cohort.endpoints):
-            faults[name] = "is confounded with an outcome"
-    return faults
+def shifts(values: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether batches differ along a leading axis of the columns' ranks, by an analysis of variance."""
+    rows = (labels != "") & ~np.isnan(values).all(axis=1)
+    codes, names = pd.factorize(labels[rows])
+    if not 1 < len(names) < rows.sum():
+        return False
+    scores = np.nan_to_num(normal_scores(values[rows]))
+    axes = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)[0][:, :_AXES]
+    explained = (pd.DataFrame(axes).groupby(codes).transform("mean") ** 2).sum().max()
+    chance = betaincc((len(names) - 1) / 2, (rows.sum() - len(names)) / 2, min(explained, 1))
+    return bool(chance < _CHANCE / _AXES)
+
+
+def confounding(
+    labels: np.ndarray, arms: np.ndarray, endpoints: Sequence[Endpoint], strata: np.ndarray | None = None
+) -> str:
+    """What a batch column does that a baseline column could not; empty if nothing."""
+    levels, codes = np.unique(labels, return_inverse=True)
+    column = Measurements.of_column(
+        Column("batch", "categorical", tuple(levels)), np.where(labels == "", np.nan, codes)
+    )
+    if find_leaks(column, arms, (), strata):
+        return "is confounded with the arm"
+    return "is confounded with an outcome" if find_leaks(column, np.zeros_like(arms), endpoints) else ""
+
+
+def _confounded(cohort: Cohort) -> dict[str, str]:
+    batches = cohort.omics.batches.items()
+    faults = {name: confounding(labels, cohort.arms, cohort.endpoints, cohort.strata) for name, labels in batches}
+    return {name: fault for name, fault in faults.items() if fault}
 
 
 def without_batch_leaks(cohort: Cohort, leaks: dict[int, str], vouched: set[str], ledger: Ledger) -> dict[int, str]:
     """Names a confounded batch once, and a glob with many leaks once. Returns the other leaks."""
-    columns, faults = cohort.measurements.columns, confounded(cohort)
+    columns, faults = cohort.measurements.columns, _confounded(cohort)
     adjusted = {factor for block in cohort.omics.blocks for factor in block.recipe.factors}
     by_glob: dict[str, list[int]] = {}
     for index in leaks:

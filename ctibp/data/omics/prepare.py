@@ -12,8 +12,7 @@ from ctibp.data.omics.effects import Scale
 from ctibp.data.omics.genes import labelled, read_gene_sets, read_symbols
 from ctibp.data.omics.recipes import SMALLEST_BATCH, applied, applied_to_trial, fit_block, unadjusted
 from ctibp.data.omics.types import Batches, Block, GeneSets, Omics, gathered, replaced
-from ctibp.data.read.codes import is_glob
-from ctibp.data.read.declared import ColumnGroup, matching
+from ctibp.data.read.declared import ColumnGroup, known_at
 from ctibp.data.read.labels import told_apart
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.needs import NUMERIC
@@ -22,7 +21,7 @@ from ctibp.data.types import Column, Measurements
 from ctibp.errors import InputError
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
-from ctibp.text import counted, fold, quoted, shorten
+from ctibp.text import counted, quoted, shorten
 
 _FEWEST_NORMALISED = 10  # columns
 NEW_BATCH = (
@@ -139,19 +138,11 @@ def _is_prepared(spec: ColumnSettings) -> bool:
 
 def _refuse_later_batches(group: ColumnGroup, table: Table, settings: Settings) -> None:
     for name in group.settings.adjust_for if not group.settings.measured_at else ():
-        if _is_declared_later(name, table, settings) or table.known_at(table.column(name, "adjust_for")[None]).any():
+        if known_at(table, [table.index(name, "adjust_for")], settings.columns):
             raise InputError(
                 f"`adjust_for` names '{shorten(name)}', which was measured on treatment, so baseline columns would "
                 "depend on the arm. Remove it."
             )
-
-
-def _is_declared_later(name: str, table: Table, settings: Settings) -> bool:
-    """By its own name, or else by a glob."""
-    own = [spec for key, spec in settings.columns.items() if fold(key) == fold(name)]
-    index = table.index(name, "adjust_for")
-    globs = (spec for key, spec in settings.columns.items() if is_glob(key) and index in matching(table, key))
-    return any(spec.measured_at for spec in own or globs)
 
 
 def _raw_depths(group: ColumnGroup, cells: Measurements, ledger: Ledger) -> dict[str, np.ndarray]:

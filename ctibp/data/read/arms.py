@@ -4,6 +4,7 @@ import numpy as np
 
 from ctibp.data.cohort import SINGLE_ARM
 from ctibp.data.read.codes import ABSENT, is_missing, meaning, unused_codes
+from ctibp.data.read.declared import known_at
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.sentinels import refuse_spreadsheet_errors
 from ctibp.data.read.table import Table
@@ -46,7 +47,7 @@ def read_strata(table: Table, settings: Settings, ledger: Ledger) -> np.ndarray:
     for name in settings.strata:
         with ledger.gathering():
             cells = table.column(name, "strata")
-            if table.known_at(cells[None]).any():
+            if known_at(table, table.find(name), settings.columns):
                 ledger.refuse(f"`strata` lists '{shorten(name)}', which was measured on treatment. Remove it.")
             refuse_spreadsheet_errors(table, cells, settings.missing, ledger)
             codes, texts = table.labels(cells)

@@ -67,7 +67,8 @@ class ColumnReader:
             Column(name, kind, own, end or None, group.glob, spec.label, spec.unit, level_labels(spec, own))
             for name, own, end in zip(names, levels, ends, strict=True)
         ]
-        refuse_stray_labels(group, columns[0], self.ledger)
+        if self.unseen is None:
+            refuse_stray_labels(group, columns[0], self.ledger)
         return columns, values, bounds
 
     def _missing(self, spec: ColumnSettings) -> list[str]:

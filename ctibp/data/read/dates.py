@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ctibp.data.read.codes import is_missing
 from ctibp.data.read.ledger import Ledger
@@ -29,8 +31,6 @@ def moments(texts: Sequence[str]) -> np.ndarray:
 
 
 def _parsed(texts: Sequence[str], form: str) -> np.ndarray:
-    import pandas as pd
-
     dates = pd.to_datetime(list(texts), format=form, errors="coerce", utc=True)
     return (dates - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy() / _SECONDS_IN_DAY
 
@@ -51,6 +51,11 @@ class Roster:
     table: Table
     patients: Sequence[str]
 
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """By folded id."""
+        return {fold(patient): row for row, patient in enumerate(self.patients)}
+
     def cells(self, name: str, ids: Sequence[str]) -> np.ndarray:
-        own = dict(zip(map(fold, self.patients), self.table.column(name, "origin").tolist(), strict=True))
-        return np.array([own.get(fold(patient), NO_CELL) for patient in ids])
+        cells = np.append(self.table.column(name, "origin"), NO_CELL)
+        return cells[[self.rows.get(fold(patient), -1) for patient in ids]]

@@ -1,12 +1,13 @@
 """Which columns of a table each line of `columns:` stands for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 from ctibp.data.read.codes import glob_pattern, is_glob
 from ctibp.data.read.ledger import Ledger
+from ctibp.data.read.needs import ByName
 from ctibp.data.read.sheet import UNNAMED
 from ctibp.data.read.table import Table
 from ctibp.errors import InputError
@@ -31,10 +32,16 @@ def matching(table: Table, glob: str) -> list[int]:
     return sorted(sorted(found, key=table.names.__getitem__), key=folded.__getitem__)
 
 
-def any_of_sources(table: Table, names: Sequence[str]) -> list[int]:
-    return [
-        index for name in names for index in (is_glob(name) and matching(table, name)) or [table.index(name, "any_of")]
-    ]
+def any_of_sources(table: Table, names: Sequence[str], locate: Callable[[str], int]) -> list[int]:
+    """`locate` finds a column by its name."""
+    return [index for name in names for index in (is_glob(name) and matching(table, name)) or [locate(name)]]
+
+
+def known_at(table: Table, indexes: Sequence[int], declared: dict[str, ColumnSettings]) -> float:
+    """When the last of these columns was measured, by its summary or its declaration; 0 if all are baseline."""
+    stated = ByName({name: spec.measured_at or 0 for name, spec in declared.items() if not spec.any_of})
+    times = [stated.get(table.names[index]) or 0 for index in indexes]
+    return float(max([*times, *table.known_at(table.cells[list(indexes)])], default=0))
 
 
 def resolve(
@@ -51,7 +58,7 @@ def resolve(
     for name, spec in declared.items():
         with ledger.gathering():
             if spec.any_of:
-                groups.append(ColumnGroup(spec, [name], any_of_sources(table, spec.any_of)))
+                groups.append(_derived(table, name, declared, reserved))
             elif name in globs:
                 groups.append(_globbed(table, name, spec, taken, ledger))
             elif spec.type == "ignore" and table.find(name):
@@ -61,6 +68,18 @@ def resolve(
             else:
                 groups.append(ColumnGroup(spec, [name], [table.index(name, "columns")]))
     return [group for group in groups if group.settings.type != "ignore"]
+
+
+def _derived(table: Table, name: str, declared: dict[str, ColumnSettings], reserved: Collection[str]) -> ColumnGroup:
+    """It is known no sooner than its sources."""
+    spec = declared[name]
+    sources = any_of_sources(table, spec.any_of or (), lambda source: table.index(source, "any_of"))
+    if seeing := [each for each in reserved if set(table.find(each)) & set(sources)]:
+        raise InputError(
+            f"`any_of` of '{name}' takes {quoted(seeing)}, the patient, the arm or an endpoint. Remove it."
+        )
+    measured_at = max(spec.measured_at or 0, known_at(table, sources, declared))
+    return ColumnGroup(spec.model_copy(update={"measured_at": measured_at or None}), [name], sources)
 
 
 def _globbed(table: Table, glob: str, spec: ColumnSettings, taken: set[int], ledger: Ledger) -> ColumnGroup:

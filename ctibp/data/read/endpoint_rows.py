@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from ctibp.data.read.ids import numbered
 from ctibp.data.read.ledger import Ledger
-from ctibp.data.read.long import differing
 from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.read.where import first_failed
 from ctibp.errors import InputError
@@ -42,9 +42,9 @@ def select(table: Table, key: int, ids: list[str], endpoint: EndpointSettings, m
     return EndpointRows(endpoint.name, own, [ids[row] for row in rows], ledger.problems)
 
 
-def endpoint_table(endpoint: EndpointSettings, selections: Sequence[EndpointRows], patients: list[str]) -> Table:
+def endpoint_table(endpoint: EndpointSettings, endpoint_rows: Sequence[EndpointRows], patients: list[str]) -> Table:
     """The endpoint's columns with a row for each patient, from the one file that has them."""
-    chosen = _only_one(endpoint, [each for each in selections if each.endpoint == endpoint.name])
+    chosen = _only_one(endpoint, [each for each in endpoint_rows if each.endpoint == endpoint.name])
     ids, wanted = list(map(fold, chosen.ids)), list(map(fold, patients))
     counts = Counter(ids)
     if repeated := {patient for patient in wanted if counts[patient] > 1}:
@@ -77,20 +77,19 @@ def _only_one(endpoint: EndpointSettings, candidates: list[EndpointRows]) -> End
 
 def collapsed(table: Table, ids: list[str], needed: Sequence[bool]) -> tuple[Table, list[str]]:
     """One row for each patient. A column has a fault where a patient's rows differ, and is empty if not needed."""
-    numbered: dict[str, int] = {}
-    patients = np.array([numbered.setdefault(patient, len(numbered)) for patient in ids])
-    if len(numbered) == len(ids):
+    patients, distinct = numbered(ids)
+    if len(distinct) == len(ids):
         return table, ids
-    grid, faults = np.full((len(table.names), len(numbered)), NO_CELL, np.int32), []
+    grid, faults = np.full((len(table.names), len(distinct)), NO_CELL, np.int32), []
     for column in np.flatnonzero(needed):
         filled = ~table.sheets[0].blank(table.cells[column])
         cells, owners = table.cells[column, filled], patients[filled]
         grid[column, owners] = cells
-        if (clashes := np.flatnonzero(differing(table, cells, grid[column, owners]))).size:
+        if (clashes := np.flatnonzero(table.differing(cells, grid[column, owners]))).size:
             pair = np.array([cells[clashes[0]], grid[column, owners[clashes[0]]]])
-            faults.append(partial(_differing_rows, table, pair, list(numbered)[owners[clashes[0]]]))
+            faults.append(partial(_differing_rows, table, pair, distinct[owners[clashes[0]]]))
             grid[column, owners[clashes]] = NO_CELL - len(faults)
-    return Table(table.sheets, table.names, grid, tuple(faults)), list(numbered)
+    return Table(table.sheets, table.names, grid, tuple(faults)), distinct
 
 
 def _differing_rows(table: Table, pair: np.ndarray, patient: str) -> str:

@@ -49,7 +49,7 @@ def read_endpoint(
 def _table(data: Joined, rows: np.ndarray, endpoint: EndpointSettings, ledger: Ledger) -> Table:
     if endpoint.where:
         with ledger.gathering():
-            return endpoint_table(endpoint, data.selections, [data.patients[row] for row in rows.tolist()])
+            return endpoint_table(endpoint, data.endpoint_rows, [data.patients[row] for row in rows.tolist()])
         return Table(data.table.sheets, endpoint.columns, np.full((len(endpoint.columns), len(rows)), NO_CELL))
     indexes = sorted({index for name in endpoint.columns for index in data.table.find(name)})
     if len(indexes) < len(endpoint.columns):  # the message offers the other columns

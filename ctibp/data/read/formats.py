@@ -53,6 +53,10 @@ def extension_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def is_text(path: Path) -> bool:
+    return extension_of(path) not in (*EXCEL, *PARQUET, *SAS)
+
+
 def sheet_names(path: Path) -> list[str]:
     """A workbook's sheets that hold rows of data, or a transport file's data sets if it has several."""
     label, extension = str(path), extension_of(path)

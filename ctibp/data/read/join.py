@@ -1,6 +1,5 @@
 """The files of `data:`, joined on the patient."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,43 +9,43 @@ import numpy as np
 from ctibp.data.limits import check_size
 from ctibp.data.read.dates import Roster
 from ctibp.data.read.formats import read_sheet
+from ctibp.data.read.ids import refuse_lost_zeros, refuse_samples_of
 from ctibp.data.read.ledger import Ledger
-from ctibp.data.read.long import differing
 from ctibp.data.read.long_names import may_qualify
-from ctibp.data.read.needs import Needs
-from ctibp.data.read.numerals import NOT_A_NUMBER
-from ctibp.data.read.reshape import PatientTable, Reading, key_names, reshape
+from ctibp.data.read.reading import PatientTable, Reading
+from ctibp.data.read.reshape import reshape
 from ctibp.data.read.sheet import UNNAMED, Sheet
 from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import InputFile
-from ctibp.settings.files import Files, Source
+from ctibp.errors import InputError
+from ctibp.settings.files import Source
 from ctibp.settings.pipeline import Settings
-from ctibp.text import counted, fold, quoted, shorten
+from ctibp.text import counted, fold, quoted
 from ctibp.work import chunks
+
+FileReader = Callable[[Source, Reading], tuple[PatientTable, InputFile]]
 
 
 @dataclass(frozen=True)
 class Joined(PatientTable):
     """Patients are sorted by id."""
 
-    inputs: tuple[InputFile, ...]
+    inputs: tuple[InputFile, ...] = ()
 
 
 def read_files(settings: Settings, ledger: Ledger) -> Joined:
-    reading = Reading(settings.patient, settings.missing, Needs.of(settings), endpoints=settings.endpoints)
-    reading = replace(reading, time_unit=settings.time_unit)
-    return join_files(settings, reading, ledger, partial(read_file, settings, ledger=ledger))
+    return join_files(Reading.of(settings), ledger, partial(read_file, ledger=ledger))
 
 
-def read_file(files: Files, source: Source, reading: Reading, ledger: Ledger) -> tuple[PatientTable, InputFile]:
-    sheet, file = open_file(files, source, reading)
+def read_file(source: Source, reading: Reading, ledger: Ledger) -> tuple[PatientTable, InputFile]:
+    sheet, file = open_file(source, reading)
     return shaped(sheet, source, reading, ledger), file
 
 
-def open_file(files: Files, source: Source, reading: Reading, *alike: Source) -> tuple[Sheet, InputFile]:
+def open_file(source: Source, reading: Reading, *alike: Source) -> tuple[Sheet, InputFile]:
     """With the header and the columns that `source` calls for, or any of the sources `alike`."""
     forms = (source, *alike)
-    keys = [key for form in forms for key in key_names(form, reading.patient)]
+    keys = [key for form in forms for key in reading.key_names(form)]
     own = {fold(name) for name in (*keys, *source.named_columns)}
 
     def needed(name: str) -> bool:
@@ -54,7 +53,7 @@ def open_file(files: Files, source: Source, reading: Reading, *alike: Source) ->
             reading.needs.reads(form, name) or ((form.long or form.series) and may_qualify(name)) for form in forms
         )
 
-    sheet, digest = read_sheet(files.locate(source), source, keys, needed)
+    sheet, digest = read_sheet(reading.files.locate(source), source, keys, needed)
     return sheet, InputFile(source.path, digest)
 
 
@@ -64,22 +63,8 @@ def shaped(sheet: Sheet, source: Source, reading: Reading, ledger: Ledger) -> Pa
     return part
 
 
-def join_files(
-    files: Files, reading: Reading, ledger: Ledger, read: Callable[[Source, Reading], tuple[PatientTable, InputFile]]
-) -> Joined:
-    parts: list[PatientTable] = []
-    inputs, reading = [], replace(reading, files=files)
-    for source in files.data:
-        with ledger.gathering():
-            part, file = read(source, reading)
-            parts.append(part)
-            inputs.append(file)
-            check_size("The data", cells=sum(part.table.size for part in parts))
-            if source is files.data[0] and len(files.data) > 1:
-                roster = Roster(part.table, part.patients)
-                reading = replace(reading, patients=frozenset(map(fold, part.patients)), roster=roster)
-    if len(parts) < len(files.data):
-        ledger.stop_if_refused()
+def join_files(reading: Reading, ledger: Ledger, read: FileReader) -> Joined:
+    parts, inputs = zip(*_read_each(reading, ledger, read), strict=True)
     first = parts[0]
     order = sorted(range(len(first.patients)), key=first.patients.__getitem__)
     table, patients = first.table.of_rows(np.array(order)), [first.patients[row] for row in order]
@@ -88,8 +73,22 @@ def join_files(
         table, disputed = join(table, part, rows, reading.missing)
         if disputed:  # harmless in unused columns, unless the ids are not the same patients'
             ledger.remark("join", "", f"{part.table.label} disagrees with an earlier file in {quoted(disputed)}.")
-    selections = tuple(selection for part in parts for selection in part.selections)
-    return Joined(table, patients, first.filtered, selections, tuple(inputs))
+    endpoint_rows = tuple(each for part in parts for each in part.endpoint_rows)
+    return Joined(table, patients, first.filtered, endpoint_rows, inputs=inputs)
+
+
+def _read_each(reading: Reading, ledger: Ledger, read: FileReader) -> list[tuple[PatientTable, InputFile]]:
+    found, sources = [], reading.files.data
+    for source in sources:
+        with ledger.gathering():
+            part, file = read(source, reading)
+            found.append((part, file))
+            check_size("The data", cells=sum(each.table.size for each, _ in found))
+            if source is sources[0]:
+                reading = replace(reading, roster=Roster(part.table, part.patients))
+    if len(found) < len(sources):
+        ledger.stop_if_refused()
+    return found
 
 
 def remark_on_guesses(sheet: Sheet, source: Source, ledger: Ledger) -> None:
@@ -101,45 +100,27 @@ def remark_on_guesses(sheet: Sheet, source: Source, ledger: Ledger) -> None:
 
 def match_patients(patients: list[str], filtered: dict[str, str], part: PatientTable, ledger: Ledger) -> np.ndarray:
     """Each patient's row in `part`, or -1."""
-    label = part.table.label
-    spare = {patient: row for row, patient in enumerate(part.patients) if patient not in filtered}
-    rows = np.array([spare.pop(patient, -1) for patient in patients])
-    by_case = {fold(patient): patient for patient in spare}
-    for index in np.flatnonzero(rows < 0) if spare else ():
-        rows[index] = spare.pop(by_case.get(fold(patients[index]), ""), -1)
+    label, left_out = part.table.label, set(map(fold, filtered))
+    spare = {fold(patient): row for row, patient in enumerate(part.patients)}
+    rows = np.array([spare.pop(fold(patient), -1) for patient in patients])
     lacking = [patients[index] for index in np.flatnonzero(rows < 0)]
-    bare = {patient.lstrip("0"): patient for patient in spare}
-    if twin := next((patient for patient in lacking if patient.lstrip("0") in bare), None):
-        ledger.refuse(
-            f"{label} has the patient '{shorten(bare[twin.lstrip('0')])}' where the first file has "
-            f"'{shorten(twin)}'. Ids are text: restore the leading zeros, which spreadsheets drop."
-        )
-    elif len(lacking) == len(patients):
-        ledger.refuse(
-            f"{label} shares no patient with the first file: it has {quoted(part.patients, 3)} and that has "
-            f"{quoted(patients, 3)}. Name the column with the same ids, using `patient:` on this file."
-        )
-    elif part.absent is not None and (sample := _sample_of_any(lacking, list(spare))):
-        ledger.refuse(
-            f"{label} has the id '{shorten(sample)}', which looks like a sample of a patient who would count as "
-            "having no row there. Correct it, or map samples to patients with `samples`."
-        )
+    strays = [part.patients[row] for key, row in spare.items() if key not in left_out]
+    with ledger.gathering():
+        refuse_lost_zeros(label, strays, "the first file", lacking)
+        if lacking == patients:
+            raise InputError(
+                f"{label} shares no patient with the first file: it has {quoted(part.patients, 3)} and that has "
+                f"{quoted(patients, 3)}. Name the column with the same ids, using `patient:` on this file."
+            )
+        if part.absent is not None:
+            refuse_samples_of(label, strays, patients)
     if lacking and part.absent is None:
-        ledger.remark(
-            "unmatched join", "", f"{label} has no row for {counted(len(lacking), 'patient')} of the first file."
-        )
-    if spare:
-        ledger.remark(
-            "unmatched join", "", f"{label} has {counted(len(spare), 'id')} that the first file lacks, left unused."
-        )
+        text = f"{label} has no row for {counted(len(lacking), 'patient')} of the first file."
+        ledger.remark("unmatched join", "", text)
+    if strays:
+        text = f"{label} has {counted(len(strays), 'id')} that the first file lacks, left unused."
+        ledger.remark("unmatched join", "", text)
     return rows
-
-
-def _sample_of_any(patients: list[str], ids: list[str]) -> str:
-    """An id that is one of the patients' with a suffix, as `007-T` is; empty if there is none."""
-    known = set(map(fold, patients))
-    stems = ((each, each[: gap.start()]) for each in ids for gap in re.finditer(r"[\W_]", each))
-    return next((each for each, stem in stems if fold(stem) in known), "")
 
 
 def join(table: Table, part: PatientTable, rows: np.ndarray, missing: Sequence[str]) -> tuple[Table, list[str]]:
@@ -179,10 +160,9 @@ def _merged(
     """The cells of shared columns, and which of those disagree. Their faults are added to `faults`."""
     inherited = np.minimum(old, new)
     old, new = np.maximum(old, NO_CELL), np.maximum(new, NO_CELL)
-    values, kinds = table.numbers(np.stack([old, new]), missing)
-    has_old, has_new = ~np.isnan(values) | (kinds >= NOT_A_NUMBER)
+    has_old, has_new = table.known(np.stack([old, new]), missing)
     clash = has_old & has_new
-    clash[clash] = differing(table, old[clash], new[clash])
+    clash[clash] = table.differing(old[clash], new[clash])
     # A missing token such as NA may yet be a declared level, so it outranks an empty cell.
     only_new = ~has_old & has_new
     unsure = ~has_old & ~has_new

@@ -8,17 +8,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from ctibp.data.limits import check_shape
-from ctibp.data.read.codes import meaning
 from ctibp.data.read.dates import EXAMPLES, moments
+from ctibp.data.read.ids import numbered
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
+from ctibp.data.read.needs import final_names
 from ctibp.data.read.numerals import NOT_A_NUMBER
+from ctibp.data.read.reading import Reading
 from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import ABOVE, BELOW
-from ctibp.settings.files import Long
+from ctibp.settings.files import Long, Source
 from ctibp.text import fold, quoted, shorten
 
-_MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")  # one format's date is another's timestamp
 _STUDY_DAY = re.compile(r"ady|..dy|study[_ .]?day")  # the first dose is on day 1
 _LATEST_BASELINE_DAY = 14  # for a patient with no earlier value
 
@@ -52,7 +53,7 @@ class _Pivot:
     def spoil_clashes(self, ids: list[str]) -> None:
         order, last = self.rows
         rivals = (order != last) & self.known[order] & ~(self.when[order] < self.when[last])
-        rivals[rivals] = differing(self.table, self.cells[order[rivals]], self.cells[last[rivals]])
+        rivals[rivals] = self.table.differing(self.cells[order[rivals]], self.cells[last[rivals]])
         for name, pairs in _by_name(self.columns[last[rivals]], np.column_stack([order[rivals], last[rivals]])):
             message = partial(_clash, self.table, self.cells[pairs[0]], ids[pairs[0, 0]], self.names[name], len(pairs))
             self._spoil(name, self.patients[pairs[:, 0]], message)
@@ -90,47 +91,36 @@ class _Pivot:
         self.grid[name, patients] = NO_CELL - len(self.faults)
 
 
-def pivoted(
-    table: Table,
-    ids: list[str],
-    counts: np.ndarray,
-    long: Long,
-    missing: Sequence[str],
-    ledger: Ledger,
-    at_baseline: Callable[[str], bool],
-) -> tuple[Table, list[str]]:
-    """A column for each name. Of several values, the last that is not missing counts.
-
-    `counts` says of each row whether it is a patient's, and not a control sample's, say.
-    """
-    numbered: dict[str, int] = {}
-    patients = np.array([numbered.setdefault(patient, len(numbered)) for patient in ids])
+def pivoted(table: Table, ids: list[str], source: Source, reading: Reading, ledger: Ledger) -> tuple[Table, list[str]]:
+    """A column for each name. Of several values, the last that is not missing counts."""
+    long, missing, of_patients = source.long, reading.missing, reading.are_patients(ids)
+    assert long
+    patients, distinct = numbered(ids)
     columns, names = measurement_names(table, long)
-    check_shape(table.label, len(numbered), len(names))
+    check_shape(table.label, len(distinct), len(names))
     cells, known = _values(table, long, missing)
-    known &= counts
+    known &= of_patients
     complaint = "names no measurement. Fill it in, or remove the row."
     table.refuse(table.column(long.name[0], "long.name"), known & (columns < 0), complaint, ledger)
-    when = _order_of(table, long.last_by, counts, missing, ledger) if long.last_by else np.zeros(len(ids))
-    grid = np.full((len(names), len(numbered)), NO_CELL, np.int32)
+    when = _order_of(table, long.last_by, of_patients, missing, ledger) if long.last_by else np.zeros(len(ids))
+    grid = np.full((len(names), len(distinct)), NO_CELL, np.int32)
     pivot = _Pivot(table, long, names, columns, patients, cells, known, when, grid)
     pivot.fill()
     pivot.spoil_clashes(ids)
     pivot.spoil_lost_limits()
-    pivot.spoil_late_baselines(at_baseline)
+    pivot.spoil_late_baselines(lambda name: final_names(source, [name])[0] in reading.needs.baseline)
     pivot.spoil_mixtures()
-    return Table(table.sheets, names, grid, tuple(pivot.faults)), list(numbered)
+    return Table(table.sheets, names, grid, tuple(pivot.faults)), distinct
 
 
 def _values(table: Table, long: Long, missing: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first cell that is not missing, and whether it has one."""
     cells = np.array([table.column(name, "long.value") for name in long.value])
-    values, kinds = table.numbers(cells, missing)
-    known = ~np.isnan(values) | (kinds >= NOT_A_NUMBER)
+    known = table.known(cells, missing)
     if len(cells) == 1:
         return cells[0], known[0]
     written = table.labels(cells)[0] > 0  # NA or None may yet be a level
-    return np.take_along_axis(cells, (2 * known + written).argmax(axis=0)[None], axis=0)[0], known.any(axis=0)
+    return np.take_along_axis(cells, (2 * known + written).argmax(axis=0)[None], axis=0)[0], known.max(axis=0)
 
 
 def _by_name(columns: np.ndarray, items: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -168,9 +158,9 @@ def _mixture(table: Table, cells: np.ndarray, name: str, qualifier: str, long: L
     )
 
 
-def _order_of(table: Table, name: str, counts: np.ndarray, missing: Sequence[str], ledger: Ledger) -> np.ndarray:
+def _order_of(table: Table, name: str, wanted: np.ndarray, missing: Sequence[str], ledger: Ledger) -> np.ndarray:
     """Numbers, or dates whose order is beyond doubt; NaN where there is neither."""
-    cells = np.where(counts, table.column(name, "long.last_by"), NO_CELL)
+    cells = np.where(wanted, table.column(name, "long.last_by"), NO_CELL)
     when, kinds = table.numbers(cells, missing)
     if (written := kinds >= NOT_A_NUMBER).any():
         if not np.isnan(when).all():  # a year alone is a partial date
@@ -180,13 +170,3 @@ def _order_of(table: Table, name: str, counts: np.ndarray, missing: Sequence[str
         remedy = f"Order by a study day, or by {EXAMPLES}."
         table.refuse(cells, written & np.isnan(when), f"is not a number or a clear date. {remedy}", ledger)
     return when
-
-
-def differing(table: Table, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Which pairs of cells disagree, as numbers (to the digits that exports keep) and as text."""
-    (one, one_kind), (other, other_kind) = table.numbers(first), table.numbers(second)
-    differ = ~(np.isclose(one, other, rtol=1e-6, atol=0) & (one_kind == other_kind))
-    codes, texts = table.labels(np.stack([first[differ], second[differ]]))
-    meanings = np.array([meaning(_MIDNIGHT.sub("", text)) for text in texts], object)
-    differ[differ] = meanings[codes[0]] != meanings[codes[1]]
-    return differ

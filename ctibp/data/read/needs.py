@@ -4,47 +4,51 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from re import Pattern
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ctibp.data.read.codes import glob_pattern, is_glob
+from ctibp.data.read.sheet import UNNAMED
 from ctibp.settings.files import Source
 from ctibp.settings.pipeline import Settings
 from ctibp.text import fold
 
+Value = TypeVar("Value")
 NUMERIC = ("real", "positive", "count")
 
 
 @dataclass(frozen=True)
-class NameFilter:
-    """Yes or no for names and globs. As in `columns`, a name outranks a glob, and a glob a later one."""
+class ByName(Generic[Value]):
+    """A value for names and globs. As in `columns`, a name outranks a glob, and a glob a later one."""
 
-    choices: dict[str, bool]
-
-    @cached_property
-    def _names(self) -> dict[str, bool]:
-        return {fold(name): choice for name, choice in self.choices.items()}
-
-    def names(self, name: str) -> bool:
-        """Whether it is chosen by its own name, and not by a glob."""
-        return self._names.get(fold(name), False)
+    values: dict[str, Value]
 
     @cached_property
-    def _globs(self) -> list[tuple[Pattern[str], bool]]:
-        return [(glob_pattern(name), choice) for name, choice in self.choices.items() if is_glob(name)]
+    def exact(self) -> dict[str, Value]:
+        return {fold(name): value for name, value in self.values.items()}
+
+    @cached_property
+    def _globs(self) -> list[tuple[Pattern[str], Value]]:
+        return [(glob_pattern(name), value) for name, value in self.values.items() if is_glob(name)]
+
+    def get(self, name: str) -> Value | None:
+        if (key := fold(name)) in self.exact:
+            return self.exact[key]
+        for glob, value in self._globs:
+            if glob.fullmatch(key):
+                return value
+        return None
 
     def __contains__(self, name: str) -> bool:
-        if (key := fold(name)) in self._names:
-            return self._names[key]
-        return next((choice for glob, choice in self._globs if glob.fullmatch(key)), False)
+        return bool(self.get(name))
 
 
 @dataclass(frozen=True)
 class Needs:
     """Columns by their names after `rename` and `prefix`. Without settings, as in a draft, all are needed."""
 
-    read: NameFilter = field(default_factory=lambda: NameFilter({"*": True}))
-    numeric: NameFilter = field(default_factory=lambda: NameFilter({"*": True}))
-    baseline: NameFilter = field(default_factory=lambda: NameFilter({}))  # and not vouched for
+    read: ByName[bool] = field(default_factory=lambda: ByName({"*": True}))
+    numeric: ByName[bool] = field(default_factory=lambda: ByName({"*": True}))
+    baseline: ByName[bool] = field(default_factory=lambda: ByName({}))  # and not vouched for
 
     @classmethod
     def of(cls, settings: Settings) -> "Needs":
@@ -58,11 +62,16 @@ class Needs:
         baseline |= {part: baseline[name] for name, spec in declared.items() for part in spec.any_of or ()}
         baseline |= dict.fromkeys(settings.reserved, False)
         ignored = {name: False for name, spec in declared.items() if name not in read and not is_glob(name)}
-        return cls(NameFilter(read | ignored), NameFilter(numeric | _roles(settings)), NameFilter(baseline))
+        return cls(ByName(read | ignored), ByName(numeric | _roles(settings)), ByName(baseline))
 
     def reads(self, source: Source, name: str) -> bool:
         """Whether a file's own column is needed."""
-        return bool(source.transpose) or name in self.read or final_names(source, [name])[0] in self.read
+        if source.transpose or source.variants:
+            return True
+        return name in self.read or final_names(source, [name])[0] in self.read
+
+    def numeric_among(self, names: Sequence[str]) -> list[int]:
+        return [index for index, name in enumerate(names) if name in self.numeric and not name.startswith(UNNAMED)]
 
 
 def _roles(settings: Settings) -> dict[str, bool]:

@@ -10,7 +10,7 @@ from ctibp.data.read.formats import EXCEL, TRANSPORT, extension_of, sheet_names
 from ctibp.data.read.join import Joined, join_files, open_file, read_file, shaped
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.needs import Needs, final_names
-from ctibp.data.read.reshape import PatientTable, Reading, key_names
+from ctibp.data.read.reading import PatientTable, Reading
 from ctibp.data.read.samples import sample_pattern
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.types import InputFile
@@ -26,8 +26,8 @@ def read_as_the_run_did(
     """The joined files and the codes for a missing value. `marks` are the decimal marks of the run's files."""
     files = load_files(path) if path.suffix.lower() in (".yaml", ".yml") else Files(data=[Source(path=str(path))])
     missing = [*settings.missing, *files.missing]
-    reading = Reading(files.patient or settings.patient, missing, Needs.of(settings), partial=True)
-    return join_files(files, reading, ledger, _NewFileReader(files, settings, marks, ledger).read), missing
+    reading = Reading(files, files.patient or settings.patient, missing, Needs.of(settings), new_patients=True)
+    return join_files(reading, ledger, _NewFileReader(files, settings, marks, ledger).read), missing
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _NewFileReader:
 
     def read(self, source: Source, reading: Reading) -> tuple[PatientTable, InputFile]:
         if (order := self._model_of(source)) is None:
-            return read_file(self.files, source, reading, self.ledger)
+            return read_file(source, reading, self.ledger)
         model = self.settings.data[order]
         mark = model.decimal or "".join(self.marks[order : order + 1])
         inherited = {"encoding": model.encoding, "sheet": self._sheet(source, model)}
@@ -49,7 +49,7 @@ class _NewFileReader:
             expected_mark=mark if mark in (".", ",") else "",
             repeats=any(endpoint.where for endpoint in self.settings.endpoints),
         )
-        sheet, file = open_file(self.files, source, reading, model)
+        sheet, file = open_file(source, reading, model)
         return shaped(sheet, _shaped_like(source, model, sheet, reading), reading, self.ledger), file
 
     def _model_of(self, source: Source) -> int | None:
@@ -74,7 +74,7 @@ def _shaped_like(source: Source, model: Source, sheet: Sheet, reading: Reading) 
     def has(names: Iterable[str]) -> bool:
         return header >= set(map(fold, names))
 
-    own_keys, keys = key_names(source, reading.patient), key_names(model, reading.patient)
+    own_keys, keys = reading.key_names(source), reading.key_names(model)
     if not (source.patient or source.transpose or any(has([key]) for key in own_keys)):
         found = next((key for key in keys if has([key])), None)
         update |= {"transpose": model.transpose} if model.transpose else {"patient": found}

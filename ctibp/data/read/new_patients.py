@@ -11,9 +11,9 @@ import numpy as np
 from ctibp.data.omics.prepare import prepare_new
 from ctibp.data.omics.types import Omics
 from ctibp.data.read.arms import arm_codes
-from ctibp.data.read.codes import is_glob, is_missing
+from ctibp.data.read.codes import is_missing
 from ctibp.data.read.columns import ColumnReader
-from ctibp.data.read.declared import ColumnGroup, matching, numbered_apart
+from ctibp.data.read.declared import ColumnGroup, any_of_sources, numbered_apart
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.new_files import read_as_the_run_did
 from ctibp.data.read.subgroups import read_subgroups
@@ -21,7 +21,10 @@ from ctibp.data.read.table import NO_CELL, Table
 from ctibp.data.types import Column, Exclusion, NewPatients
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
+from ctibp.settings.questions import Arm
 from ctibp.text import quoted
+
+_STAND_IN = -1  # a last column, of no cells, for each that is absent
 
 
 def load_new_patients(
@@ -36,39 +39,42 @@ def load_new_patients(
     `settings` and `omics` are the run's, and `inferred` is what its audit says that its own files settled.
     """
     inferred, omics = inferred or {}, omics or Omics()
-    analysed, columns = columns, omics.columns_as_read(columns)
+    as_read = omics.columns_as_read(columns)
     ledger = Ledger(negatives=dict(inferred.get("negatives", {})), genes=dict(inferred.get("genes", {})))
     data, missing = read_as_the_run_did(Path(path), settings, inferred.get("decimal", ()), ledger)
-    # One more column, of no cells, stands in for each that is absent.
-    nothing = np.full_like(data.table.cells, NO_CELL, shape=(1, len(data.patients)))
-    names = [*_numbered_as_in(data.table.names, columns), ""]
-    table = replace(data.table, names=names, cells=np.vstack([data.table.cells, nothing]))
-    groups = _groups(table, settings, columns, ledger)
-    nowhere = len(table.names) - 1
-    absent = [name for group in groups for name in _absent(group, nowhere)]
-    if columns and len(absent) == len(columns):
+    table = _with_a_stand_in(data.table, as_read)
+    groups = _groups(table, settings, as_read, ledger)
+    absent = [name for group in groups for name in _absent(group)]
+    if as_read and len(absent) == len(as_read):
         ledger.refuse(f"{table.label} has none of the run's columns, such as {quoted(absent)}. Use the trial's names.")
     unseen: dict[str, tuple[str, ...]] = {}
     measurements = ColumnReader(table, missing, ledger, unseen).read(groups)
     if omics.blocks:
         ledger.stop_if_refused()
-    measurements = prepare_new(replace(measurements, columns=columns), analysed, omics, table, missing)
+    measurements = prepare_new(replace(measurements, columns=as_read), columns, omics, table, missing)
     subgroups = read_subgroups(table, measurements, settings, ledger, new_patients=True)
     ledger.stop_if_refused()
-    codes, texts = table.labels(
-        table.cells[((table.find(settings.arm.column) if settings.arm else []) or [nowhere])[0]]
-    )
-    declared = arm_codes(settings.arm)[0] if settings.arm else []
-    arms = np.where(is_missing(texts, missing) & ~np.isin(texts, declared), "", texts)[codes].tolist()
     return NewPatients(
-        tuple(data.patients),
-        tuple(arms),
-        measurements,
-        tuple(filter(set(measurements.names).__contains__, absent)),
-        unseen,
-        tuple(Exclusion(*item) for item in sorted(data.filtered.items())),
-        subgroups,
+        patients=tuple(data.patients),
+        arms=_arms_as_written(table, settings.arm, missing),
+        measurements=measurements,
+        absent=tuple(filter(set(measurements.names).__contains__, absent)),
+        unseen=unseen,
+        exclusions=tuple(Exclusion(*item) for item in sorted(data.filtered.items())),
+        subgroups=subgroups,
     )
+
+
+def _with_a_stand_in(table: Table, columns: Sequence[Column]) -> Table:
+    cells = np.pad(table.cells, ((0, 1), (0, 0)), constant_values=NO_CELL)
+    return replace(table, names=[*_numbered_as_in(table.names, columns), ""], cells=cells)
+
+
+def _arms_as_written(table: Table, arm: Arm | None, missing: Sequence[str]) -> tuple[str, ...]:
+    if not arm or not (found := table.find(arm.column)):
+        return ("",) * table.cells.shape[1]
+    codes, texts = table.labels(table.cells[found[0]])
+    return tuple(np.where(is_missing(texts, missing) & ~np.isin(texts, arm_codes(arm)[0]), "", texts)[codes].tolist())
 
 
 def _numbered_as_in(names: list[str], columns: Sequence[Column]) -> list[str]:
@@ -80,31 +86,25 @@ def _numbered_as_in(names: list[str], columns: Sequence[Column]) -> list[str]:
 
 
 def _groups(table: Table, settings: Settings, columns: Sequence[Column], ledger: Ledger) -> list[ColumnGroup]:
-    nowhere = len(table.names) - 1
-
     def locate(name: str) -> int:
         with ledger.gathering():
-            return table.index(name, "columns") if table.find(name) else nowhere
-        return nowhere
+            return table.index(name, "columns") if table.find(name) else _STAND_IN
+        return _STAND_IN
 
     groups = []
-    for (key, kind, levels), alike in groupby(
-        columns, lambda column: (column.block or column.name, column.type, column.levels)
-    ):
-        names = [column.name for column in alike]
-        spec = settings.columns.get(key, ColumnSettings(type=kind))
-        sources = [
-            index for name in spec.any_of or () for index in (is_glob(name) and matching(table, name)) or [locate(name)]
-        ]
-        if set(sources) - {nowhere}:
-            groups.append(ColumnGroup(spec, names, sources))
-        else:
-            spec = spec.model_copy(update={"type": kind, "levels": list(levels), "any_of": None})
-            groups.append(ColumnGroup(spec, names, list(map(locate, names))))
+    for _, run in groupby(columns, lambda column: (column.block or column.name, column.type, column.levels)):
+        first, *others = run
+        names = [first.name, *(column.name for column in others)]
+        spec = settings.columns.get(first.block or first.name, ColumnSettings(type=first.type))
+        sources = any_of_sources(table, spec.any_of or (), locate)
+        if set(sources) <= {_STAND_IN}:
+            spec = spec.model_copy(update={"type": first.type, "levels": list(first.levels), "any_of": None})
+            sources = list(map(locate, names))
+        groups.append(ColumnGroup(spec, names, sources, first.block))
     return groups
 
 
-def _absent(group: ColumnGroup, nowhere: int) -> list[str]:
+def _absent(group: ColumnGroup) -> list[str]:
     if group.settings.any_of:
         return []
-    return [name for name, index in zip(group.names, group.indexes, strict=True) if index == nowhere]
+    return [name for name, index in zip(group.names, group.indexes, strict=True) if index == _STAND_IN]

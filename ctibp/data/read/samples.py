@@ -1,16 +1,17 @@
 """From samples to the patients who gave them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
+from ctibp.data.read.reading import Reading
 from ctibp.data.read.side_files import side_table, texts_of
 from ctibp.errors import InputError
-from ctibp.settings.files import PATIENT_MARK, Files, Source
+from ctibp.settings.files import PATIENT_MARK, Source
 from ctibp.text import counted, fold, quoted, shorten
 
 SAMPLE_NAMES = ("sample_id", "SampleID", "sample", "Tumor_Sample_Barcode", "geo_accession", "run")
@@ -28,9 +29,7 @@ class Owners:
     """Of one file's samples. Without `samples`, each is its own patient."""
 
     source: Source
-    files: Files
-    patient: str  # the pipeline file's column of ids
-    counts: Callable[[Sequence[str]], np.ndarray]  # which ids are patients'
+    reading: Reading
 
     def of(self, samples: Sequence[str], used: np.ndarray | None = None) -> list[str]:
         """Empty for a sample that is nobody's, or not chosen. A patient may have one among those that are `used`."""
@@ -50,9 +49,9 @@ class Owners:
         """The patient of each sample in the table, by its folded name."""
         if not (file := self.source.samples) or not file.path:
             return {}
-        table = side_table(self.files, file, [file.sample] if file.sample else SAMPLE_NAMES)
+        table = side_table(self.reading.files, file, [file.sample] if file.sample else SAMPLE_NAMES)
         samples = texts_of(table, file.sample, SAMPLE_NAMES, "samples.sample")
-        patients = texts_of(table, file.patient, (self.patient, *PATIENT_NAMES), "samples.patient")
+        patients = texts_of(table, file.patient, (self.reading.patient, *PATIENT_NAMES), "samples.patient")
         owners: dict[str, str] = {}
         for sample, patient in zip(samples, patients, strict=True):
             if sample and patient and fold(owners.setdefault(fold(sample), patient)) != fold(patient):
@@ -70,7 +69,7 @@ class Owners:
 
     def _refuse_several(self, owners: dict[str, str]) -> None:
         given: dict[str, dict[str, str]] = {}
-        for sample, patient in compress(owners.items(), self.counts(list(owners.values()))):
+        for sample, patient in compress(owners.items(), self.reading.are_patients(list(owners.values()))):
             given.setdefault(fold(patient), {})[fold(sample)] = sample
         if several := [list(samples.values()) for patient, samples in given.items() if patient and len(samples) > 1]:
             remedy = "Narrow the pattern under `samples`" if self._pattern else "Give `samples` a `where`"

@@ -62,6 +62,11 @@ class Sheet:
         values[written], kinds[written] = parse_numbers(self.texts.take(positions[written]), self.mark, missing)
         return values, kinds
 
+    def distinct(self, positions: np.ndarray) -> int:
+        """How many different texts and numbers they hold."""
+        numbers = 0 if self.stored is None else len(np.unique(self.stored[positions]))
+        return numbers + pc.count_distinct(self.texts.take(positions)).as_py()
+
     def blank(self, positions: np.ndarray) -> np.ndarray:
         blank = pc.equal(pc.utf8_trim_whitespace(self.texts.take(positions)), "").fill_null(True).to_numpy(False)
         return blank if self.stored is None else blank & np.isnan(self.stored[positions])

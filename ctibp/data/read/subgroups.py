@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctibp.data.read.codes import ABSENT, match_codes, unused_codes
+from ctibp.data.read.declared import known_at
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.sentinels import refuse_sentinels, refuse_spreadsheet_errors
 from ctibp.data.read.table import Table
@@ -52,16 +53,15 @@ class _SubgroupReader:
         self._refuse_if_not_baseline(subgroup, name, index)
         if self.new_patients and index is None and not self.table.find(name):
             return np.full(len(self.measurements.values), np.nan)
-        lists = ((condition.is_, True), (condition.not_, False))
-        answers = [self._listed(subgroup, name, index, codes, wanted) for codes, wanted in lists if codes]
-        if condition.min is not None or condition.max is not None:
+        answers = [self._listed(subgroup, name, index, codes, wanted) for codes, wanted in condition.lists]
+        if condition.has_range:
             answers.append(_within(*self._numbers(name, index), condition))
         return _all_hold(answers)
 
     def _refuse_if_not_baseline(self, subgroup: str, name: str, index: int | None) -> None:
         on_treatment = index is not None and self.measurements.columns[index].measured_at is not None
-        summarised_later = self.table.known_at(self.table.cells[self.table.find(name)]).any()
-        if on_treatment or summarised_later or fold(name) in map(fold, self.settings.reserved[1:]):
+        later = known_at(self.table, self.table.find(name), self.settings.columns)
+        if on_treatment or later or fold(name) in map(fold, self.settings.reserved[1:]):
             raise InputError(
                 f"The subgroup '{shorten(subgroup)}' depends on '{shorten(name)}', which was not known before "
                 "randomization, so the arms cannot be compared in it. Define it by baseline columns."
@@ -115,8 +115,7 @@ def _level_numbers(column: Column) -> list[float]:
 
 def _within(values: np.ndarray, bounds: np.ndarray, condition: Condition) -> np.ndarray:
     """A result such as "<50" is inside or outside only if all that it might stand for is."""
-    low = -np.inf if condition.min is None else condition.min
-    high = np.inf if condition.max is None else condition.max
+    low, high = condition.range
     least = np.select([bounds == BELOW, bounds == ABOVE], [-np.inf, np.nextafter(values, np.inf)], values)
     most = np.select([bounds == ABOVE, bounds == BELOW], [np.inf, np.nextafter(values, -np.inf)], values)
     return np.select([(least >= low) & (most <= high), (most < low) | (least > high)], [1.0, 0.0], np.nan)

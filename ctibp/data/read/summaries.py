@@ -1,4 +1,4 @@
-"""A file's `summaries`, as a table with a row for each patient and a last one for any patient whom it lacks."""
+"""A file's `summaries`, as a table with a row for each patient."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ctibp.data.limits import check_shape
-from ctibp.data.read.dates import Roster
+from ctibp.data.read.ids import numbered
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long_names import measurement_names
+from ctibp.data.read.reading import PatientTable, Reading
 from ctibp.data.read.repeated import Series, SeriesReader
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Table
@@ -20,29 +21,21 @@ from ctibp.text import fold, quoted
 
 
 def summarised(
-    table: Table,
-    ids: list[str],
-    counts: np.ndarray,
-    roster: Roster | None,
-    summaries: Sequence[Summary],
-    missing: Sequence[str],
-    time_unit: str,
-    ledger: Ledger,
-) -> tuple[Table, list[str]]:
-    """`counts` says of each row whether it is a patient's."""
-    numbered: dict[str, int] = {}
-    patients = np.array([numbered.setdefault(patient, len(numbered)) for patient in ids])
+    table: Table, ids: list[str], summaries: Sequence[Summary], reading: Reading, ledger: Ledger
+) -> PatientTable:
+    (patients, distinct), of_patients = numbered(ids), reading.are_patients(ids)
     columns: list[tuple[str, Summary]] = []
-    values, height = [], len(numbered) + 1
+    values, height = [], len(distinct) + 1  # the last stands for any patient without a row
     for summary in summaries:
         kinds, names = _kinds(table, summary)
         columns += [(summary.column_name(name), summary) for name in names]
         check_shape(table.label, height, len(columns))
-        owners = np.where(counts & (kinds >= 0), kinds * height + patients, -1)
-        reader = SeriesReader(table, ids, roster, summary, missing, ledger)
+        owners = np.where(of_patients & (kinds >= 0), kinds * height + patients, -1)
+        reader = SeriesReader(table, ids, reading.roster, summary, reading.missing, ledger)
         series = reader.rows(owners, kinds) if summary.take in COUNTING else reader.visits(owners, kinds)
         values.append(_summary_of(series, summary, len(names) * height))
-    return Table.of(_sheet(table.sheets[0], columns, np.concatenate(values), time_unit)), list(numbered)
+    whole = Table.of(_sheet(table.sheets[0], columns, np.concatenate(values), reading.time_unit))
+    return PatientTable(whole.of_rows(np.arange(len(distinct))), distinct, absent=whole.cells[:, -1])
 
 
 def _kinds(table: Table, summary: Summary) -> tuple[np.ndarray, list[str]]:

@@ -4,13 +4,14 @@ Filtering, pivoting and joining move integers only, and a value can still name i
 find no one value for a cell, they leave a fault in it, which stops only a run that reads that cell.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ctibp.data.read.codes import match_codes
+from ctibp.data.read.codes import match_codes, meaning
 from ctibp.data.read.ledger import MOST_PROBLEMS, Ledger
 from ctibp.data.read.numerals import AMBIGUOUS, LARGEST, NOT_A_NUMBER, as_number, decimal_mark
 from ctibp.data.read.sheet import Sheet
@@ -20,6 +21,7 @@ from ctibp.text import fold, listing, quoted, shorten, suggestion
 
 NO_CELL = -1
 _SAMPLE = 100_000  # cells
+_MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")  # one format's date is another's timestamp
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,21 @@ class Table:
             return self
         return replace(self, cells=self.cells.take(rows, axis=1))
 
-    def with_mark(self, numeric: np.ndarray, expected: str = "") -> "Table":
-        """A lone sheet's table, with the decimal mark that these (columns, rows) of cells show."""
-        (sheet,) = self.sheets
-        sample = np.linspace(0, numeric.size - 1, min(numeric.size, _SAMPLE)).round().astype(int)
-        columns, rows = np.divmod(sample, max(numeric.shape[1], 1))
-        cells = numeric[columns, rows]
+    def of_columns(self, columns: np.ndarray) -> "Table":
+        """Without a copy if they are adjacent, as they are when the ids come first. `columns` are sorted."""
+        adjacent = columns.size and columns[-1] - columns[0] == columns.size - 1
+        cells = self.cells[columns[0] : columns[-1] + 1] if adjacent else self.cells[columns]
+        return replace(self, names=[self.names[index] for index in columns.tolist()], cells=cells)
+
+    def without(self, column: int) -> "Table":
+        return self.of_columns(np.delete(np.arange(len(self.names)), column))
+
+    def with_mark(self, numeric: Sequence[int], expected: str = "") -> "Table":
+        """A lone sheet's table, with the decimal mark that these columns show."""
+        (sheet,), height = self.sheets, self.cells.shape[1]
+        size = len(numeric) * height
+        columns, rows = np.divmod(np.linspace(0, size - 1, min(size, _SAMPLE)).round().astype(int), max(height, 1))
+        cells = self.cells[np.array(numeric, int)[columns], rows]
         mark = decimal_mark(sheet.texts.take(cells[cells >= 0]), columns[cells >= 0], sheet.delimiter, expected)
         return replace(self, sheets=(replace(sheet, mark=mark),))
 
@@ -165,6 +176,20 @@ class Table:
         if (endless := np.abs(values) > LARGEST).any():
             values[endless], kinds[endless] = np.nan, NOT_A_NUMBER
         return values, kinds
+
+    def known(self, cells: np.ndarray, missing: Collection[str]) -> np.ndarray:
+        """Which cells hold a number or a text that is not missing."""
+        values, kinds = self.numbers(cells, missing)
+        return ~np.isnan(values) | (kinds >= NOT_A_NUMBER)
+
+    def differing(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Which pairs of cells disagree, as numbers (to the digits that exports keep) and as text."""
+        (one, one_kind), (other, other_kind) = self.numbers(first), self.numbers(second)
+        differ = ~(np.isclose(one, other, rtol=1e-6, atol=0) & (one_kind == other_kind))
+        codes, texts = self.labels(np.stack([first[differ], second[differ]]))
+        meanings = np.array([meaning(_MIDNIGHT.sub("", text)) for text in texts], object)
+        differ[differ] = meanings[codes[0]] != meanings[codes[1]]
+        return differ
 
     def checked_numbers(
         self, cells: np.ndarray, missing: Collection[str], ledger: Ledger

@@ -7,11 +7,12 @@ import numpy as np
 from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.read.dates import Roster
+from ctibp.data.read.identify import identify
+from ctibp.data.read.ids import numbered
 from ctibp.data.read.join import match_patients, open_file, remark_on_guesses
 from ctibp.data.read.ledger import Ledger
-from ctibp.data.read.needs import Needs
+from ctibp.data.read.reading import PatientTable, Reading
 from ctibp.data.read.repeated import Series, SeriesReader
-from ctibp.data.read.reshape import PatientTable, Reading, identify
 from ctibp.data.read.table import Table
 from ctibp.data.types import Audit, InputFile
 from ctibp.data.visits import FEWEST_FOLLOWED, Visits
@@ -60,13 +61,13 @@ def _rows(
     trajectory: Trajectory, cohort: Cohort, left_out: dict[str, str], settings: Settings, ledger: Ledger
 ) -> tuple[Table, np.ndarray, InputFile]:
     """Those that pass `where`, and each one's patient in the cohort, or -1."""
-    reading = Reading(settings.patient, settings.missing, Needs.of(settings), files=settings)
-    sheet, file = open_file(settings, trajectory, reading)
-    table, _, ids, failed = identify(sheet, trajectory, reading, ledger)
-    table = table.of_rows(np.flatnonzero(failed < 0))
+    reading = Reading.of(settings)
+    sheet, file = open_file(trajectory, reading)
+    found = identify(sheet, trajectory, reading, ledger)
+    found = found.select(found.passing)
+    table, (own, patients) = found.table, numbered(found.ids.tolist())
     remark_on_guesses(table.sheets[0], trajectory, ledger)
-    patients, own = np.unique(ids[failed < 0], return_inverse=True)
-    places = match_patients(list(cohort.patients), left_out, PatientTable(table, patients.tolist(), {}, ()), ledger)
+    places = match_patients(list(cohort.patients), left_out, PatientTable(table, patients), ledger)
     rows = np.full(len(patients), -1)
     rows[places[places >= 0]] = np.flatnonzero(places >= 0)
     return table, rows[own], file

@@ -60,6 +60,21 @@ def test_counts_are_normalised_adjusted_and_given_their_sets(tmp_path, form):
     assert len(sets.members["T_CELLS"]) == 20
 
 
+def test_a_name_alone_makes_no_batch(tmp_path):
+    idle = np.random.default_rng(0).integers(0, 3, 60)
+    clinical = CLINICAL.assign(protein_batch=idle, drug_batch=CLINICAL["batch"]).rename(columns={"batch": "SeqBatch"})
+    text = drafted(tmp_path, FORMS["gct"] | {"clinical.csv": clinical.to_csv(index=False)})
+    assert "adjust_for: SeqBatch," in text
+    assert "not adjusted for protein_batch" in text
+
+
+def test_a_batch_that_follows_the_arm_awaits_a_choice(tmp_path):
+    trial = sequenced(patients=60, batch_follows_arm=True)
+    text = drafted(tmp_path, {"clinical.csv": trial.clinical.to_csv(index=False), "reads.csv": trial.counts.to_csv()})
+    assert "adjust_for: CHOOSE" in text
+    assert "batch, which is confounded with the arm" in text
+
+
 def test_a_geo_series_is_joined_by_the_accessions_in_the_clinical_file(tmp_path):
     accessions = [f"GSM{7000 + number}" for number in range(60)]
     logs = np.log2(1 + COUNTS).round(3).set_axis(accessions, axis=1)
