@@ -4,17 +4,17 @@ import numpy as np
 
 
 def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
-    """The q-value of each p-value. To weight the tests, divide the p-values by the weights first."""
-    order, q = np.argsort(p), np.empty(len(p))
-    q[order] = np.minimum.accumulate((p[order] * len(p) / np.arange(1, len(p) + 1))[::-1])[::-1]
-    return np.minimum(q, 1)
+    """The q-values of one family, of any shape. A NaN is no test. To weight the tests, divide `p` by the weights."""
+    from scipy.stats import false_discovery_control  # slow to import, and several commands never get here
+
+    q, tested = np.full(p.shape, np.nan), ~np.isnan(p)
+    q[tested] = false_discovery_control(np.minimum(p[tested], 1))
+    return q
 
 
 def holm(p: np.ndarray) -> np.ndarray:
     """Adjusted for the chance of any false claim in the family. A NaN is no test, and costs nothing."""
-    order, adjusted = np.argsort(p)[: np.isfinite(p).sum()], np.full(len(p), np.nan)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+    return weighted_holm(p, 1.0 * np.isfinite(p))
 
 
 def weighted_holm(p: np.ndarray, weights: np.ndarray) -> np.ndarray:

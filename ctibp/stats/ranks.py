@@ -1,26 +1,14 @@
 """A common scale for measurements, which skew and outliers cannot sway."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """The normal quantile of each cell's mid-rank in its column (patients, columns); NaN stays NaN."""
-    missing = np.isnan(values.T)
-    filled = np.ascontiguousarray(np.where(missing, np.inf, values.T))
-    order = np.argsort(filled, axis=1)
-    in_order = np.take_along_axis(filled, order, axis=1)
-    place = np.arange(len(values))
-    starts = np.ones(filled.shape, dtype=bool)
-    starts[:, 1:] = in_order[:, 1:] != in_order[:, :-1]
-    first = np.maximum.accumulate(np.where(starts, place, 0), axis=1)
-    ends = np.roll(starts, -1, axis=1)
-    last = np.minimum.accumulate(np.where(ends, place, len(values))[:, ::-1], axis=1)[:, ::-1]
-    observed = np.maximum(len(values) - missing.sum(axis=1, keepdims=True), 1)
-    scores = np.empty(filled.shape)
-    np.put_along_axis(scores, order, ndtri((first + last + 1) / (2 * observed)), axis=1)
-    scores[missing] = np.nan
-    return scores.T
+    ranks = pd.DataFrame(values).rank().to_numpy()
+    return ndtri((ranks - 0.5) / np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1))
 
 
 def bin_starts(ordered: np.ndarray, bins: int) -> np.ndarray:
