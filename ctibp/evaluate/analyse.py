@@ -44,7 +44,8 @@ def analyse(
 
     outcome, markers = outcome_of(study.cohort.trial(question), horizon), study.markers.of_patients(question.rows)
     tests, described = screen(markers, outcome, fdr=fdr, seed=seed), study.description
-    features = described.features.join(feature_results(outcome, asked(study.features), tests.features, fdr))
+    first_ends = study.cohort.first_ends[question.rows]
+    features = described.features.join(feature_results(outcome, asked(study.features), tests.features, fdr, first_ends))
     columns = column_table(outcome, markers, tests.columns, features, described.signatures, fdr, executor)
     found = Findings(study, subgroup_table(outcome, asked(study.subgroups), fdr), features, columns, fdr)
 
@@ -58,7 +59,7 @@ def analyse(
 
     overall, on_treatment = outcome.panel(EVERYONE), (features["kind"] == "treatment").any()
     summary = _trial_facts(outcome, overall) | found.summary(tests.heterogeneity_p) | definition(chosen)
-    later = on_treatment_table(outcome, fdr, study.cohort.first_ends[question.rows])
+    later = on_treatment_table(outcome, fdr, first_ends)
     summary |= {
         "landmark": outcome.landmark_facts() if on_treatment else None,
         "on_treatment": on_treatment_facts(later),

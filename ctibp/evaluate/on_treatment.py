@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from ctibp.evaluate.immortal_time import fully_followed, guarded_p
 from ctibp.evaluate.screen.prognostic import prognostic_z
 from ctibp.evaluate.screen.tails import coin_tail
 from ctibp.evaluate.subgroups.effects import ARMS
-from ctibp.features.markers import Markers
+from ctibp.features.markers import PER_DEVIATION, Markers
 from ctibp.outcomes.outcome import Outcome
 from ctibp.outcomes.types import FEWEST_PATIENTS
 from ctibp.stats.estimates import Z, divide, named, notes, two_sided, wilson
@@ -22,15 +23,11 @@ from ctibp.stats.groups import Groups
 from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.work import chunks
 
-PER_DEVIATION = "per SD"
 WITHHELD = "follow-up"
 
 
-def on_treatment_table(outcome: Outcome, fdr: float, first_ends: np.ndarray | None = None) -> pd.DataFrame:
-    """A row for each column, or for each of its unordered levels if it has more than two.
-
-    `first_ends` is when each patient's first time to an event ends, of all that the cohort has.
-    """
+def on_treatment_table(outcome: Outcome, fdr: float, first_ends: np.ndarray) -> pd.DataFrame:
+    """A row for each column, or for each of its unordered levels if it has more than two."""
     markers = Markers(outcome.trial.measurements.on_treatment())
     if not markers.owners:
         return pd.DataFrame()
@@ -42,7 +39,7 @@ def on_treatment_table(outcome: Outcome, fdr: float, first_ends: np.ndarray | No
     scores = np.where(markers.two_valued, side, markers.scores(slice(None)))
     for arm in (False, True):
         table = table.assign(**_from_landmark(markers, scores, outcome, arm))
-    table["difference_q"] = q_values(table["difference_p"].to_numpy())
+    table["difference_q"] = benjamini_hochberg(table["difference_p"].to_numpy())
     table = table.assign(differs=table["difference_q"] <= fdr, **_relations(table, markers, outcome, first_ends, fdr))
     return table.assign(note=_notes(table, markers, outcome))
 
@@ -96,7 +93,8 @@ def _medians(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
     last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
     low = np.maximum(np.round((last + 1 - Z * np.sqrt(last + 1)) / 2).astype(int) - 1, 0)
-    below, above, lower, upper = np.take_along_axis(ordered, np.array([last // 2, -(-last // 2), low, last - low]), 0)
+    places = np.array([last // 2, (last + 1) // 2, low, last - low])
+    below, above, lower, upper = np.take_along_axis(ordered, places, axis=0)
     return np.array([(below + above) / 2, lower, upper])
 
 
@@ -149,22 +147,16 @@ def _z_among(markers: Markers, counted: np.ndarray, outcome: Outcome) -> np.ndar
 
 
 def _relations(
-    table: pd.DataFrame, markers: Markers, outcome: Outcome, first_ends: np.ndarray | None, fdr: float
+    table: pd.DataFrame, markers: Markers, outcome: Outcome, first_ends: np.ndarray, fdr: float
 ) -> dict[str, np.ndarray]:
-    """Visits often stop at progression, so a patient who is alive at the landmark may have had less time for a rash.
-
-    A relation must therefore also show in those who were followed for every endpoint: the larger p counts.
-    """
     z = table[[f"landmark_z_{arm}" for arm in ARMS]].to_numpy().T
-    p = guarded = two_sided(z)
-    if first_ends is not None:
-        again = [_z_of_fully_followed(markers, outcome, bool(arm), first_ends, own) for arm, own in enumerate(z)]
-        guarded = np.maximum(p, two_sided(np.maximum(np.sign(z) * again, 0)))
-    q = q_values(guarded)
+    again = np.array([_z_of_fully_followed(markers, outcome, bool(arm), first_ends, own) for arm, own in enumerate(z)])
+    q = benjamini_hochberg(guarded_p(two_sided(z), z, two_sided(again), again))
+    related, apparent = q <= fdr, benjamini_hochberg(two_sided(z)) <= fdr
     return {
         **{f"landmark_q_{arm}": own for arm, own in zip(ARMS, q, strict=True)},
-        **{f"related_{arm}": own <= fdr for arm, own in zip(ARMS, q, strict=True)},
-        "withheld": np.where((q_values(p) <= fdr).any(axis=0) & ~(q <= fdr).any(axis=0), WITHHELD, ""),
+        **{f"related_{arm}": own for arm, own in zip(ARMS, related, strict=True)},
+        "withheld": np.where(apparent.any(axis=0) & ~related.any(axis=0), WITHHELD, ""),
     }
 
 
@@ -172,17 +164,10 @@ def _z_of_fully_followed(
     markers: Markers, outcome: Outcome, arm: bool, first_ends: np.ndarray, z_of_all: np.ndarray
 ) -> np.ndarray:
     followed = _followed(markers, outcome, arm)
-    fully = followed & (first_ends[:, None] > _landmarks(markers))
+    fully = followed & fully_followed(first_ends, _landmarks(markers))
     if np.array_equal(fully, followed):
         return z_of_all
     return _z_among(markers, fully, outcome) if fully.any() else np.full_like(z_of_all, np.nan)
-
-
-def q_values(p: np.ndarray) -> np.ndarray:
-    """One family, of any shape. A NaN is no test."""
-    q, tested = np.full(p.shape, np.nan), np.isfinite(p)
-    q[tested] = benjamini_hochberg(p[tested])
-    return q
 
 
 def _notes(table: pd.DataFrame, markers: Markers, outcome: Outcome) -> list[str]:

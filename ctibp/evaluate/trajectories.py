@@ -6,14 +6,14 @@ import pandas as pd
 from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import Binary
 from ctibp.data.types import Trial
-from ctibp.evaluate.on_treatment import PER_DEVIATION, q_values
 from ctibp.evaluate.screen.prognostic import prognostic_z
-from ctibp.features.markers import Markers
+from ctibp.features.markers import PER_DEVIATION, Markers
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.outcome import Outcome
 from ctibp.outcomes.types import Panel
 from ctibp.stats.estimates import two_sided
+from ctibp.stats.multiplicity import benjamini_hochberg
 
 MOST_UNFLAGGED = 20  # markers listed for a cluster, beyond those that foretell it
 
@@ -21,11 +21,11 @@ MOST_UNFLAGGED = 20  # markers listed for a cluster, beyond those that foretell 
 def foretelling_markers(cohort: Cohort, markers: Markers, trajectory: Trajectory, fdr: float) -> pd.DataFrame:
     """Each cluster against the others, within the arms. Of two clusters, the second says it all."""
     rows, count = ~np.isnan(trajectory.clusters), len(trajectory.shapes)
-    markers, clusters = markers.of_patients(rows), range(count < 3, count)
+    markers, clusters = markers.of_patients(rows), range(count) if count > 2 else range(1, count)
     outcomes = [_membership(cohort, rows, trajectory.clusters == cluster) for cluster in clusters]
     z = np.reshape([prognostic_z(markers, outcome) for outcome in outcomes], (len(outcomes), len(markers.owner)))
     tables = []
-    for cluster, outcome, own_z, q in zip(clusters, outcomes, z, q_values(two_sided(z)), strict=True):
+    for cluster, outcome, own_z, q in zip(clusters, outcomes, z, benjamini_hochberg(two_sided(z)), strict=True):
         listed = min(np.isfinite(own_z).sum(), (q <= fdr).sum() + MOST_UNFLAGGED)
         shown = np.argsort(-np.abs(own_z), kind="stable")[:listed]
         table = _odds_ratios(markers, shown, outcome).assign(z=own_z[shown], p=two_sided(own_z[shown]), q=q[shown])

@@ -16,6 +16,7 @@ from ctibp.work import chunks
 WIDE = 1000  # a glob of more columns is an omics panel, which is summarised and never listed whole
 FEWEST_DIFFERING = 5  # patients who must differ from the rest, for a marker to be tested
 CACHED_CELLS = 1 << 16
+PER_DEVIATION = "per SD"  # the contrast of an ordered column's effect
 ENDS = "either end"  # the outside of a column's middle
 
 

@@ -7,10 +7,13 @@ from scipy import stats
 from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import Binary, Continuous
 from ctibp.data.types import Column, Measurements
+from ctibp.evaluate.features import LEFT_EARLY, feature_results
 from ctibp.evaluate.on_treatment import on_treatment_facts, on_treatment_table
+from ctibp.evaluate.screen.screen import screen
+from ctibp.features.groups import MEMBERS, Group
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.report.schemas import SCHEMAS
-from tests.evaluate.trials import make_trial, outcomes
+from tests.evaluate.trials import make_trial, markers_of, outcomes
 
 RASH = Column("rash", "categorical", ("no", "yes"), 2.0)
 SHRINKAGE, LEVEL = Column("shrinkage", "real", measured_at=4.0), Column("level", "real", measured_at=1.0)
@@ -25,13 +28,16 @@ def trial():
     return make_trial(*outcomes(rng, 0.7 * shrinkage * treated), treated, columns)
 
 
+def table_of(trial):
+    return on_treatment_table(outcome_of(trial), 0.05, Cohort.of(trial).first_ends)
+
+
 def results(trial):
-    outcome = outcome_of(trial)
-    return SCHEMAS["on_treatment"].conform(on_treatment_table(outcome, 0.05), outcome.measure).set_index("column")
+    return SCHEMAS["on_treatment"].conform(table_of(trial), outcome_of(trial).measure).set_index("column")
 
 
 def test_arms_are_compared_and_the_outcome_is_related_within_each(trial):
-    facts = on_treatment_facts(on_treatment_table(outcome_of(trial), 0.05))
+    facts = on_treatment_facts(table_of(trial))
     assert facts == {"columns": 3, "differs": ["rash"], "related_control": [], "related_treated": ["shrinkage"]}
     table, (rash, shrinkage, _) = results(trial), trial.measurements.values.T
     assert table.loc["rash", ["level", "treated"]].tolist() == ["yes", rash[trial.treated].mean()]
@@ -76,11 +82,28 @@ def seen_until_progression(seed, patients, kind):
 @pytest.mark.parametrize("kind", ["survival", "response"])
 def test_visits_that_stop_at_another_endpoint_make_no_relation(kind):
     trial, first_ends = seen_until_progression(1, 4000, kind)
-    alone, table = (on_treatment_table(outcome_of(trial), 0.05, ends) for ends in (None, first_ends))
+    alone, table = table_of(trial), on_treatment_table(outcome_of(trial), 0.05, first_ends)
     assert (alone["related_control"] | alone["related_treated"]).all()
     assert table["related_control"].tolist() == table["related_treated"].tolist() == [False, True]
     assert table["withheld"].tolist() == ["follow-up", ""]
     assert table["landmark_p_treated"].equals(alone["landmark_p_treated"])
+
+
+def among_the_treated(trial, members, first_ends):
+    outcome, feature = outcome_of(trial), Group("T1", "treatment", MEMBERS, membership=1.0 * members * trial.treated)
+    tests = screen(markers_of(trial, {}), outcome, fdr=0.05, seed=1).features
+    return feature_results(outcome, [feature], tests, 0.05, first_ends).iloc[0]
+
+
+@pytest.mark.parametrize("kind", ["survival", "response"])
+def test_a_treatment_feature_has_the_same_guard(kind):
+    trial, first_ends = seen_until_progression(1, 4000, kind)
+    rash, shrinkage = (trial.measurements.values > 0).T
+    assert among_the_treated(trial, rash, Cohort.of(trial).first_ends)["landmark_p"] < 0.05
+    idle, real = (among_the_treated(trial, members, first_ends) for members in (rash, shrinkage))
+    assert idle["landmark_p"] > 0.05 and LEFT_EARLY in idle["note"]
+    assert real["landmark_p"] < 0.001 and LEFT_EARLY not in real["note"]
+    assert np.isnan(among_the_treated(trial, shrinkage, np.ones(4000))["landmark_p"])
 
 
 def test_a_column_that_only_tells_who_progressed_is_withheld():

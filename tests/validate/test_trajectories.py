@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from ctibp.compiled.options import OPTIONS
+from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column
 from ctibp.evaluate.on_treatment import on_treatment_table
 from ctibp.features.trajectories import kernels
@@ -138,7 +139,7 @@ def test_no_immortal_time_bias(figure):
         trial = stopped_at_progression(seed)
         early = tuple(replace(column, measured_at=1e-9) for column in trial.measurements.columns)
         for row, each in enumerate((trial, replace(trial, measurements=replace(trial.measurements, columns=early)))):
-            table = on_treatment_table(outcome_of(each), 0.05)
+            table = on_treatment_table(outcome_of(each), 0.05, each.endpoint.time)
             flagged[row] += [(table["related_control"] | table["related_treated"]).any(), table["differs"].any()]
     (related, differs), (naive, _) = flagged
     measured = f"{related} of {trials}; {naive} without the landmark; {differs} with a difference between arms"
@@ -153,7 +154,7 @@ def test_no_bias_when_another_endpoint_ends_the_visits(kind, figure):
     for seed in range(2000, 2000 + trials):
         trial, first_ends = seen_until_progression(seed, 400, kind)
         outcome = outcome_of(replace(trial, measurements=trial.measurements.select([0])))
-        for place, ends in enumerate((first_ends, None)):
+        for place, ends in enumerate((first_ends, Cohort.of(trial).first_ends)):
             flagged[place] += on_treatment_table(outcome, 0.05, ends).filter(like="related_").any(axis=None)
     measured, met = f"{flagged[0]} of {trials}; {flagged[1]} if PFS is not listed", flagged[0] <= 0.05 * trials
     figure(f"Visits stop at progression, and the endpoint is {kind}: trials with a false flag", measured, "<= 5%", met)
