@@ -100,13 +100,18 @@ class StoredRun:
         return [self.answer(question) for question in questions if not question.obstacle]
 
     @cached_property
+    def feature_table(self) -> "pd.DataFrame":
+        """By name, for what is the same in every question, such as the labels."""
+        return self.answer(self.cohort.question()).table("features").set_index("feature")
+
+    @cached_property
     def features(self) -> list["Group"]:
         from ctibp.features.groups import MEMBERS, Group
 
-        memberships, described = self.table("patients"), self.answer(self.cohort.question()).table("features")
+        memberships = self.table("patients")
         return [
             Group(name, kind, MEMBERS, membership=memberships[name].to_numpy(float))
-            for name, kind in zip(described["feature"], described["kind"], strict=True)
+            for name, kind in self.feature_table["kind"].items()
         ]
 
     @cached_property
@@ -155,9 +160,7 @@ class Answer:
     def table(self, name: str) -> "pd.DataFrame":
         """Read once, and shared by all who ask."""
         if name not in self._tables:
-            self._tables[name] = self.run.table(
-                name if self.question.folder == "." else f"{self.question.folder}/{name}"
-            )
+            self._tables[name] = self.run.table(Path(self.question.folder, name).as_posix())
         return self._tables[name]
 
     @cached_property

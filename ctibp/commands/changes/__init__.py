@@ -1,0 +1,1 @@
+"""What `ctibp compare` looks for: changes in the data, and in what was found."""
