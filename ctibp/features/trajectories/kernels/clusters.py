@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ctibp.compiled.draws import uniform
+from ctibp.compiled.draws import normal, uniform
 from ctibp.compiled.options import step
 from ctibp.features.trajectories.kernels.gaussian import (
     absorb,
@@ -14,7 +14,6 @@ from ctibp.features.trajectories.kernels.gaussian import (
     factorise,
     log_integral,
     log_marginal,
-    normal,
     quadratic,
     reset,
     solve_lower,

@@ -3,17 +3,10 @@
 import math
 
 import numpy as np
-from numpy import float32
 
-from ctibp.compiled.draws import uniform
+from ctibp.compiled.draws import normal
 from ctibp.compiled.options import step
-from ctibp.compiled.special import normal_quantile
 from ctibp.features.trajectories.kernels.state import TERMS, Gaussians
-
-
-@step
-def normal(stream: np.ndarray) -> float:
-    return float(normal_quantile(float32(uniform(stream))))
 
 
 @step

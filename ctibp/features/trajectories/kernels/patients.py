@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ctibp.compiled.draws import normal
 from ctibp.compiled.options import step
-from ctibp.features.trajectories.kernels.gaussian import dot, draw, factorise, normal, quadratic, solve_lower
+from ctibp.features.trajectories.kernels.gaussian import dot, draw, factorise, quadratic, solve_lower
 from ctibp.features.trajectories.kernels.state import TERMS, Problem, Scratch, State
 
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ctibp.compiled.draws import gamma, gamma_below, uniform
+from ctibp.compiled.draws import gamma, gamma_below, normal, uniform
 from ctibp.compiled.options import step
-from ctibp.features.trajectories.kernels.gaussian import factorise, normal, solve_upper
+from ctibp.features.trajectories.kernels.gaussian import factorise, solve_upper
 from ctibp.features.trajectories.kernels.state import (
     HEAVIEST_TAIL,
     LIGHTEST_TAIL,

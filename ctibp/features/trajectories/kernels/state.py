@@ -68,6 +68,9 @@ class Scratch(NamedTuple):
     own_root: np.ndarray  # (patients, TERMS, TERMS) Cholesky factor of the precision of the patient's own curve
     own_potential: np.ndarray  # (patients, TERMS) from the visits alone
     sides: np.ndarray  # (patients,) in a proposed split
+    gap: np.ndarray  # (TERMS,) as the next two: room for the `Pair` that is stretched
+    centre: np.ndarray
+    pull: np.ndarray
     slope: np.ndarray  # (patients,) of the log likelihood along a line of curves
     curvature: np.ndarray  # (patients,) along it, as a positive number
     chances: np.ndarray  # (slots,)
@@ -101,6 +104,9 @@ def new_scratch(patients: int) -> Scratch:
         own_root=np.zeros((patients, TERMS, TERMS)),
         own_potential=np.zeros((patients, TERMS)),
         sides=np.zeros(patients, np.int64),
+        gap=np.zeros(TERMS),
+        centre=np.zeros(TERMS),
+        pull=np.zeros(TERMS),
         slope=np.zeros(patients),
         curvature=np.zeros(patients),
         chances=np.zeros(MOST_CLUSTERS),

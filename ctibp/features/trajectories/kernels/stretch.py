@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctibp.compiled.draws import gamma, uniform
+from ctibp.compiled.draws import gamma, normal, uniform
 from ctibp.compiled.options import step
 from ctibp.features.trajectories.kernels.clusters import two_patients
-from ctibp.features.trajectories.kernels.gaussian import dot, normal
+from ctibp.features.trajectories.kernels.gaussian import dot
 from ctibp.features.trajectories.kernels.state import TERMS, Priors, Scratch, State
 
 STEPS, STEP_SIZE = 2, 0.25  # in the logarithm of the factor
@@ -38,7 +38,7 @@ def stretch(state: State, scratch: Scratch, priors: Priors) -> bool:
     pair = _pair(state, scratch, first, second)
     _project(state, scratch, pair)
     factor, density = 1.0, -math.inf
-    for attempt in range(STEPS + 1):
+    for attempt in range(STEPS + 1):  # the first only weighs the start, so that the density is compiled once
         proposed = factor * math.exp(STEP_SIZE * normal(state.stream)) if attempt else factor
         found = _log_density(state, scratch, priors, pair, proposed)
         if math.log(uniform(state.stream)) < found - density:
@@ -53,7 +53,7 @@ def _pair(state: State, scratch: Scratch, first: int, second: int) -> Pair:
     one, other = state.labels[first], state.labels[second]
     weight = gamma(state.stream, float(state.sizes[one]))
     share = weight / (weight + gamma(state.stream, float(state.sizes[other])))
-    gap, centre, pull = scratch.matrix[0], scratch.matrix[1], scratch.matrix[2]
+    gap, centre, pull = scratch.gap, scratch.centre, scratch.pull
     for a in range(TERMS):
         gap[a] = state.curves[one, a] - state.curves[other, a]
         centre[a] = state.curves[other, a] + share * gap[a]
