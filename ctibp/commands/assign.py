@@ -59,10 +59,10 @@ def assign(folder: Path, data: Path, out: Path) -> Assigned:
         columns = shift_table(trial, new.measurements).assign(note=_notes(new))
         write_table(_patient_table(run, new, memberships, scores).assign(**benefits), patients_staging)
         write_table(columns, columns_staging)
-    labels, features = Labels(run.cohort), run.answer(run.cohort.question()).table("features")
+    labels = Labels(run.cohort)
     if moved := list(map(labels.column_and_name, columns["column"][columns["moved"]])):
         log.warning(SHIFT_WARNING, data, listing(moved), columns_path)
-    return Assigned(new, memberships, columns, columns_path, labels, dict(features[["feature", "label"]].to_numpy()))
+    return Assigned(new, memberships, columns, columns_path, labels, run.feature_table["label"].to_dict())
 
 
 def _benefits(run: StoredRun, new: NewPatients) -> dict[str, np.ndarray]:

@@ -1,7 +1,8 @@
 """`ctibp check`: the audit's figures, without a fit."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.load import load_cohort
-from ctibp.data.types import Audit, Exclusion
+from ctibp.data.types import Audit
 from ctibp.describe.labels import Labels
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.choice import check_requested, check_titles
@@ -73,23 +74,24 @@ def _why_unreached(cohort: Cohort, question: Question, settings: Settings) -> st
 def check(settings: Settings) -> Checked:
     cohort, audit = load_cohort(settings)
     check_requests(cohort, settings)
-    left_out = list(audit.exclusions)
+    return Checked(cohort, audit, _exclusions(cohort, audit), list(_declared(cohort, audit)), Labels(cohort))
+
+
+def _exclusions(cohort: Cohort, audit: Audit) -> dict[str, list[str]]:
+    patients = defaultdict(list)
+    for each in audit.exclusions:
+        patients[each.reason].append(each.patient)
     for endpoint in cohort.endpoints:
-        reasons = audit.lacking[endpoint.name]
-        left_out += [Exclusion(cohort.patients[row], reasons[row]) for row in np.flatnonzero(~endpoint.known)]
-    exclusions: dict[str, list[str]] = {
-        reason: [] for reason, _ in Counter(item.reason for item in left_out).most_common()
-    }
-    for item in left_out:
-        exclusions[item.reason].append(item.patient)
-    columns = cohort.measurements.columns
-    members: dict[tuple[str, float | None], list[int]] = {}
+        for row in np.flatnonzero(~endpoint.known):
+            patients[audit.lacking[endpoint.name][row]].append(cohort.patients[row])
+    return dict(sorted(patients.items(), key=lambda item: -len(item[1])))
+
+
+def _declared(cohort: Cohort, audit: Audit) -> Iterator[Declared]:
+    columns, members = cohort.measurements.columns, defaultdict(list)
     for index, column in enumerate(columns):
-        members.setdefault((column.block or column.name, column.measured_at), []).append(index)
-    declared = []
-    for (name, _), indexes in members.items():
-        first, imbalance = columns[indexes[0]], audit.imbalance[indexes]
+        members[column.block or column.name, column.measured_at].append(index)
+    for (name, measured_at), indexes in members.items():
+        imbalance, missing = audit.imbalance[indexes], audit.missing[:, indexes].mean(axis=1)
         largest = imbalance[np.nan_to_num(np.abs(imbalance)).argmax()]
-        missing = audit.missing[:, indexes].mean(axis=1)
-        declared.append(Declared(name, len(indexes), first.type, first.measured_at, missing, largest))
-    return Checked(cohort, audit, exclusions, declared, Labels(cohort))
+        yield Declared(name, len(indexes), columns[indexes[0]].type, measured_at, missing, largest)

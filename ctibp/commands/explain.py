@@ -7,7 +7,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from ctibp.commands.findings import Freezer
-from ctibp.commands.targets import flagged_targets, named_targets
+from ctibp.commands.targets import flagged_targets, named_targets, parted
 from ctibp.describe.explain.assays import Assay
 from ctibp.describe.explain.explain import explain, explain_patient
 from ctibp.describe.explain.types import Explained, Explanation
@@ -73,11 +73,10 @@ def _excluded_columns(names: list[str], asked: Sequence[str]) -> list[str]:
         wanted = fold(pattern)
         return [n for n, f in zip(names, folded, strict=True) if f == wanted or fnmatchcase(f, wanted)]
 
-    for each in asked:
-        for pattern in [each] if matches(each) else filter(str.strip, each.split(",")):
-            excluded.update(found := matches(pattern))
-            if not found:
-                problems.append(f"--exclude: no column matches '{shorten(pattern)}'. {suggestion(pattern, names)}")
+    for pattern in filter(str.strip, parted(asked, matches)):
+        excluded.update(found := matches(pattern))
+        if not found:
+            problems.append(f"--exclude: no column matches '{shorten(pattern)}'. {suggestion(pattern, names)}")
     if problems:
         raise InputError(*problems)
     return [name for name in names if name in excluded]

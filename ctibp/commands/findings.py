@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ctibp.commands.targets import column_group, named_targets
+from ctibp.commands.targets import column_group, named_targets, parted
 from ctibp.describe.explain.assays import Assay
 from ctibp.describe.explain.wording import assay_in_words
 from ctibp.describe.labels import Labels
@@ -64,7 +64,9 @@ class Freezer:
             yield self.of_group(group, leads)
 
     def named(self, markers: Sequence[str]) -> Iterator[Finding]:
-        names = (part for each in markers for part in ([each] if self._knows(each) else each.split(",")))
+        cohort = self.run.cohort
+        known = {*self.assays, *map(fold, [*cohort.subgroups, *cohort.measurements.names])}
+        names = parted(markers, lambda each: fold(each) in known)
         for key, name in {fold(name): name for name in names}.items():
             if key in self.assays:
                 yield self.of_assay(self.assays[key])
@@ -108,13 +110,6 @@ class Freezer:
     def _tables(self) -> dict[str, pd.DataFrame]:
         features, columns = self.answer.table("features"), self.answer.table("biomarkers")
         return {"global": features.set_index("feature"), "column": columns.set_index("column")}
-
-    def _knows(self, name: str) -> bool:
-        cohort = self.run.cohort
-        return "," not in name or fold(name) in {
-            *self.assays,
-            *map(fold, [*cohort.subgroups, *cohort.measurements.names]),
-        }
 
     def _group(self, name: str) -> Group:
         others = [assay.name for assay in self.assays.values()]

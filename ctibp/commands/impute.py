@@ -72,12 +72,11 @@ def _outcomes(cohort: Cohort) -> dict[str, pd.Series]:
     """With several endpoints, each one's columns start with its name."""
     columns: dict[str, pd.Series] = {}
     for endpoint in cohort.endpoints:
+        prefix = f"{endpoint.name}_" if len(cohort.endpoints) > 1 else ""
         for key, values in vars(endpoint).items():
-            if key not in endpoint.about:
-                name = f"{endpoint.name}_{key}" if len(cohort.endpoints) > 1 else key
-                columns[name] = pd.Series(values, dtype="boolean" if values.dtype == bool else float).where(
-                    endpoint.known
-                )
+            if isinstance(values, np.ndarray):
+                series = pd.Series(values, dtype="boolean" if values.dtype == bool else float)
+                columns[prefix + key] = series.where(endpoint.known)
     return columns
 
 

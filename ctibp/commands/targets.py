@@ -1,6 +1,6 @@
 """The features, subgroups and columns of a finished run that a later command is about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,16 +15,20 @@ FLAGS = ("predictive", "prognostic")
 MOST_COLUMNS = 3  # of each question's predictive ones, by default
 
 
+def parted(asked: Sequence[str], is_name: Callable[[str], object]) -> list[str]:
+    """An option's values, split at their commas unless they are names as they stand."""
+    return [part for each in asked for part in ([each] if is_name(each) else each.split(","))]
+
+
 def flagged_targets(run: StoredRun, answers: Sequence[Answer]) -> list[Target]:
     """Every flagged feature, and the predictive columns that no such feature carries; the predictive first."""
     columns: list[str] = []
     for answer in answers:
         table = answer.table("biomarkers")
-        columns += list(
-            table[table["predictive_evidence"] == "direct"].nsmallest(MOST_COLUMNS, "predictive_q")["column"]
-        )
+        direct = table[table["predictive_evidence"] == "direct"]
+        columns += list(direct.nsmallest(MOST_COLUMNS, "predictive_q")["column"])
     groups = [*run.features, *(column_group(run, answers, name) for name in dict.fromkeys(columns))]
-    flagged = [target for target in _targets(groups, answers) if target.flags]
+    flagged = [target for group in groups if (target := _target(run, group, answers)).flags]
     return sorted(flagged, key=lambda target: "predictive" not in target.flags)
 
 
@@ -40,7 +44,7 @@ def named_targets(
     groups = [*run.features, *(Group.of_subgroup(*each) for each in run.cohort.subgroups.items())]
     names = [*(group.name for group in groups), *run.cohort.measurements.baseline().names]
     places = {key: place for place, name in reversed(list(enumerate(names))) for key in (fold(name), name)}
-    parts = [part for each in asked for part in ([each] if fold(each) in places else each.split(","))]
+    parts = parted(asked, lambda each: fold(each) in places)
     if unknown := [part for part in parts if fold(part) not in places]:
         features = quoted((group.name for group in run.features), 30) or "none"
         raise InputError(
@@ -48,9 +52,8 @@ def named_targets(
             f"Its features are {features}. {suggestion(unknown[0], [*other_names, *names])}"
         )
     chosen = dict.fromkeys(places.get(part, places[fold(part)]) for part in parts)
-    return _targets(
-        [groups[i] if i < len(groups) else column_group(run, answers, names[i], flag) for i in chosen], answers
-    )
+    named = (groups[i] if i < len(groups) else column_group(run, answers, names[i], flag) for i in chosen)
+    return [_target(run, group, answers) for group in named]
 
 
 def column_group(run: StoredRun, answers: Sequence[Answer], name: str, flag: str = "predictive") -> Group:
@@ -59,30 +62,19 @@ def column_group(run: StoredRun, answers: Sequence[Answer], name: str, flag: str
     rows = [row for table in tables for row in table[table["column"] == name].to_dict("records") if row["subgroup"]]
     if not rows:
         raise InputError(f"'{shorten(name)}' is the same in every patient, so it sets nobody apart. Name another.")
-    row, column = (
-        min(rows, key=lambda row: np.nan_to_num(row[f"{flag}_p"], nan=1)),
-        cells.columns[cells.names.index(name)],
-    )
+    row = min(rows, key=lambda row: np.nan_to_num(row[f"{flag}_p"], nan=1))
+    column = cells.columns[cells.names.index(name)]
     # Of several levels, each test shows its own.
     side = row["prognostic_contrast"] if flag == "prognostic" and column.type == "categorical" else row["subgroup"]
     return split_named(column, side).applied(cells, {})
 
 
-def _targets(groups: Sequence[Group], answers: Sequence[Answer]) -> list[Target]:
-    """A group has each flag that any of the questions gave it."""
-    labels = answers[0].table("features").set_index("feature")["label"]
-    return [
-        Target(
-            group,
-            labels[group.name]
-            if group.is_feature
-            else group.sides[0]
-            if group.kind == "column"
-            else "fixed in advance",
-            tuple(flag for flag in FLAGS if any(_is_flagged(group, answer, flag) for answer in answers)),
-        )
-        for group in groups
-    ]
+def _target(run: StoredRun, group: Group, answers: Sequence[Answer]) -> Target:
+    """It has each flag that any of the questions gave it."""
+    flags = tuple(flag for flag in FLAGS if any(_is_flagged(group, answer, flag) for answer in answers))
+    if group.is_feature:
+        return Target(group, run.feature_table.at[group.name, "label"], flags)
+    return Target(group, group.sides[0] if group.kind == "column" else "fixed in advance", flags)
 
 
 def _is_flagged(group: Group, answer: Answer, flag: str) -> bool:

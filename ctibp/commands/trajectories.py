@@ -6,7 +6,7 @@ import numpy as np
 
 from ctibp.data.audit.balance import balance
 from ctibp.data.cohort import Cohort
-from ctibp.data.types import Audit, Measurements
+from ctibp.data.types import Audit
 from ctibp.evaluate.study import Study
 from ctibp.evaluate.trajectories import foretelling_markers
 from ctibp.features.trajectories.fit import fit_trajectory
@@ -28,10 +28,8 @@ def fit_trajectories(cohort: Cohort, seed: int, executor: Executor, progress: Pr
 def with_their_columns(cohort: Cohort, trajectories: tuple[Trajectory, ...]) -> Cohort:
     if not trajectories:
         return cohort
-    parts = [cohort.measurements, *(trajectory.as_column() for trajectory in trajectories)]
-    columns = tuple(column for part in parts for column in part.columns)
-    values, bounds = np.hstack([part.values for part in parts]), np.hstack([part.bounds for part in parts])
-    return replace(cohort, measurements=Measurements(columns, values, bounds))
+    columns = (trajectory.as_column() for trajectory in trajectories)
+    return replace(cohort, measurements=cohort.measurements.beside(*columns))
 
 
 def with_trajectories(study: Study, trajectories: tuple[Trajectory, ...], fdr: float) -> Study:

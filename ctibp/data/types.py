@@ -76,6 +76,11 @@ class Measurements:
         columns = tuple(self.columns[index] for index in indexes)
         return Measurements(columns, self.values[:, indexes], self.bounds[:, indexes])
 
+    def beside(self, *others: "Measurements") -> "Measurements":
+        parts = (self, *others)
+        values, bounds = np.hstack([part.values for part in parts]), np.hstack([part.bounds for part in parts])
+        return Measurements(tuple(column for part in parts for column in part.columns), values, bounds)
+
     def baseline(self) -> "Measurements":
         return self.select(np.flatnonzero(self.at_baseline))
 

@@ -9,7 +9,7 @@ from ctibp.data.cohort import EVERYONE, Question
 from ctibp.evaluate.baseline import baseline_table
 from ctibp.evaluate.biomarkers import biomarker_table, column_table
 from ctibp.evaluate.features import feature_results
-from ctibp.evaluate.findings import Findings
+from ctibp.evaluate.highlights import Highlights
 from ctibp.evaluate.on_treatment import on_treatment_facts, on_treatment_table
 from ctibp.evaluate.screen.screen import screen
 from ctibp.evaluate.study import Study
@@ -47,7 +47,7 @@ def analyse(
     first_ends = study.cohort.first_ends[question.rows]
     features = described.features.join(feature_results(outcome, asked(study.features), tests.features, fdr, first_ends))
     columns = column_table(outcome, markers, tests.columns, features, described.signatures, fdr, executor)
-    found = Findings(study, subgroup_table(outcome, asked(study.subgroups), fdr), features, columns, fdr)
+    found = Highlights(study, subgroup_table(outcome, asked(study.subgroups), fdr), features, columns, fdr)
 
     groups = [*study.subgroups, *study.features]
     treated = question.rows & study.cohort.treated  # one arm may lack the columns of another's treatment feature

@@ -1,6 +1,8 @@
 """The table of columns: direct tests, flags through features, and effects."""
 
+from collections.abc import Collection
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from ctibp.evaluate.screen.contrasts import MIDDLE, SHAPES
 from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.subgroups.effects import effect_columns, effect_notes, prognosis_columns, prognostic_slopes
 from ctibp.features.groups import INSIDE, RANKED
-from ctibp.features.markers import Markers
+from ctibp.features.markers import PER_DEVIATION, Markers
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import Estimate, notes
 from ctibp.stats.multiplicity import benjamini_hochberg
@@ -58,49 +60,59 @@ def biomarker_table(measurements: Measurements, at_baseline: pd.DataFrame) -> pd
     return pd.concat([table, pd.DataFrame(untested, np.flatnonzero(~measurements.at_baseline))]).sort_index()
 
 
+class _Fits(NamedTuple):
+    """The last axis is the columns' markers. Sides are inside, then outside."""
+
+    slopes: np.ndarray  # as `prognostic_slopes` gives them
+    effects: np.ndarray  # (sides, 2, markers) the drug's, and their errors
+    counts: np.ndarray  # (sides, counts, markers) patients, and events if there are any
+
+
 def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: Executor) -> pd.DataFrame:
     """Of several levels, that of each test is shown."""
-    first = len(markers.groups)
-    tasks = ((markers.scores(chunk), *markers.sides(chunk)) for chunk in markers.chunks() or [slice(0)])
-    found = np.hstack(list(executor.map(partial(_fit_chunk, outcome.without_columns()), tasks)))
+    first, fits = len(markers.groups), _fit_markers(outcome, markers, executor)
     split, sloped = markers.of_levels(tests["level"]), markers.of_levels(tests["prognostic_level"])
     subgroup = np.array([inside for inside, _ in markers.side_names(split)], dtype=object)
     for row in np.flatnonzero(tests["predictive_shape"] == SHAPES[MIDDLE]):
-        middle = markers.middle(split[row])
-        found[6:, split[row] - first] = _of_sides(outcome, *(mask[:, None] for mask in middle.masks))[:, 0]
+        middle, place = markers.middle(split[row]), [split[row] - first]
+        fits.effects[..., place], fits.counts[..., place] = _fit_sides(outcome, np.array(middle.masks)[..., None])
         subgroup[row] = middle.sides[0]
-    inside, outside = Estimate(*found[6:8]), Estimate(*found[8:10])
+    inside, outside = (Estimate(*side) for side in fits.effects)
     names = [name for side in INSIDE for name in outcome.counts(outcome.everyone, f"{{}}_{side}")]
     weights = tests["weight"].to_numpy()[markers.column[first:]]
-    numbers = dict(zip(names, found[10:], strict=True)) | effect_columns(outcome, inside, outside, weights)
+    numbers = dict(zip(names, np.vstack(list(fits.counts)), strict=True))
+    numbers |= effect_columns(outcome, inside, outside, weights)
     defined = np.where(markers.varies[first:], 1, np.nan)
     table = {name: (values * defined)[split - first] for name, values in numbers.items()}
-    table |= _prognosis(outcome, markers, found[:6, sloped - first].reshape(3, 2, -1), sloped)
-    no_slope = np.where(np.isnan(found[0, sloped - first]), f"no finite prognostic {outcome.measure.name}", "")
+    slopes = fits.slopes[..., sloped - first]
+    table |= _prognosis(outcome, markers, slopes, sloped)
+    no_slope = np.where(np.isnan(slopes[0, 0]), f"no finite prognostic {outcome.measure.name}", "")
     no_effect = effect_notes(outcome, inside, outside)[split - first]
     reasons = zip(markers.varies[split], no_slope.tolist(), no_effect, strict=True)
-    return pd.DataFrame(table).assign(
-        marker=split,
-        subgroup=subgroup,
-        note=[notes(*parts) if varies else "" for varies, *parts in reasons],
-    )
+    note = [notes(*parts) if varies else "" for varies, *parts in reasons]
+    return pd.DataFrame(table).assign(marker=split, subgroup=subgroup, note=note)
 
 
-def _fit_chunk(outcome: Outcome, task: tuple[np.ndarray, np.ndarray, np.ndarray]) -> np.ndarray:
-    """Six rows of slopes, four of the drug's effects, and then the counts."""
-    scores, *sides = task
-    return np.vstack([*prognostic_slopes(outcome, scores), _of_sides(outcome, *sides)])
+def _fit_markers(outcome: Outcome, markers: Markers, executor: Executor) -> _Fits:
+    tasks = ((markers.scores(chunk), markers.sides(chunk)) for chunk in markers.chunks() or [slice(0)])
+    chunks = executor.map(partial(_fit_chunk, outcome.without_columns()), tasks)
+    return _Fits(*(np.concatenate(field, axis=-1) for field in zip(*chunks, strict=True)))
 
 
-def _of_sides(outcome: Outcome, *sides: np.ndarray) -> np.ndarray:
-    counts = (count for side in sides for count in outcome.counts(side).values())
-    return np.vstack([*map(outcome.drug_effects, sides), *counts])
+def _fit_chunk(outcome: Outcome, task: tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]) -> _Fits:
+    scores, sides = task
+    return _Fits(prognostic_slopes(outcome, scores), *_fit_sides(outcome, sides))
+
+
+def _fit_sides(outcome: Outcome, sides: Collection[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    effects = [outcome.drug_effects(side) for side in sides]
+    return np.array(effects), np.array([list(outcome.counts(side).values()) for side in sides])
 
 
 def _prognosis(outcome: Outcome, markers: Markers, slopes: np.ndarray, shown: np.ndarray) -> dict[str, np.ndarray]:
     """Per standard deviation of an ordered column's score, or for a level against the rest."""
     is_level = (markers.level[shown] != RANKED) & markers.varies[shown]
-    contrast = np.where(markers.varies[shown], "per SD", "").astype(object)
+    contrast = np.where(markers.varies[shown], PER_DEVIATION, "").astype(object)
     contrast[is_level] = [name for name, _ in markers.side_names(shown[is_level])]
     unit = np.where(is_level, markers.spread[shown], 1.0)
     return prognosis_columns(outcome, slopes / unit) | {"prognostic_contrast": contrast}

@@ -19,7 +19,7 @@ JOINT = ["predictive", "withheld", "heterogeneity_share"]
 
 
 @dataclass(frozen=True)
-class Findings:
+class Highlights:
     """Groups are the whole cohort's. The tables have a row for each subgroup, feature and baseline column."""
 
     study: Study

@@ -19,9 +19,7 @@ from ctibp.text import unused_name
 def with_endpoint(outcome: Outcome) -> Measurements:
     """The trial's columns, and the endpoint as the last."""
     cells = outcome.trial.measurements
-    own = outcome.as_column(unused_name(outcome.trial.endpoint.name, cells.names))
-    values, bounds = np.hstack([cells.values, own.values]), np.hstack([cells.bounds, own.bounds])
-    return Measurements(cells.columns + own.columns, values, bounds)
+    return cells.beside(outcome.as_column(unused_name(outcome.trial.endpoint.name, cells.names)))
 
 
 def describe_joint(outcome: Outcome, fit: Fit, fitted: Measurements, *, seed: int, fdr: float = 0.05) -> JointAnalysis:

@@ -10,7 +10,8 @@ from ctibp.errors import InputError
 from ctibp.evaluate.benefit.forest.inputs import Binning, Input
 from ctibp.evaluate.benefit.forest.kernels.predict import Nodes
 from ctibp.evaluate.benefit.forest.kernels.state import LEAF
-from ctibp.evaluate.benefit.forest.model import Draws, Forest
+from ctibp.evaluate.benefit.forest.model import Forest, PartDraws
+from ctibp.store.archive import load_arrays
 
 FOLDER, ABOUT, ARRAYS = "forest", "forest.json", "draws.npz"
 FORMAT = 1
@@ -47,11 +48,11 @@ def _load(folder: Path) -> SavedForest:
         about = json.loads((folder / ABOUT).read_bytes())
         if about["format"] != FORMAT:
             raise ValueError("another version of ctibp wrote it")
-        with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
-            binning = Binning(tuple(Input(*each) for each in about["inputs"]), *(arrays[name] for name in TABLES))
-            prognosis, effect = (_draws(arrays, part, len(binning.inputs)) for part in PARTS)
-            facts = about["kind"], about["direction"], about["share_treated"]
-            forest = Forest(*facts, binning, prognosis, effect, arrays["baselines"])
+        arrays = load_arrays(folder / ARRAYS)
+        binning = Binning(tuple(Input(*each) for each in about["inputs"]), *(arrays[name] for name in TABLES))
+        prognosis, effect = (_draws(arrays, part, len(binning.inputs)) for part in PARTS)
+        facts = about["kind"], about["direction"], about["share_treated"]
+        forest = Forest(*facts, binning, prognosis, effect, arrays["baselines"])
         return SavedForest(about["question"], about["horizon"], forest)
     except (PermissionError, MemoryError):
         raise
@@ -59,10 +60,10 @@ def _load(folder: Path) -> SavedForest:
         raise InputError(f"{folder} is damaged ({error}). Make it again with `ctibp benefit`.") from None
 
 
-def _draws(arrays: Any, part: str, inputs: int) -> Draws:
+def _draws(arrays: dict[str, np.ndarray], part: str, inputs: int) -> PartDraws:
     """Compiled code checks no index, so they are checked here."""
     nodes = Nodes(*(arrays[f"{part}.{name}"] for name in Nodes._fields))
-    draws = Draws(arrays[f"{part}.constant"], arrays[f"{part}.slopes"], nodes)
+    draws = PartDraws(arrays[f"{part}.constant"], arrays[f"{part}.slopes"], nodes)
     fits = draws.slopes.shape == (len(draws.constant), inputs) and nodes.rule.shape == (len(nodes.node), 3)
     inside = (nodes.draw >= 0) & (nodes.draw < len(draws.constant)) & (nodes.split >= LEAF) & (nodes.split < inputs)
     if not (fits and inside.all() and len(set(map(len, nodes))) == 1):

@@ -22,7 +22,7 @@ CONSTANT, SLOPE, BEND, AXIS = 1.0, 0.3, 0.1, 0.03
 MOST_ROUNDS = 300
 
 
-class Choice(NamedTuple):
+class AssayChoice(NamedTuple):
     patients: np.ndarray  # (chosen,) the best first
     expected: np.ndarray  # (chosen,) the mean result of the assayed patients who are most like each
     # (chosen,) the variance of the effect along the assay that is left once each is assayed, as a share of today's
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
     predictability: float  # the share of the assay's variance that the other columns predict, cross-validated
 
 
-def choose_assays(markers: Markers, column: int, eligible: np.ndarray, count: int, seed: int) -> Choice:
+def choose_assays(markers: Markers, column: int, eligible: np.ndarray, count: int, seed: int) -> AssayChoice:
     """A greedy Bayesian design (Chaloner and Verdinelli, 1995). Each choice makes those like it worth less."""
     own, values = markers.column == column, markers.measurements.values[:, column]
     assayed, rng = np.flatnonzero(~np.isnan(values)), np.random.default_rng([seed, *b"assays"])
@@ -48,7 +48,7 @@ def choose_assays(markers: Markers, column: int, eligible: np.ndarray, count: in
     design = _Design(np.hstack([mean, known]), square.reshape(len(values), *[terms.shape[1]] * 2), terms[assayed])
     waiting = rng.permutation(np.flatnonzero(eligible & np.isnan(values)))
     chosen, left, needed = design.choose(assayed[eligible[assayed]], waiting, count)
-    return Choice(chosen, expected[chosen, 0], left, needed, predictability)
+    return AssayChoice(chosen, expected[chosen, 0], left, needed, predictability)
 
 
 class _Design:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctibp.evaluate.benefit.candidates import as_input, choose_markers
 from ctibp.evaluate.benefit.check import FOLDS, HeldOut, deal_folds, held_out
-from ctibp.evaluate.benefit.forest.fit import Effort, fit_forest
+from ctibp.evaluate.benefit.forest.fit import Schedule, fit_forest
 from ctibp.evaluate.benefit.forest.inputs import Baseline, Binning
 from ctibp.evaluate.benefit.forest.model import Forest, Prediction
 from ctibp.evaluate.benefit.rules import Mimic, mimic, shares_explained
@@ -20,9 +20,9 @@ STAGE = "Growing forests"
 LARGE = 5000  # patients
 MANY_INPUTS = 50  # with more, the number of slopes wanders slowly, and intervals need longer chains
 # For the forest itself and for each fold's: in smaller trials, and in large ones.
-EFFORTS = (
-    (Effort(chains=4, warm_up=200, draws=200, thinning=3), Effort(chains=2, warm_up=150, draws=40, thinning=4)),
-    (Effort(chains=2, warm_up=300, draws=200, thinning=2), Effort(chains=1, warm_up=200, draws=40, thinning=2)),
+SCHEDULES = (
+    (Schedule(chains=4, warm_up=200, draws=200, thinning=3), Schedule(chains=2, warm_up=150, draws=40, thinning=4)),
+    (Schedule(chains=2, warm_up=300, draws=200, thinning=2), Schedule(chains=1, warm_up=200, draws=40, thinning=2)),
 )
 
 
@@ -46,19 +46,19 @@ class Grower:
     markers: Markers  # their baseline columns
     seed: int
 
-    def grow(self, patients: np.ndarray, effort: Effort, number: int = 0) -> Forest:
+    def grow(self, patients: np.ndarray, schedule: Schedule, number: int = 0) -> Forest:
         observed = np.zeros(len(self.outcome.treated))
         observed[patients] = likelihood_of(self.outcome).observed_in(self.outcome, patients)
         chosen = np.flatnonzero(choose_markers(self.markers, observed, self.outcome.treated, patients))
         binning = Binning.of(self.baseline, [*self.baseline.derived, *map(partial(as_input, self.markers), chosen)])
         if not number and len(patients) <= LARGE and len(binning.inputs) > MANY_INPUTS:
-            effort = effort._replace(warm_up=3 * effort.warm_up, thinning=3 * effort.thinning)
-        return fit_forest(self.outcome, patients, binning, binning.bins(self.baseline), effort, [self.seed, number])
+            schedule = schedule._replace(warm_up=3 * schedule.warm_up, thinning=3 * schedule.thinning)
+        return fit_forest(self.outcome, patients, binning, binning.bins(self.baseline), schedule, [self.seed, number])
 
     def grow_without(self, folds: np.ndarray, fold: int) -> Forest:
         """Fold -1 is nobody."""
-        effort = EFFORTS[len(folds) > LARGE][fold >= 0]
-        return self.grow(np.flatnonzero(folds != fold), effort, fold + 1)
+        schedule = SCHEDULES[len(folds) > LARGE][fold >= 0]
+        return self.grow(np.flatnonzero(folds != fold), schedule, fold + 1)
 
     def check(self, folds: np.ndarray, forests: list[Forest]) -> HeldOut:
         expected = np.empty((2, len(folds)))
@@ -84,7 +84,7 @@ def estimate_benefit(
     for forest in executor.map(partial(grower.grow_without, folds), range(-1, FOLDS)):
         forests.append(forest)
         progress(STAGE, len(forests), FOLDS + 1)
-    forest, chains = forests[0], EFFORTS[len(folds) > LARGE][0].chains
+    forest, chains = forests[0], SCHEDULES[len(folds) > LARGE][0].chains
     bins = forest.binning.bins(baseline)
     prediction, moments = forest.summarise(bins)
     shares = shares_explained(bins, prediction.benefit)

@@ -33,7 +33,7 @@ class Spline:
 
 
 @dataclass(frozen=True)
-class Design:
+class SplineDesign:
     problem: Problem
     spline: Spline
     scale: Scale
@@ -41,7 +41,7 @@ class Design:
     unit: float  # of the problem's values, on that scale
 
 
-def lay_out(visits: Visits) -> Design:
+def lay_out(visits: Visits) -> SplineDesign:
     """Every patient has two visits or more."""
     starts, scale = visits.starts, visits.scale or choose_scale(visits)
     scaled = _logarithm(visits.values) if scale == "log" else visits.values
@@ -51,7 +51,7 @@ def lay_out(visits: Visits) -> Design:
     rounding = np.median(steps) / unit / 2 if steps.size else 0.0
     priors = Priors(most_precision=float(max(LEAST_NOISE, rounding) ** -2))
     spline = Spline.of(visits.times)
-    return Design(Problem(starts, spline(visits.times), changes / unit, priors), spline, scale, scaled, unit)
+    return SplineDesign(Problem(starts, spline(visits.times), changes / unit, priors), spline, scale, scaled, unit)
 
 
 def choose_scale(visits: Visits) -> Scale:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ctibp.data.visits import Visits
 from ctibp.features.trajectories.chain import Draws, pooled, run_chain
-from ctibp.features.trajectories.design import Design, lay_out
+from ctibp.features.trajectories.design import SplineDesign, lay_out
 from ctibp.features.trajectories.partition import best_partition, overlaps, probabilities
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.work import SERIAL, Executor
@@ -56,18 +56,18 @@ def _curves(draws: Draws, clusters: np.ndarray, basis: np.ndarray) -> np.ndarray
     return np.quantile(curves, [0.5, 0.025, 0.975], axis=0)
 
 
-def _observed_changes(design: Design, own_curves: np.ndarray) -> np.ndarray:
+def _observed_changes(design: SplineDesign, own_curves: np.ndarray) -> np.ndarray:
     """From each patient's first value. One who lacks a baseline starts on their own curve."""
     first, counts = design.problem.starts[:-1], np.diff(design.problem.starts)
     missed = (design.problem.basis[first] * own_curves).sum(axis=1) * design.unit
     return design.scaled - np.repeat(design.scaled[first] - missed, counts)
 
 
-def _as_change(difference: np.ndarray, design: Design) -> np.ndarray:
+def _as_change(difference: np.ndarray, design: SplineDesign) -> np.ndarray:
     return 100 * np.expm1(difference) if design.scale == "log" else difference
 
 
-def _largest_movement(curves: np.ndarray, design: Design) -> float:
+def _largest_movement(curves: np.ndarray, design: SplineDesign) -> float:
     """No less than patients' values usually move, so that a lone flat curve is not called rising."""
     return max(float(np.ptp(curves, axis=1).max()), 2 * design.unit)
 

@@ -12,7 +12,7 @@ from arviz_stats.base import array_stats
 
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Column
-from ctibp.evaluate.benefit.assays import Choice
+from ctibp.evaluate.benefit.assays import AssayChoice
 from ctibp.evaluate.benefit.check import group_table, targeting
 from ctibp.evaluate.benefit.curves.summary import likely_ranges
 from ctibp.evaluate.benefit.estimate import Benefit
@@ -38,7 +38,7 @@ class Along(NamedTuple):
 class Assays(NamedTuple):
     column: Column
     lacking: int  # patients
-    choice: Choice
+    choice: AssayChoice
 
 
 @dataclass(frozen=True)

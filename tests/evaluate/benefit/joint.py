@@ -13,7 +13,7 @@ from ctibp.evaluate.benefit.curves import fit as curves
 from ctibp.evaluate.benefit.curves.kernels import net as nets
 from ctibp.evaluate.benefit.forest import fit as forest
 from ctibp.evaluate.benefit.forest.kernels import state
-from ctibp.evaluate.benefit.forest.model import Draws
+from ctibp.evaluate.benefit.forest.model import PartDraws
 from ctibp.outcomes.likelihood import Layout
 from ctibp.outcomes.likelihoods import Logistic, Normal
 from ctibp.outcomes.survival.likelihood import PiecewiseExponential
@@ -90,13 +90,13 @@ class Survival:
 class Forest:
     def chain(self, likelihood, seed):
         parts = [state.empty_part(FOREST, coding, np.ones((1, ROWS)), len(BINS)) for coding in CODINGS]
-        return forest.Chain(state.Design(BINS, SCORES, CUTS, ABOVE, 1, ROWS // 2), likelihood, parts, [seed])
+        return forest.Chain(state.BinnedInputs(BINS, SCORES, CUTS, ABOVE, 1, ROWS // 2), likelihood, parts, [seed])
 
     def current(self, chain):
         """Through the stored form, which is thereby tested too."""
         return [
             self._describe(
-                Draws.of(p).at(BINS, SCORES)[0], p.uses, p.scale[0], p.slopes, p.spread, p.value[p.split == -1]
+                PartDraws.of(p).at(BINS, SCORES)[0], p.uses, p.scale[0], p.slopes, p.spread, p.value[p.split == -1]
             )
             for p in chain.parts
         ]

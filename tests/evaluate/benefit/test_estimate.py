@@ -13,7 +13,7 @@ from ctibp.evaluate.benefit.check import HeldOut, deal_folds, group_table, targe
 from ctibp.evaluate.benefit.curves.fit import fit_curves
 from ctibp.evaluate.benefit.curves.summary import curve_table, likely_ranges
 from ctibp.evaluate.benefit.estimate import Grower, estimate_benefit
-from ctibp.evaluate.benefit.forest.fit import Effort
+from ctibp.evaluate.benefit.forest.fit import Schedule
 from ctibp.evaluate.benefit.forest.inputs import Baseline, Binning, Input
 from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
@@ -21,7 +21,7 @@ from ctibp.outcomes.likelihoods import likelihood_of
 from tests.evaluate.trials import make_trial, outcomes
 
 PATIENTS, HORIZON = 1500, 12.0
-QUICK = Effort(chains=2, warm_up=100, draws=100, thinning=1)
+QUICK = Schedule(chains=2, warm_up=100, draws=100, thinning=1)
 RNG = np.random.default_rng(3)
 X, TREATED = RNG.standard_normal((5, PATIENTS)), RNG.random(PATIENTS) < 0.6
 RISK, STEP = 0.5 * X[0], np.where(X[1] > 0, -1.0, 0.6)

@@ -8,9 +8,9 @@ import numpy as np
 from ctibp.compiled.regression import empty_rows
 from ctibp.evaluate.benefit.allocation import allocation
 from ctibp.evaluate.benefit.forest.inputs import Binning
-from ctibp.evaluate.benefit.forest.kernels.state import Design, Part, Prior, empty_part, empty_scratch
+from ctibp.evaluate.benefit.forest.kernels.state import BinnedInputs, ForestPart, Prior, empty_part, empty_scratch
 from ctibp.evaluate.benefit.forest.kernels.sweep import sweep
-from ctibp.evaluate.benefit.forest.model import Draws, Forest
+from ctibp.evaluate.benefit.forest.model import Forest, PartDraws
 from ctibp.outcomes.likelihood import Layout, Likelihood
 from ctibp.outcomes.likelihoods import likelihood_of
 from ctibp.outcomes.outcome import Outcome
@@ -25,7 +25,7 @@ EFFECT = Prior(
 CLIMBING = 25  # the first sweeps of the warm-up
 
 
-class Effort(NamedTuple):
+class Schedule(NamedTuple):
     chains: int
     warm_up: int  # sweeps
     draws: int  # kept from each chain
@@ -33,7 +33,9 @@ class Effort(NamedTuple):
 
 
 class Chain:
-    def __init__(self, design: Design, likelihood: Likelihood, parts: Sequence[Part], seed: Sequence[int]) -> None:
+    def __init__(
+        self, design: BinnedInputs, likelihood: Likelihood, parts: Sequence[ForestPart], seed: Sequence[int]
+    ) -> None:
         self.design, self.likelihood, self.parts = design, likelihood, parts
         self.rng = np.random.default_rng([*seed, *b"forest"])
         self.stream = self.rng.integers(1 << 63, size=1, dtype=np.uint64)
@@ -49,7 +51,7 @@ class Chain:
 
 
 def fit_forest(
-    outcome: Outcome, patients: np.ndarray, binning: Binning, bins: np.ndarray, effort: Effort, seed: Sequence[int]
+    outcome: Outcome, patients: np.ndarray, binning: Binning, bins: np.ndarray, schedule: Schedule, seed: Sequence[int]
 ) -> Forest:
     """Learn from the outcomes of these patients alone. `bins` has everyone's."""
     patients = patients[np.argsort(outcome.treated[patients], kind="stable")]
@@ -59,15 +61,15 @@ def fit_forest(
     terms = np.array([np.ones(len(patients)), allocation(outcome)[patients] - outcome.treated.mean()])
     likelihood = kind.of(outcome, Layout(patients, np.arange(len(patients)), treated), proportional=False)
     kept = []
-    for number in range(effort.chains):
+    for number in range(schedule.chains):
         prognosis = empty_part(PROGNOSIS, (1.0, 1.0), terms, len(bins))
         effect = empty_part(EFFECT, (-share, 1 - share), terms[:1], len(bins))
         chain = Chain(design, likelihood, (prognosis, effect), [*seed, number])
         chain.advance(CLIMBING, climbing=True)
-        chain.advance(effort.warm_up - CLIMBING)
-        for _ in range(effort.draws):
-            chain.advance(effort.thinning)
-            kept.append((Draws.of(prognosis), Draws.of(effect), likelihood.baseline.copy()))
+        chain.advance(schedule.warm_up - CLIMBING)
+        for _ in range(schedule.draws):
+            chain.advance(schedule.thinning)
+            kept.append((PartDraws.of(prognosis), PartDraws.of(effect), likelihood.baseline.copy()))
     prognoses, effects, baselines = zip(*kept, strict=True)
-    draws = Draws.joined(prognoses), Draws.joined(effects), np.array(baselines)
+    draws = PartDraws.joined(prognoses), PartDraws.joined(effects), np.array(baselines)
     return Forest(outcome.trial.endpoint.kind, kind.direction(outcome), share, binning, *draws)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ctibp.data.types import Measurements
-from ctibp.evaluate.benefit.forest.kernels.state import MISSING, Design
+from ctibp.evaluate.benefit.forest.kernels.state import MISSING, BinnedInputs
 from ctibp.features.groups import RANKED
 from ctibp.stats.ranks import bin_starts
 
@@ -85,11 +85,11 @@ class Binning:
     def linear(self, bins: np.ndarray) -> np.ndarray:
         return np.take_along_axis(self.scores.astype(np.float32), bins, axis=1)
 
-    def design(self, bins: np.ndarray, controls: int) -> Design:
+    def design(self, bins: np.ndarray, controls: int) -> BinnedInputs:
         bins, cuts = np.ascontiguousarray(bins), np.isfinite(self.upper).sum(axis=1)
         derived = sum(each.kind != "column" for each in self.inputs)
         scores, above = map(np.ascontiguousarray, (self.linear(bins), self.above))
-        return Design(bins, scores, cuts, above, derived, controls)
+        return BinnedInputs(bins, scores, cuts, above, derived, controls)
 
 
 def _bin(values: np.ndarray, source: Input) -> np.ndarray | None:

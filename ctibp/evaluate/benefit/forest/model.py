@@ -8,14 +8,12 @@ import numpy as np
 
 from ctibp.evaluate.benefit.forest.inputs import Baseline, Binning
 from ctibp.evaluate.benefit.forest.kernels.predict import Nodes, add_trees
-from ctibp.evaluate.benefit.forest.kernels.state import ABSENT, LEAF, Part
+from ctibp.evaluate.benefit.forest.kernels.state import ABSENT, LEAF, ForestPart
 from ctibp.outcomes.likelihoods import LIKELIHOODS
 from ctibp.work import chunks
 
-CACHED_CELLS = 1 << 18
 
-
-class Draws(NamedTuple):
+class PartDraws(NamedTuple):
     """Of one part."""
 
     constant: np.ndarray  # (draws,) float32
@@ -23,7 +21,7 @@ class Draws(NamedTuple):
     nodes: Nodes
 
     @classmethod
-    def of(cls, part: Part) -> "Draws":
+    def of(cls, part: ForestPart) -> "PartDraws":
         """The current state, as one draw. A tree without a split is a constant."""
         bare, values = part.split[:, 1] == LEAF, (part.scale * part.value).astype(np.float32)
         at = np.nonzero((part.split != ABSENT) & ~bare[:, None])
@@ -33,7 +31,7 @@ class Draws(NamedTuple):
         return cls(constant, part.slopes[None].astype(np.float32), nodes)
 
     @classmethod
-    def joined(cls, runs: Sequence["Draws"]) -> "Draws":
+    def joined(cls, runs: Sequence["PartDraws"]) -> "PartDraws":
         constants, slopes, nodes = zip(*runs, strict=True)
         firsts = np.cumsum([0, *map(len, constants[:-1])], dtype=np.int32)
         nodes = tuple(each._replace(draw=each.draw + first) for each, first in zip(nodes, firsts, strict=True))
@@ -64,8 +62,8 @@ class Forest:
     direction: int  # 1 if a higher outcome is better, else -1
     share_treated: float
     binning: Binning
-    prognosis: Draws
-    effect: Draws
+    prognosis: PartDraws
+    effect: PartDraws
     baselines: np.ndarray  # (draws, ...) the likelihood's own parameters
 
     def predict(self, baseline: Baseline) -> Prediction:
@@ -75,7 +73,7 @@ class Forest:
         """Also each draw's mean and standard deviation of the benefit over these patients, as (2, draws)."""
         draws, patients = len(self.baselines), bins.shape[1]
         found, moments = np.empty((len(Prediction._fields), patients)), np.zeros((2, draws))
-        for chunk in chunks(patients, draws, CACHED_CELLS):
+        for chunk in chunks(patients, draws):
             control, treated = self.expected(np.ascontiguousarray(bins[:, chunk]))
             benefit = self.direction * (treated - control).astype(float)
             moments += benefit.sum(axis=1), (benefit * benefit).sum(axis=1)
@@ -89,9 +87,9 @@ class Forest:
         scores, likelihood = self.binning.linear(bins), LIKELIHOODS[self.kind]
         effect = self.effect.at(bins, scores)
         control = self.prognosis.at(bins, scores) - self.share_treated * effect
-        return likelihood.expected(control, self.baselines, False), likelihood.expected(
-            control + effect, self.baselines, True
-        )
+        arms = (control, False), (control + effect, True)
+        without, with_drug = (likelihood.expected(predictor, self.baselines, arm) for predictor, arm in arms)
+        return without, with_drug
 
 
 def _limits(draws: np.ndarray) -> np.ndarray:

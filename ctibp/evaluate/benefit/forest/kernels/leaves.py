@@ -8,13 +8,13 @@ from ctibp.compiled.draws import normal
 from ctibp.compiled.options import step
 from ctibp.compiled.regression import Rows
 from ctibp.evaluate.benefit.forest.kernels.patients import add_in, shift_in, sum_in
-from ctibp.evaluate.benefit.forest.kernels.state import Design, Part, Scratch
+from ctibp.evaluate.benefit.forest.kernels.state import BinnedInputs, ForestPart, Scratch
 
 LONGEST_STEP = 3.0  # of Newton's method, in the linear predictor
 
 
 @step
-def gather(design: Design, rows: Rows, part: Part, scratch: Scratch, tree: int, node: int) -> None:
+def gather(design: BinnedInputs, rows: Rows, part: ForestPart, scratch: Scratch, tree: int, node: int) -> None:
     """Sum a leaf's patients, and take its own value out."""
     for arm in range(2):
         start, stop = _arm(design, rows, arm)
@@ -25,7 +25,7 @@ def gather(design: Design, rows: Rows, part: Part, scratch: Scratch, tree: int, 
 
 
 @step
-def propose(stream: np.ndarray, rows: Rows, part: Part, scratch: Scratch, tree: int, node: int) -> None:
+def propose(stream: np.ndarray, rows: Rows, part: ForestPart, scratch: Scratch, tree: int, node: int) -> None:
     """Draw a value for the node, and weigh both it and the current one."""
     sums, longest = scratch.sums[node], LONGEST_STEP / abs(part.scale[0])
     mean = precision = 0.0
@@ -42,7 +42,7 @@ def propose(stream: np.ndarray, rows: Rows, part: Part, scratch: Scratch, tree: 
 
 
 @step
-def set_value(design: Design, rows: Rows, part: Part, tree: int, node: int, value: float) -> None:
+def set_value(design: BinnedInputs, rows: Rows, part: ForestPart, tree: int, node: int, value: float) -> None:
     change = value - part.value[tree, node]
     part.value[tree, node] = value
     add_in(part.leaf[tree], node, part.total, change)
@@ -53,7 +53,7 @@ def set_value(design: Design, rows: Rows, part: Part, tree: int, node: int, valu
 
 
 @step
-def _posterior(rows: Rows, part: Part, sums: np.ndarray, value: float) -> tuple[float, float, float]:
+def _posterior(rows: Rows, part: ForestPart, sums: np.ndarray, value: float) -> tuple[float, float, float]:
     """A leaf's log posterior at this value, less that at zero, with its slope and curvature."""
     curvature = float(part.prior.trees)
     height, slope = -curvature * value * value / 2, -curvature * value
@@ -77,10 +77,10 @@ def _rise(shift: float, are_counts: bool) -> tuple[float, float]:
 
 
 @step
-def _unit(part: Part, arm: int) -> float:
+def _unit(part: ForestPart, arm: int) -> float:
     return part.scale[0] * part.coding[arm]
 
 
 @step
-def _arm(design: Design, rows: Rows, arm: int) -> tuple[int, int]:
+def _arm(design: BinnedInputs, rows: Rows, arm: int) -> tuple[int, int]:
     return (design.controls, len(rows.slope)) if arm else (0, design.controls)

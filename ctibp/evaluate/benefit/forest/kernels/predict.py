@@ -10,7 +10,7 @@ from ctibp.evaluate.benefit.forest.kernels.state import LEAF
 
 
 class Nodes(NamedTuple):
-    """Every node of every tree that has a split, parents first. Arrays are (nodes,), and as in `Part`."""
+    """Every node of every tree that has a split, parents first. Arrays are (nodes,), and as in `ForestPart`."""
 
     draw: np.ndarray  # int32
     node: np.ndarray  # uint8; 1 begins a tree

@@ -9,13 +9,13 @@ from ctibp.compiled.draws import uniform
 from ctibp.compiled.options import step
 from ctibp.compiled.regression import Rows, shift, try_shift
 from ctibp.evaluate.benefit.forest.kernels.patients import add_in, send_down
-from ctibp.evaluate.benefit.forest.kernels.state import LEAF, NODES, Design, Part, Scratch
+from ctibp.evaluate.benefit.forest.kernels.state import LEAF, NODES, BinnedInputs, ForestPart, Scratch
 
 LOW, HIGH, MISSING_RIGHT = 0, 1, 2
 
 
 @step
-def draw_rule(stream: np.ndarray, design: Design, part: Part, chosen: int, rule: np.ndarray) -> None:
+def draw_rule(stream: np.ndarray, design: BinnedInputs, part: ForestPart, chosen: int, rule: np.ndarray) -> None:
     """A cut tends to the middle, where it tells most. A window's ends lie in the lower and the upper half."""
     cuts, first, second = design.cuts[chosen], uniform(stream), uniform(stream)
     rule[LOW], rule[HIGH] = 1 + int((first + second) / 2 * cuts), cuts + 1
@@ -25,7 +25,7 @@ def draw_rule(stream: np.ndarray, design: Design, part: Part, chosen: int, rule:
 
 
 @step
-def change_rule(stream: np.ndarray, design: Design, rows: Rows, part: Part, scratch: Scratch) -> None:
+def change_rule(stream: np.ndarray, design: BinnedInputs, rows: Rows, part: ForestPart, scratch: Scratch) -> None:
     """Of one split in the forest. A split that matters is never pruned, so nothing else would move it."""
     tree, node = _any_split(stream, part)
     if not node:
@@ -47,7 +47,7 @@ def change_rule(stream: np.ndarray, design: Design, rows: Rows, part: Part, scra
 
 
 @step
-def _propose(stream: np.ndarray, design: Design, part: Part, chosen: int, rule: np.ndarray) -> None:
+def _propose(stream: np.ndarray, design: BinnedInputs, part: ForestPart, chosen: int, rule: np.ndarray) -> None:
     """From the prior: the side of the missing alone, or one end of a window, or else the whole rule."""
     low, high, choice = rule[LOW], rule[HIGH], uniform(stream)
     draw_rule(stream, design, part, chosen, rule)
@@ -60,13 +60,13 @@ def _propose(stream: np.ndarray, design: Design, part: Part, chosen: int, rule: 
 
 
 @step
-def _draw_side_of_missing(stream: np.ndarray, design: Design, chosen: int, rule: np.ndarray) -> None:
+def _draw_side_of_missing(stream: np.ndarray, design: BinnedInputs, chosen: int, rule: np.ndarray) -> None:
     """By the sides' sizes, so that a new patient who lacks what nobody here lacked is averaged over its values."""
     rule[MISSING_RIGHT] = uniform(stream) < design.above[chosen, rule[LOW]] - design.above[chosen, rule[HIGH]]
 
 
 @step
-def _reroute(design: Design, part: Part, scratch: Scratch, tree: int) -> None:
+def _reroute(design: BinnedInputs, part: ForestPart, scratch: Scratch, tree: int) -> None:
     for i in range(len(scratch.leaf)):
         scratch.leaf[i], scratch.change[i] = 1, 0
     for node in range(1, NODES):
@@ -78,7 +78,7 @@ def _reroute(design: Design, part: Part, scratch: Scratch, tree: int) -> None:
 
 
 @step
-def _any_split(stream: np.ndarray, part: Part) -> tuple[int, int]:
+def _any_split(stream: np.ndarray, part: ForestPart) -> tuple[int, int]:
     """Its tree and node; node 0 if there is none."""
     splits = 0
     for each in range(len(part.uses)):

@@ -10,7 +10,7 @@ ABSENT, LEAF = -2, -1  # in place of the input that a node splits on
 MISSING = 0  # in place of a bin
 
 
-class Design(NamedTuple):
+class BinnedInputs(NamedTuple):
     bins: np.ndarray  # (inputs, patients) uint8, from 1
     scores: np.ndarray  # (inputs, patients) float32, standardised; 0 if missing
     cuts: np.ndarray  # (inputs,) how many places each can be split at
@@ -26,12 +26,12 @@ class Prior(NamedTuple):
     windows: float  # the share of splits that set a range of values apart from both ends
     variety: float  # the concentration of the Dirichlet prior on which inputs are split (Linero, 2018)
     scale: float  # of the half-normal prior on the standard deviation of the trees' sum
-    slopes: tuple[float, float]  # the typical size of a linear term that is not zero, as in `Part.spread`
+    slopes: tuple[float, float]  # the typical size of a linear term that is not zero, as in `ForestPart.spread`
     sloping: float  # the share of each kind of input with a linear term is Beta(sloping, 1)
     fixed: float  # the standard deviation of the terms that are always there
 
 
-class Part(NamedTuple):
+class ForestPart(NamedTuple):
     """Prognosis, or the drug's effect: `coding` x (fixed terms + linear terms + scale x the sum of trees)."""
 
     prior: Prior
@@ -62,11 +62,11 @@ class Scratch(NamedTuple):
     change: np.ndarray  # (patients,) float32: in the sum of trees, under that rule
 
 
-def empty_part(prior: Prior, coding: tuple[float, float], terms: np.ndarray, inputs: int) -> Part:
+def empty_part(prior: Prior, coding: tuple[float, float], terms: np.ndarray, inputs: int) -> ForestPart:
     shape, patients = (prior.trees, NODES), terms.shape[1]
     split = np.full(shape, ABSENT, dtype=np.int16)
     split[:, 1] = LEAF
-    return Part(
+    return ForestPart(
         prior=prior,
         coding=coding,
         terms=terms.astype(np.float32),

@@ -9,7 +9,7 @@ from ctibp.compiled.draws import gamma, uniform
 from ctibp.compiled.options import kernel, step
 from ctibp.compiled.regression import ALWAYS, Rows, draw_coefficient
 from ctibp.evaluate.benefit.forest.kernels.rules import change_rule
-from ctibp.evaluate.benefit.forest.kernels.state import Design, Part, Scratch
+from ctibp.evaluate.benefit.forest.kernels.state import BinnedInputs, ForestPart, Scratch
 from ctibp.evaluate.benefit.forest.kernels.trees import update_tree
 
 MOST_SLOPES, RULE_CHANGES = 48, 6  # in one sweep
@@ -17,7 +17,7 @@ SLOPE_FREEDOM = 3.0  # of the scaled inverse chi-square prior on the slopes' var
 
 
 @kernel
-def sweep(stream: np.ndarray, design: Design, rows: Rows, part: Part, scratch: Scratch) -> None:
+def sweep(stream: np.ndarray, design: BinnedInputs, rows: Rows, part: ForestPart, scratch: Scratch) -> None:
     _add_trees(design, rows, part, -1.0)
     for turn in range(part.prior.rounds * part.prior.trees):
         update_tree(stream, design, rows, part, scratch, turn % part.prior.trees)
@@ -29,7 +29,7 @@ def sweep(stream: np.ndarray, design: Design, rows: Rows, part: Part, scratch: S
 
 
 @step
-def _add_trees(design: Design, rows: Rows, part: Part, sign: float) -> None:
+def _add_trees(design: BinnedInputs, rows: Rows, part: ForestPart, sign: float) -> None:
     """The trees' updates keep their own sum, and leave the predictor alone."""
     _point_along(design, rows, part, part.total)
     for i in range(len(rows.predictor)):
@@ -37,7 +37,7 @@ def _add_trees(design: Design, rows: Rows, part: Part, sign: float) -> None:
 
 
 @step
-def _update_coefficients(stream: np.ndarray, design: Design, rows: Rows, part: Part) -> None:
+def _update_coefficients(stream: np.ndarray, design: BinnedInputs, rows: Rows, part: ForestPart) -> None:
     """The trees' scale, the fixed terms and a run of slopes, in one loop so that it is compiled once."""
     prior, fixed, inputs = part.prior, len(part.fixed), len(part.slopes)
     first, kinds = int(uniform(stream) * inputs), (part.slopes[: design.derived], part.slopes[design.derived :])
@@ -57,7 +57,7 @@ def _update_coefficients(stream: np.ndarray, design: Design, rows: Rows, part: P
 
 
 @step
-def _update_spreads(stream: np.ndarray, design: Design, part: Part) -> None:
+def _update_spreads(stream: np.ndarray, design: BinnedInputs, part: ForestPart) -> None:
     for kind in range(2):
         slopes = part.slopes[design.derived :] if kind else part.slopes[: design.derived]
         squares = SLOPE_FREEDOM * part.prior.slopes[kind] ** 2
@@ -75,7 +75,7 @@ def _count_sloped(slopes: np.ndarray) -> int:
 
 
 @step
-def _point_along(design: Design, rows: Rows, part: Part, term: np.ndarray) -> None:
+def _point_along(design: BinnedInputs, rows: Rows, part: ForestPart, term: np.ndarray) -> None:
     control, treated = float32(part.coding[0]), float32(part.coding[1])
     for i in range(len(term)):
         rows.direction[i] = term[i] * (control if i < design.controls else treated)

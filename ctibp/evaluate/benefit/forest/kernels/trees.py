@@ -10,7 +10,7 @@ from ctibp.compiled.regression import Rows
 from ctibp.evaluate.benefit.forest.kernels.leaves import gather, propose, set_value
 from ctibp.evaluate.benefit.forest.kernels.patients import send_down, send_up
 from ctibp.evaluate.benefit.forest.kernels.rules import draw_rule
-from ctibp.evaluate.benefit.forest.kernels.state import ABSENT, LEAF, NODES, Design, Part, Scratch
+from ctibp.evaluate.benefit.forest.kernels.state import ABSENT, LEAF, NODES, BinnedInputs, ForestPart, Scratch
 
 NO_FORK = 0
 FAVOUR = 1 / 3  # the prior's share for features and subgroups alone, so that many columns do not drown them
@@ -19,7 +19,9 @@ SPLITTING = np.where(np.arange(NODES) < NODES // 2, (1.0 + DEPTH) ** -2, 0)
 
 
 @step
-def update_tree(stream: np.ndarray, design: Design, rows: Rows, part: Part, scratch: Scratch, tree: int) -> None:
+def update_tree(
+    stream: np.ndarray, design: BinnedInputs, rows: Rows, part: ForestPart, scratch: Scratch, tree: int
+) -> None:
     """Both moves compare a tree that has some fork, a node over two leaves, with one that has a leaf there."""
     split, nodes = part.split[tree], scratch.nodes
     growing = split[1] == LEAF or uniform(stream) < 0.5
@@ -48,7 +50,7 @@ def update_tree(stream: np.ndarray, design: Design, rows: Rows, part: Part, scra
 
 
 @step
-def _grow(stream: np.ndarray, design: Design, part: Part, nodes: np.ndarray, tree: int) -> int:
+def _grow(stream: np.ndarray, design: BinnedInputs, part: ForestPart, nodes: np.ndarray, tree: int) -> int:
     """Split a leaf by a rule from the prior. Its children keep its value, and may be empty."""
     node = nodes[_below(stream, _list_leaves(part.split[tree], nodes))]
     if not SPLITTING[node] or not len(part.uses):
@@ -63,7 +65,7 @@ def _grow(stream: np.ndarray, design: Design, part: Part, nodes: np.ndarray, tre
 
 
 @step
-def _merge(part: Part, tree: int, fork: int) -> None:
+def _merge(part: ForestPart, tree: int, fork: int) -> None:
     part.uses[part.split[tree, fork]] -= 1
     part.split[tree, fork], part.value[tree, fork] = LEAF, part.value[tree, 2 * fork]
     part.split[tree, 2 * fork] = part.split[tree, 2 * fork + 1] = ABSENT
@@ -79,7 +81,7 @@ def _accept(stream: np.ndarray, scratch: Scratch, fork: int, growing: bool, log_
 
 
 @step
-def _log_odds_of_fork(part: Part, fork: int, leaves: int, forks: int) -> float:
+def _log_odds_of_fork(part: ForestPart, fork: int, leaves: int, forks: int) -> float:
     """The prior odds, times the chance of proposing to prune it over that of proposing to grow it."""
     own, child = part.prior.splitting * SPLITTING[fork], part.prior.splitting * SPLITTING[2 * fork]
     pruning, growing = 0.5 / forks, (1.0 if fork == 1 else 0.5) / (leaves - 1)
@@ -87,7 +89,7 @@ def _log_odds_of_fork(part: Part, fork: int, leaves: int, forks: int) -> float:
 
 
 @step
-def _draw_input(stream: np.ndarray, design: Design, part: Part) -> int:
+def _draw_input(stream: np.ndarray, design: BinnedInputs, part: ForestPart) -> int:
     """From Polya's urn, which is the Dirichlet prior with its shares integrated out."""
     inputs, splits = len(part.uses), 0
     for each in range(inputs):
