@@ -75,7 +75,7 @@ def _remarks_on_endpoints(cohort: Cohort) -> Iterator[Remark]:
     for endpoint in cohort.endpoints:
         for arm, name in enumerate(cohort.arm_names if cohort.controlled else ()):
             if endpoint.events is not None and not endpoint.events[cohort.arms == arm].any():
-                text = f"The arm {name} has no events of {endpoint.name}, so ratios cannot be estimated."
+                text = f"The arm '{name}' has no events of '{endpoint.name}', so ratios cannot be estimated."
                 yield Remark("no events", "", text)
 
 
