@@ -4,13 +4,14 @@ import re
 
 from ctibp.text import fold
 
+DAYS_IN_MONTH = 365.25 / 12
 _DAYS = {
     "s(ec(ond)?s?)?": 1 / 86_400,
     "min(ute)?s?": 1 / 1440,
     "h(rs?|ours?)?": 1 / 24,
     "d(ays?)?": 1.0,
     "w(ks?|eeks?)?": 7.0,
-    "m(os?|onths?)?": 365.25 / 12,
+    "m(os?|onths?)?": DAYS_IN_MONTH,
     "y(rs?|ears?)?": 365.25,
 }
 _UNIT_WORD = re.compile(r"(hour|day|week|month|year|(?<![a-z])(?:wk|mo|yr))s?(?![a-z])")
