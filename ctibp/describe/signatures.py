@@ -6,6 +6,7 @@ membership that all the other columns give. The values shown are those of the re
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,12 @@ def _in_words(column: Column, level: str, more: bool) -> str:
     return f"{column.title} {'high' if more else 'low'}"
 
 
+class _Contrast(NamedTuple):
+    effect: np.ndarray
+    z: np.ndarray
+    p: np.ndarray
+
+
 class _Profiler:
     """What the features of one kind share: their patients' markers."""
 
@@ -98,7 +105,7 @@ class _Profiler:
     def table(self, feature: Feature, members: np.ndarray, others: LeftOut) -> pd.DataFrame:
         """A union's own columns come first, untested: they are its definition, and each excludes the others."""
         defining = np.isin(self.names, [name for name, _ in feature.alterations])
-        effect, error, z, p = self._contrasts(others, defining[self.markers.column])
+        (effect, z, p), is_blind = self._contrasts(others, defining[self.markers.column])
         best = self.markers.strongest(z * (~defining[self.markers.column] | (z > 0)))
         levels = np.bincount(self.markers.column, np.isfinite(p), len(best))
         derived = self.markers.measurements.derived  # the feature's own columns again, which would vouch for it
@@ -114,7 +121,7 @@ class _Profiler:
             "column": self.names[kept],
             "level": level,
             "n": self.markers.counts[markers],
-            **wald("effect", effect[markers], error[markers]),
+            **wald("effect", effect[markers], self._errors(markers, others, is_blind)),
             "p": p[kept],
             "q": q[kept],
             "significant": (q[kept] <= self.fdr) | defining[kept],
@@ -124,8 +131,8 @@ class _Profiler:
         }
         return pd.DataFrame(table)[list(TYPES)].astype(TYPES)
 
-    def _contrasts(self, others: LeftOut, defining: np.ndarray) -> np.ndarray:
-        """Rows of effect, standard error, z and p for each marker.
+    def _contrasts(self, others: LeftOut, defining: np.ndarray) -> tuple[_Contrast, np.ndarray]:
+        """Of each marker, and whether it is by the memberships without its column.
 
         Without the column that tells two features apart, one can pass for the other. So no contrast may
         claim more than the reported memberships show.
@@ -142,9 +149,18 @@ class _Profiler:
             own = others.without(self.fitted[markers]) * self.seen[:, markers]
             sums[:, markers] = [x.sum(axis=0) for x in (own, own**2, own**3, own * self.scores[:, markers])]
         blind = _contrast(sums / n, n, self.skew)
-        weaker = np.where(np.abs(reported[2]) < np.abs(blind[2]), reported, blind)
-        weaker[3, reported[2] * blind[2] < 0] = 1
-        return weaker
+        is_blind = ~(np.abs(reported.z) < np.abs(blind.z))
+        weaker = _Contrast(*np.where(is_blind, blind, reported))
+        weaker.p[reported.z * blind.z < 0] = 1
+        return weaker, is_blind & ~defining
+
+    def _errors(self, markers: np.ndarray, others: LeftOut, is_blind: np.ndarray) -> np.ndarray:
+        errors = np.empty(len(markers))
+        for chunk in chunks(len(markers), len(self.scores)):
+            some = markers[chunk]
+            membership = np.where(is_blind[some], others.without(self.fitted[some]), others.all_columns[:, None])
+            errors[chunk] = _standard_error(self.scores[:, some], membership, self.seen[:, some])
+        return errors
 
     def _q_values(self, p: np.ndarray) -> np.ndarray:
         """Blocks share the error equally, so that 48,000 genes do not drown 80 clinical columns."""
@@ -181,19 +197,35 @@ class _Profiler:
         return np.argsort(self.markers.measurements.values.T, axis=1).astype(np.int32)
 
 
-def _contrast(moments: np.ndarray, n: np.ndarray, score_skew: np.ndarray) -> np.ndarray:
+def _contrast(moments: np.ndarray, n: np.ndarray, score_skew: np.ndarray) -> _Contrast:
     """From the membership's first three moments and its covariance with a standardised score."""
     share, second, third, covariance = moments
     spread = np.sqrt(np.where(second - share**2 > 1e-10, second - share**2, np.nan))
     correlation = np.clip(covariance / spread, -1, 1)
     balance = np.where(np.isfinite(spread), share * (1 - share), np.nan)
     difference = covariance / balance
-    within = np.sqrt(np.maximum(1 - balance * difference**2, 0.01))  # a perfect split stays finite
-    effect = difference / within
-    variance = (1 - correlation**2) * (spread / balance / within) ** 2 + effect**2 / 2
     z = correlation * np.sqrt(n - 1)
     skew = score_skew * (third - 3 * share * second + 2 * share**3) / spread**3 / np.sqrt(n)
-    return np.array([effect, np.sqrt(variance / n), z, _p_value(z, skew)])
+    return _Contrast(difference / np.sqrt(_within(balance, difference)), z, _p_value(z, skew))
+
+
+def _within(balance: np.ndarray, difference: np.ndarray) -> np.ndarray:
+    """The variance of a standardised score within the two sides. A perfect split keeps a finite effect."""
+    return np.maximum(1 - balance * difference**2, 0.01)
+
+
+def _standard_error(scores: np.ndarray, membership: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Of each column's effect, by the delta method. A level's variance differs between the sides, so none is pooled."""
+    n = seen.sum(axis=0)
+    share = divide((membership * seen).sum(axis=0), n)
+    centred, balance = (membership - share) * seen, share * (1 - share)
+    difference = divide((scores * centred).sum(axis=0), n * balance)
+    within = _within(balance, difference)
+    of_balance = (1 - 2 * share) * centred
+    of_difference = divide(scores * centred - difference * of_balance, balance) - difference
+    of_within = scores**2 - 1 - difference * (difference * of_balance + 2 * balance * of_difference)
+    influence = (of_difference - difference * of_within / (2 * within)) * seen
+    return divide(np.sqrt((influence**2).sum(axis=0) / within), n)
 
 
 def _p_value(z: np.ndarray, skew: np.ndarray) -> np.ndarray:

@@ -29,6 +29,19 @@ def signature(columns, carriers, shift=2.0):
     )
 
 
+def test_the_interval_of_a_level_that_few_others_have_covers():
+    """Its variance is mostly among the members, so a pooled one would be too small."""
+    rng, estimates = np.random.default_rng(0), []
+    for _ in range(10):
+        member = rng.permutation(300) < 45
+        columns = {name: rng.normal(4 * member) for name in "abc"}
+        for number in range(40):
+            columns[Column(f"gene{number}", "categorical", ("no", "yes"))] = rng.random(300) < 0.02 + 0.4 * member
+        estimates.append(signature(columns, list("abc"), 4.0).filter(like="gene", axis=0))
+    table = pd.concat(estimates)
+    assert 0.9 < ((table.effect_lower < table.effect.mean()) & (table.effect.mean() < table.effect_upper)).mean() < 0.99
+
+
 def test_a_column_is_no_evidence_for_itself():
     rng = np.random.default_rng(1)
     columns = dict(zip("abc", rng.normal(1, size=(3, 300)), strict=True))
