@@ -94,12 +94,11 @@ def _exclusions(checked: "Checked") -> str:
 def _columns(checked: "Checked") -> str:
     from ctibp.report.words import fixed, percent
 
-    unit = next((endpoint.unit for endpoint in checked.cohort.endpoints if endpoint.kind == "survival"), "")
     rows = [
         (
             checked.labels.column_and_name(item.name) if item.columns == 1 else f"{item.name} ({item.columns:,})",
             item.type,
-            "baseline" if item.measured_at is None else f"{item.measured_at:g} {unit}",
+            "baseline" if item.measured_at is None else f"{item.measured_at:g} {checked.labels.time_unit}",
             *map(percent, item.missing),
             fixed(item.imbalance),
         )

@@ -15,6 +15,7 @@ from ctibp.report.page import Cell, Table
 from ctibp.report.plain.findings import Finding
 from ctibp.report.plain.summary import Summary, plain_summary
 from ctibp.report.rows import groups, markers, on_treatment, questions
+from ctibp.report.site import Step
 from ctibp.report.types import Results
 from ctibp.report.verdict import verdict
 
@@ -28,6 +29,8 @@ def print_summary(results: Results, pipeline: Path, folder: Path) -> None:
     console.width = min(console.width, WIDEST) if terminal else WIDEST
     if analysis := results.analysis:
         plain = plain_summary(results, analysis)
+        if (asked := len(results.cohort.questions)) > 1:
+            console.print(_text(f"Question 1 of {asked}: {results.labels.question(results.question)}"))
         console.print(_text(plain.headline, "bold"))
         for heading, sentences in _answers(plain, {"DIR": folder, "PIPELINE": pipeline}).items():
             _paragraph(console, heading, sentences)
@@ -46,7 +49,7 @@ def _paragraph(console: Console, heading: str, sentences: Iterable[str]) -> None
 
 
 def _answers(plain: Summary, paths: dict[str, Path]) -> dict[str, list[str]]:
-    advised = [f"- {step.purpose}: {_with_paths(step.command, paths)}" for step in plain.steps if step.advised]
+    advised = [_step(step, paths) for step in plain.steps if plain.result in step.advised_after]
     return {
         "Overall": [plain.overall],
         "In the subgroups fixed in advance": [*map(_finding, plain.declared), plain.other_declared],
@@ -61,9 +64,10 @@ def _finding(finding: Finding) -> str:
     return " ".join(filter(None, [words.sentence(finding.direction), finding.profile]))
 
 
-def _with_paths(command: str, paths: dict[str, Path]) -> str:
-    parts = (Path(word).parts for word in command.split())
-    return shlex.join(str(Path(paths.get(first, first), *rest)) for first, *rest in parts)
+def _step(step: Step, paths: dict[str, Path]) -> str:
+    parts = (Path(word).parts for word in step.command.split())
+    command = shlex.join(str(Path(paths.get(first, first), *rest)) for first, *rest in parts)
+    return f"- {step.purpose}: {command} {step.options}".rstrip()
 
 
 def _statistics(results: Results, analysis: Analysis) -> list[str]:
@@ -104,7 +108,7 @@ def _notes(results: Results, analysis: Analysis) -> Iterator[str]:
     if results.terms.timed:
         yield f"Means are restricted to {results.terms.horizon}. NR: not reached."
     if results.exclusions:
-        yield f"Left out: {words.plural(len(results.exclusions), 'patient')} (exclusions.csv)."
+        yield f"Not in this comparison: {words.plural(len(results.exclusions), 'patient')} (exclusions.csv)."
     if results.audit.remarks:
         yield f"The data audit made {words.plural(len(results.audit.remarks), 'remark')} (audit.csv)."
 
@@ -115,4 +119,4 @@ def _as_cell(cell: str | Cell) -> Cell:
 
 def _text(text: str, style: str = "") -> Text:
     """As `Text`, users' names are never read as markup."""
-    return Text(words.printable(text).replace(words.NOTHING, "-").replace(words.MINUS, "-"), style)
+    return Text(words.printable(text).replace(words.NOTHING, "-"), style)

@@ -65,7 +65,10 @@ def benefit_run(
             drawn = asked or _leading_markers(run, answer, baseline, benefit)
             curves = [curve for each in drawn if (curve := _with_curve(answer, each, seed))]
             place = answer.question.folder if found else "."
-            found.append(Findings(cohort, answer.question, answer.summary, place, benefit, curves, bool(asked), assays))
+            labels = answer.table("features").set_index("feature")["label"].to_dict()
+            found.append(
+                Findings(cohort, answer.question, answer.summary, place, benefit, curves, bool(asked), assays, labels)
+            )
         for findings in found:
             _write(findings, found, staging / JOB, folder)
     return found

@@ -1,6 +1,7 @@
 """The trial in its readers' words. Tables keep the raw names; pages, figures and the terminal ask here."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 
 from ctibp.data.cohort import Cohort, Question
@@ -21,6 +22,11 @@ class Labels:
     @cached_property
     def _columns(self) -> dict[str, Column]:
         return {column.name: column for column in self._cohort.measurements.columns}
+
+    @property
+    def time_unit(self) -> str:
+        """Of visits and of `measured_at`, whichever endpoint a page is about."""
+        return next((each.unit for each in self._cohort.endpoints if each.kind == "survival" and each.unit), "")
 
     def _declared(self, name: str) -> Column:
         return self._columns.get(name) or Column(name, "real")
@@ -51,9 +57,20 @@ class Labels:
         return f"{self.column(name)}: {self.side(name, side)}" if side else self.column(name)
 
     def remark(self, remark: Remark, *, named: bool = False) -> str:
-        """With the label of the column that it opens with."""
-        title = (self.column_and_name if named else self.column)(remark.column)
-        return remark.text.replace(remark.column, title, 1) if remark.text.startswith(remark.column) else remark.text
+        """With labels for the column that it opens with, and for what it quotes. `named` keeps the names too."""
+        text = remark.text
+        if titles := self._quoted_in(remark):
+            shown = {f"'{name}'": f"'{with_name(title, name) if named else title}'" for name, title in titles.items()}
+            text = re.sub("|".join(map(re.escape, shown)), lambda quote: shown[quote[0]], text)
+        title = self.column_and_name(remark.column) if named else self.column(remark.column)
+        return title + text.removeprefix(remark.column) if text.startswith(remark.column) else text
+
+    def _quoted_in(self, remark: Remark) -> Mapping[str, str]:
+        """Remarks on reading quote a file's own cells, which stay as they are."""
+        column, titles = self._declared(remark.column), self._cohort.titles
+        if remark.topic == "rare level":
+            return dict(zip(column.levels, column.level_titles, strict=True))
+        return {**titles.arms, **titles.endpoints} if remark.topic == "no events" else {}
 
     def group(self, split: Split) -> str:
         return self.column(split.name) if split.kind == "column" else split.name

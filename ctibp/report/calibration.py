@@ -69,7 +69,7 @@ def headline(calibration: Calibration) -> str:
 
 
 def on_false_flags(calibration: Calibration) -> str:
-    limit, rates = f"{calibration.fdr * 100:g}%", calibration.false_flags
+    limit, rates = words.exact_percent(calibration.fdr), calibration.false_flags
     if (rates["rate_lower"] > calibration.fdr).any():
         return f"False flags exceed {limit} on these data. Lower `fdr`, and treat flags with caution."
     if (rates["rate"] > calibration.fdr).any():

@@ -137,7 +137,8 @@ def _on_one_side(row: words.Row, side: str, terms: Terms) -> str:
 
 def cannot_tell(rows: pd.DataFrame) -> str:
     """From the rows of a score or a rule list."""
-    return f"Cannot tell if a result that it needs is lacking ({words.plural(rows['cannot_tell'].max(), 'patient')})"
+    patients = words.plural(rows["cannot_tell"].max(), "patient")
+    return f"Without a result that it needs, it gives no answer ({patients} in this trial)"
 
 
 def missed_sentences(missed: pd.DataFrame) -> list[str]:
@@ -223,7 +224,7 @@ def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
 
 
 def _side(row: words.Row, side: str, terms: Terms) -> list[Cell]:
-    gains = [groups.gain(row, terms, f"_{side}")] if terms.measure.gain else []
+    gains = [groups.gain(row, terms, suffix=f"_{side}")] if terms.measure.gain else []
     return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, side, terms.measure), *gains]
 
 

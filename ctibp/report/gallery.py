@@ -110,9 +110,8 @@ def _draw_markers(gallery: Gallery, analysis: Analysis, terms: Terms) -> None:
 
 def _draw_trajectories(gallery: Gallery, results: Results, analysis: Analysis) -> None:
     terms = results.terms
-    unit = next((each.unit for each in results.cohort.endpoints if each.kind == "survival" and each.unit), "")
     for number, trajectory in enumerate(results.study.trajectories, 1):
-        gallery.share(f"trajectory-{number}", partial(trajectories.courses, trajectory, unit))
+        gallery.share(f"trajectory-{number}", partial(trajectories.courses, trajectory, terms.labels.time_unit))
         if panels := analysis.cluster_panels[trajectory.name]:
             arms = (terms.treated if panel.series[0].treated else terms.control for panel in panels)
             named = [replace(panel, title=sentence(arm)) for panel, arm in zip(panels, arms, strict=True)]

@@ -57,7 +57,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = ("number", "measured", "fixed", "count", "percent", "ratio", "p_value", "plural", "sentence", "printable")
+    formats = ("measured", "fixed", "count", "percent", "exact_percent", "p_value", "plural", "sentence", "printable")
     environment.filters.update({name: getattr(words, name) for name in formats}, listing=listing)
     environment.filters.update(inline=_inline, points_wide=points_wide)
     environment.globals.update(version=__version__, asset=_asset, Cell=Cell)

@@ -34,9 +34,9 @@ class Plan:
     @property
     def design(self) -> str:
         aims = self.aims
-        size = words.plural(aims.patients, "patient") if aims.patients else f"{words.measured(100 * aims.power)}% power"
+        size = words.plural(aims.patients, "patient") if aims.patients else f"{words.exact_percent(aims.power)} power"
         return (
-            f"For {size}, a one-sided test at {words.measured(100 * aims.level)}%, {aims.allocation:g}:1 allocation, "
+            f"For {size}, a one-sided test at {words.exact_percent(aims.level)}, {aims.allocation:g}:1 allocation, "
             "and this trial's follow-up."
         )
 
@@ -64,7 +64,7 @@ def summary_lines(planned: Plan) -> Iterator[str]:
     yield planned.design
     for question in planned.questions:
         rows, measure = planned.rows(question), MEASURES[question.endpoint.kind]
-        yield from ("", planned.labels.question(question))
+        yield from ("", words.sentence(planned.labels.question(question)))
         for row in rows[:MOST_LINES]:
             effect = words.format_of(measure.key)(row["effect"])
             yield f"  {row['enrol']} ({row['measure']} {effect}): {_size(row, measure.event)}"

@@ -1,8 +1,10 @@
 """How the pages find each other. A later command never rewrites the report, so each has a usual place."""
 
 import os
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from ctibp.data.cohort import Question
@@ -17,44 +19,64 @@ class Home(NamedTuple):
     report: str = ""  # its address from the page; empty if there is none
 
 
+Result = Literal["finding", "leads", "nothing"]
+
+
 class Step(NamedTuple):
-    """A later command. DIR stands for the run's folder, PIPELINE for its pipeline file, and QUESTION for an option."""
+    """A later command. DIR stands for the run's folder, and PIPELINE for its pipeline file."""
 
     purpose: str
     command: str
     page: str  # where it writes, from the run's folder
-    advised: bool = True  # after a finding
+    advised_after: tuple[Result, ...]
     needs_control: bool = False
+    takes: tuple[str, ...] = ("--question",)
+    options: str = ""  # for one question, quoted for a shell
 
 
 STEPS = (
-    Step("Get a bedside rule for a group", "ctibp explain DIR", "explain/explain.html"),
-    Step("Estimate each patient's gain", "ctibp benefit DIR QUESTION", "benefit/benefit.html", needs_control=True),
-    Step("Size the next trial", "ctibp plan DIR QUESTION", "plan/plan.html", needs_control=True),
+    Step("Get a bedside rule for a group", "ctibp explain DIR", "explain/explain.html", ("finding",), takes=()),
     Step(
-        "Test the findings in another trial",
-        "ctibp confirm DIR OTHER_PIPELINE --out DIR/confirmation QUESTION",
-        "confirmation/confirmation.html",
+        "Estimate each patient's gain",
+        "ctibp benefit DIR",
+        "benefit/benefit.html",
+        ("finding", "leads"),
         needs_control=True,
     ),
     Step(
+        "Size the next trial",
+        "ctibp plan DIR",
+        "plan/plan.html",
+        ("finding", "leads"),
+        needs_control=True,
+        takes=("--question", "--marker"),
+    ),
+    Step(
+        "Test it in another trial",
+        "ctibp confirm DIR OTHER_PIPELINE --out DIR/confirmation",
+        "confirmation/confirmation.html",
+        ("finding", "leads"),
+        needs_control=True,
+        takes=("--question", "--marker"),
+    ),
+    Step(
         "See how large an effect could have been missed",
-        "ctibp calibrate PIPELINE --out DIR/calibration QUESTION",
+        "ctibp calibrate PIPELINE --out DIR/calibration",
         "calibration/calibration.html",
-        advised=False,
+        ("nothing",),
     ),
 )
 
 
-def steps(question: Question, *, found: bool, controlled: bool = True) -> list[Step]:
-    """As they apply to this question, with those that are advised first."""
-    option = "" if question.folder == "." else f" --question {question.folder.rpartition('/')[2]}"
+def steps(question: Question, result: Result, leads: Sequence[str] = (), controlled: bool = True) -> list[Step]:
+    """As they apply to this question, the advised first. Commands take up what was flagged, but not leads."""
+    values = {"--question": Path(question.folder).parts[-1:], "--marker": leads}
     own = [
-        step._replace(command=step.command.replace(" QUESTION", option), advised=step.advised == found)
+        step._replace(options=shlex.join(word for name in step.takes for each in values[name] for word in (name, each)))
         for step in STEPS
         if controlled or not step.needs_control
     ]
-    return sorted(own, key=lambda step: not step.advised)
+    return sorted(own, key=lambda step: result not in step.advised_after)
 
 
 def home(trial: str, page_folder: Path, run_folder: Path) -> Home:

@@ -72,6 +72,11 @@ class Terms:
         return words.format_of(self.measure.key)
 
     @property
+    def gain(self) -> str:
+        """The key of the effect in time, in rates or in the endpoint's own unit."""
+        return self.measure.gain or self.measure.key
+
+    @property
     def typical(self) -> str:
         """The key of what best describes one group's outcomes."""
         return self.measure.summaries[-1]

@@ -82,6 +82,8 @@ def _declared(row: Row, terms: Terms, subgroups: int) -> str:
     p = terms.test(f"{test} p", row[f"{test}_adjusted_p"]) + f", adjusted for {subgroups} subgroups" * (subgroups > 1)
     if not words.is_number(row[f"{test}_p"]):
         p = "not tested"
+    if row["withheld"]:
+        p += ", flag withheld"
     if not terms.controlled:
         effect = _effect(row, "prognostic_effect", terms)
         return f"{row['subgroup']} ({p}): the {name} against the other patients was {effect}."
@@ -98,7 +100,7 @@ def _heterogeneity(terms: Terms) -> str:
     opening = f"The global test of heterogeneity gave {test}. " if summary["heterogeneity_p"] is not None else ""
     return (
         f"{opening}Of {plural(tests['features'], 'feature')} and {plural(tests['columns'], 'column')} "
-        f"tested, {flagged} {verb} flagged as predictive at the {terms.fdr * 100:g}% level."
+        f"tested, {flagged} {verb} flagged as predictive at the {words.exact_percent(terms.fdr)} level."
     )
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
-NOTHING, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
+NOTHING = "\N{EN DASH}"
+ENDS = ("", "_lower", "_upper")  # of the names of an estimate and its limits
 
 Row = Mapping[str, Any]
 Format = Callable[[Any], str]
@@ -50,6 +51,11 @@ def percent(share: Any) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:z.0%}"
 
 
+def exact_percent(share: float) -> str:
+    """For a level that was set, where 2.5% is not 2%."""
+    return f"{100 * share:g}%"
+
+
 def ratio(value: Any) -> str:
     """Two decimals, or more where that would leave under two figures."""
     return fixed(value) if is_number(value) and 0.1 <= value < 100 else number(value, 2)
@@ -62,12 +68,14 @@ def format_of(key: str) -> Format:
     return percent if key in ("rate", "risk_difference") else number
 
 
-def alike(row: Row, name: str) -> Format:
-    """For an estimate and its limits, with the decimals that the largest needs: "6.0 (0.1 to 11.9)"."""
-    largest = max((abs(row[name + end]) for end in ("", "_lower", "_upper") if is_number(row[name + end])), default=0)
+def alike(name: str, *rows: Row) -> Format:
+    """For estimates and their limits, with the decimals that the largest needs: "6.0 (0.1 to 11.9)"."""
+    values = (row[name + end] for row in rows for end in ENDS)
+    largest = max(map(abs, filter(is_number, values)), default=0)
     if not 1e-3 < largest < 1e9:
         return number
-    return lambda value: fixed(value, len(number(largest).partition(".")[2]))
+    decimals = len(number(largest).partition(".")[2])
+    return lambda value: fixed(value, decimals)
 
 
 def signed(show: Format) -> Format:
@@ -113,8 +121,9 @@ def with_article(noun: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """With a capital, unless its first word has one further in, as eGFR and mRECIST do."""
-    return text[0].upper() + text[1:] if text.partition(" ")[0].islower() else text
+    """With a capital, unless that could change a name, as in eGFR, p16 or β-blocker."""
+    is_word = re.fullmatch(r"[a-z][^\d_]*", first := text.partition(" ")[0]) and first.islower()
+    return text[0].upper() + text[1:] if is_word else text
 
 
 def time_axis(name: str, unit: str) -> str:

@@ -39,6 +39,14 @@ def test_check(tmp_path):
         assert words in text
     assert "\nKRAS [mut] " in text and "Constant column: Albumin [alb] is the same" in text
     assert "Response successes" in text
+    assert "Activity [ecog] has fewer than 5 patients at 'in bed [2]'." in text
+
+
+def test_an_arm_without_events_goes_by_its_label(tmp_path):
+    text = printed(
+        "check", write(tmp_path, TRIAL.assign(died=TRIAL.died * (TRIAL.rx > 0), mut=TRIAL.mut.to_numpy()[::-1]))
+    )
+    assert "The arm 'placebo [0]' has no events of 'overall survival [OS]'" in text
 
 
 def test_assign(run, tmp_path):

@@ -39,7 +39,7 @@ def test_the_flagged_feature_gets_tables_and_a_page(out):
     assert set(panels.feature) == {"F1"}
     assert HOSTILE in set(panels.column)
     assert f"{HOSTILE} ({panels.direction[panels.column == HOSTILE].iloc[0]})" in printed
-    assert printed.count("Cannot tell") == page.count("Cannot tell if") == 2
+    assert printed.count("it gives no answer") == page.count("it gives no answer") == 2
     assert "<b>nk" not in page
     assert "&lt;b&gt;nk" in page
     assert f"<td>{panels.agreement[0]:.2f}</td>" in page

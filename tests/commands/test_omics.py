@@ -14,6 +14,8 @@ from ctibp.commands.impute import impute
 from ctibp.errors import InputError
 from tests.commands.support import QUICK
 from tests.data.omics.sequencing import RNA, sequenced
+from tests.report.oracle import normal_scores
+from tests.report.reading import Page, shows
 
 WITH_SETS = RNA | {"gene_sets": "sets.gmt"}
 EVERYONE = sequenced(patients=200)
@@ -34,7 +36,14 @@ def test_the_module_is_named_by_its_set(first):
     assert first.table("features")["label"][0].startswith("MODULE high: rna_G000")
     sets = first.table("gene_sets")
     assert sets[sets["significant"]]["gene_set"].tolist() == ["MODULE"]
-    assert 'id="F1-gene-sets"' in (first.folder / "report.html").read_text()
+
+
+def test_the_sets_row_on_the_page(first):
+    ((name, way, size, correlation, _),) = Page(first.folder).tables["F1-gene-sets"]
+    cells, score = first.cohort.measurements, first.table("patients")["F1_score"]
+    genes = pd.DataFrame(cells.values, columns=cells.names).filter([f"rna_{gene}" for gene in FIRST.sets["MODULE"]])
+    assert (name.split()[0], way) == ("MODULE", "high")
+    assert shows(f"{size} {correlation}", genes.shape[1], genes.apply(normal_scores).corrwith(score).mean())
 
 
 def test_sets_are_markers_but_no_part_of_a_feature(first, tmp_path):

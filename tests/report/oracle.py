@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import CoxPHFitter, KaplanMeierFitter, NelsonAalenFitter
 from lifelines.statistics import logrank_test
 from lifelines.utils import median_survival_times, qth_survival_time
 from scipy import optimize, special, stats
@@ -60,6 +60,26 @@ def interval(estimate, error, z=Z):
     return np.array([estimate, estimate - z * error, estimate + z * error])
 
 
+def normal_scores(values):
+    scores = stats.norm.ppf((values.rank() - 0.5) / values.count())
+    return pd.Series(stats.zscore(scores, nan_policy="omit"), values.index)
+
+
+def shuffled_p(x, y, within):
+    """Two-sided, of the sum of products when `x` is shuffled within groups: normal, with that sum's exact variance."""
+    table = pd.DataFrame({"x": x, "y": y, "within": within}).dropna().astype(float)
+    groups = [group[["x", "y"]].cov().to_numpy() * (len(group) - 1) for _, group in table.groupby("within")]
+    sizes = table.groupby("within").size()
+    variance = sum(sums[0, 0] * sums[1, 1] / (size - 1) for sums, size in zip(groups, sizes, strict=True))
+    return 2 * stats.norm.sf(abs(sum(sums[0, 1] for sums in groups)) / np.sqrt(variance))
+
+
+def log_rank_scores(table):
+    """Events less those expected by Nelson and Aalen's estimate."""
+    fit = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(table.time, table.died)
+    return table.died - fit.cumulative_hazard_at_times(table.time).to_numpy()
+
+
 class Survival:
     folder, events = ".", TABLE.died
 
@@ -72,6 +92,9 @@ class Survival:
         return logrank_test(
             TABLE.time[TREATED], TABLE.time[~TREATED], TABLE.died[TREATED], TABLE.died[~TREATED]
         ).p_value
+
+    def residuals(self):
+        return pd.concat([log_rank_scores(TABLE[arm]) for arm in (TREATED, ~TREATED)])
 
     def curve(self, rows):
         return KaplanMeierFitter().fit(TABLE.time[rows], TABLE.died[rows])
@@ -101,6 +124,9 @@ class Binary:
 
     def contrast(self, rows, x=TREATED, within_arms=False):
         return self.regression(rows, np.column_stack([x, EVERYONE, *[TREATED] * within_arms]))
+
+    def residuals(self):
+        return self.events
 
     def regression(self, rows, design):
         design = design.astype(float)[rows]
@@ -133,6 +159,9 @@ class Continuous:
         weights = solver[0] ** 2 / (1 - (design * solver.T).sum(axis=1))  # HC2, which for two groups is Welch's
         freedom = min((solver[0] ** 2).sum() ** 2 / (weights * solver[0] ** 2).sum(), len(design) - len(solver))
         return interval(solver[0] @ TABLE.pain[rows], np.sqrt(weights @ residuals**2), stats.t.ppf(0.975, freedom))
+
+    def residuals(self):
+        return TABLE.pain
 
     def p(self):
         return stats.ttest_ind(TABLE.pain[TREATED], TABLE.pain[~TREATED], equal_var=False).pvalue

@@ -4,6 +4,7 @@ import re
 from html.parser import HTMLParser
 
 import pandas as pd
+from scipy import stats
 
 NUMBER = re.compile(r"(?<![\w.])<?[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?%?|>99%")
 
@@ -64,6 +65,13 @@ def shows(text, *values):
         [value for value in values if pd.notna(value)],
     )
     return len(printed) == len(values) and all(map(_rounds_to, values, printed))
+
+
+def is_near(text, p, within=0.1):
+    """Whether a printed p or q is this one, to within so many standard normal deviates. Tails are approximate."""
+    printed = float(NUMBER.search(text.replace("< ", "<"))[0].lstrip("<"))
+    shortfall = stats.norm.isf(printed / 2) - stats.norm.isf(p / 2)
+    return shortfall < within if "<" in text else abs(shortfall) < within
 
 
 def with_interval(row, name):

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from tests.report.oracle import EVERYONE, TABLE, TREATED, Binary, Continuous, Survival, interval
+from tests.report.oracle import EVERYONE, TABLE, TREATED, Binary, Continuous, Survival, interval, normal_scores
 from tests.report.reading import Page, shows
 
 ARMS, MUTANT = (~TREATED, TREATED), TABLE.mut == 1
@@ -143,7 +142,7 @@ def test_a_bar_lies_where_its_numbers_are_on_the_axis(first):
 def test_every_markers_effects_in_each_arm(page, kind):
     for name, n, _, _, side, one, other, _, _, *own in page.tables["biomarker-table"]:
         column = COLUMNS[name.split()[0]]
-        rows, scores = inside(column, side), stats.zscore(stats.norm.ppf((TABLE[column].rank() - 0.5) / len(TABLE)))
+        rows, scores = inside(column, side), normal_scores(TABLE[column])
         x = MUTANT if column == "mut" else scores
         drug = " ".join(cell.partition("shrunken")[0] for cell in (n, one, other))
         assert shows(drug, len(TABLE), *kind.contrast(rows), *kind.contrast(~rows))

@@ -8,8 +8,10 @@ import pytest
 from scipy import stats
 
 import ctibp
+from ctibp.commands.assign import assign
 from tests.commands.support import write_trial
-from tests.report.reading import Page, shows
+from tests.report.oracle import normal_scores, shuffled_p
+from tests.report.reading import Page, is_near, shows
 
 COLUMNS = {
     "albumin": "real",
@@ -18,6 +20,7 @@ COLUMNS = {
     "ecog": {"type": "ordinal", "levels": [0, 1, 2]},
     "site": "categorical",
     "gene": "categorical",
+    "weight": "real",
 }
 
 
@@ -32,6 +35,7 @@ def make_table(patients=300):
         "ecog": pd.array(rng.binomial(2, 0.15 + 0.6 * ill), "Int64"),
         "site": np.where(rng.random(patients) < 0.1 + 0.7 * ill, "liver", rng.choice(["lung", "node"], patients)),
         "gene": np.where(rng.random(patients) < 0.15 + 0.65 * ill, "lost", "present"),
+        "weight": rng.normal(75 - 4 * ill, 10).round(1),
     }
     about = {
         "id": [f"{number:04d}" for number in range(patients)],
@@ -76,12 +80,38 @@ def test_members_and_others(run, lines, name):
     assert shows(f"{members} {others}", sides[True], sides[False]), lines[name]
 
 
+@pytest.fixture(scope="module")
+def compared(run, lines):
+    """Each column's scores, beside the memberships that `assign` gives the patients when it is withheld."""
+    found = {}
+    for name in COLUMNS:
+        TABLE.drop(columns=name).to_csv(path := run.folder.parent / "without.csv", index=False)
+        membership = assign(run.folder, path, path.with_name("assigned.csv")).memberships["F1"]
+        values = described(name, lines[name][0])[0] if name in ("site", "gene") else TABLE[name].dropna().astype(float)
+        found[name] = normal_scores(values).to_numpy(), membership[values.index]
+    return found
+
+
+def difference(values, member, axis=-1):
+    """Of weighted mean normal scores, in standard deviations within the two sides."""
+    scores = stats.norm.ppf((stats.rankdata(values, axis=axis) - 0.5) / values.shape[axis])
+    gap = np.average(scores, axis, member) - np.average(scores, axis, 1 - member)
+    return gap / np.sqrt(scores.var(axis) - member.mean(axis) * (1 - member.mean(axis)) * gap**2)
+
+
 @pytest.mark.parametrize("name", COLUMNS)
-def test_the_difference_has_the_datas_sign_and_claims_no_more_than_they_show(run, lines, name):
-    """It is taken without the column's own evidence, so the data give a bound and no equal."""
-    values = described(name, lines[name][0])[0] if name in ("site", "gene") else TABLE[name].dropna().astype(float)
-    scores = stats.zscore(stats.norm.ppf((values.rank() - 0.5) / len(values)))
-    member = run.table("patients").F1[values.index]
-    difference = np.average(scores, weights=member) - np.average(scores, weights=1 - member)
-    plain = difference / np.sqrt(1 - member.mean() * (1 - member.mean()) * difference**2)
-    assert 0.7 < float(lines[name][3].split()[0].replace("\N{MINUS SIGN}", "-")) / plain < 1.01, lines[name]
+def test_the_difference_and_its_interval(lines, compared, name):
+    printed = np.array(re.findall(r"-?[\d.]+", lines[name][3]), dtype=float)
+    resampled = stats.bootstrap(compared[name], difference, paired=True, method="percentile", n_resamples=1000, rng=0)
+    assert printed[0] == pytest.approx(difference(*compared[name]), abs=0.02)
+    # Ranks pin a continuous column's spread, which the page's interval takes no credit for.
+    assert 0.9 < np.ptp(printed) / np.ptp(resampled.confidence_interval) < 1.3
+    assert printed[1:].mean() == pytest.approx(printed[0], abs=0.01)
+
+
+def test_q_values(lines, compared):
+    """They spend half the rate, and a column of three levels is three tests."""
+    p = [shuffled_p(*compared[name], 0) * (3 if name == "site" else 1) for name in COLUMNS]
+    for name, q in zip(COLUMNS, 2 * stats.false_discovery_control(p), strict=True):
+        assert is_near(lines[name][4], q), (lines[name], q)
+    assert "<" not in lines["weight"][4]

@@ -1,6 +1,7 @@
 """The first screen's words."""
 
 import re
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from ctibp.cli.main import ctibp
 from ctibp.data.cohort import SINGLE_ARM
 from ctibp.data.types import Column, Trial
 from ctibp.report import site
+from ctibp.report.plain.amounts import amounts_note
 from ctibp.report.plain.summary import plain_summary
 from tests.evaluate.trials import make_trial, outcomes
 from tests.report.cases import results_of
@@ -49,11 +51,23 @@ def test_the_headline_says_who_gains_and_who_is_harmed(in_mutant, in_wild_type, 
     assert overall in headline and who in headline
 
 
-def test_an_effect_that_comes_late_is_said_to():
+@pytest.mark.parametrize(("better", "when"), [("higher", "after"), ("lower", "up to")])
+def test_an_effect_that_comes_late_is_said_to(better, when):
     trial = mutation_trial(1, 1)
     time = trial.endpoint.time + 3 * np.maximum(trial.endpoint.time - 5, 0) * trial.treated
-    overall = summary_of(results_of(replace(trial, endpoint=replace(trial.endpoint, time=time)))).overall
-    assert re.search(r"more favourable after [4-6][.\d]* months than before", overall)
+    endpoint = replace(trial.endpoint, time=time, better=better)
+    overall = summary_of(results_of(replace(trial, endpoint=endpoint))).overall
+    assert re.search(rf"more favourable {when} [4-6][.\d]* months than", overall)
+
+
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_a_side_is_borderline_if_only_one_of_its_intervals_shows_an_effect(better):
+    trial = mutation_trial(0.27, 1)
+    results = results_of(replace(trial, endpoint=replace(trial.endpoint, better=better)))
+    sides = summary_of(results).explored[0].sides
+    assert "Borderline" not in amounts_note([sides], results.terms)
+    shorter = sides.outside | {"mean_difference_lower": -3.0, "mean_difference_upper": -0.1}
+    assert amounts_note([sides._replace(outside=shorter)], results.terms).endswith("an effect: KRAS: wild-type.")
 
 
 def test_rates_stand_in_for_medians_that_were_not_reached():
@@ -100,6 +114,8 @@ def test_a_joint_test_alone_gives_leads_and_no_finding():
         "As leads only, treatment seemed to do better in patients with KRAS wild-type."
     )
     assert [row[0].text for row in summary.amounts.rows] == ["All patients", "KRAS: mutant", "KRAS: wild-type"]
+    advised = {step.command.split()[1]: step.options for step in summary.steps if "leads" in step.advised_after}
+    assert advised == {"benefit": "", "plan": "--marker mut", "confirm": "--marker mut"}
 
 
 def test_a_lead_without_a_ratio_is_not_called_the_better_side():
@@ -148,7 +164,7 @@ def test_a_benefit_in_the_middle_of_a_range_names_the_range():
 def test_patients_on_neither_side_are_counted():
     trial = mutation_trial(0.27, 1)
     trial.measurements.values[:40] = np.nan
-    assert summary_of(results_of(trial)).amounts_note.endswith("Not known: KRAS in 40 patients.")
+    assert "Not known: KRAS in 40 patients." in summary_of(results_of(trial)).amounts_note
 
 
 def test_days_are_given_in_months_too():
@@ -182,8 +198,9 @@ def test_a_features_members_are_described_in_their_own_units(results):
 
 
 def test_every_next_step_is_a_command_with_those_options(asked):
-    for step in site.steps(asked.cohort.questions[1], found=True):
-        _, name, *arguments = step.command.split()
+    for step in site.steps(asked.cohort.questions[1], "leads", ["F1", "the age"]):
+        _, name, *arguments = shlex.split(f"{step.command} {step.options}")
         options = {option for parameter in ctibp.get_command(None, name).params for option in parameter.opts}
         assert {word for word in arguments if word.startswith("--")} <= options
-        assert ("--question response" in step.command) == ("--question" in options and name != "explain")
+        assert ("--question response" in step.options) == (name != "explain")
+        assert ("the age" in arguments) == (name in ("plan", "confirm"))

@@ -31,7 +31,7 @@ def out(asked, tmp_path_factory):
     oracle.make_table(400).rename(lambda patient: f"Q{patient}").to_csv(folder / "trial.csv")
     (folder / "other.yaml").write_text(oracle.PIPELINE.replace("ORACLE", "second"))
     paths = {"DIR": out, "PIPELINE": asked.folder.parent / "trial.yaml", "OTHER_PIPELINE": folder / "other.yaml"}
-    for step in site.steps(asked.cohort.questions[0], found=True):
+    for step in site.steps(asked.cohort.questions[0], "finding"):
         _, name, *arguments = (
             re.sub("^[A-Z_]+", lambda word: str(paths[word[0]]), each) for each in step.command.split()
         )

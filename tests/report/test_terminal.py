@@ -14,7 +14,8 @@ def printed(results, capsys):
 
 def test_it_opens_as_the_page_does(asked, capsys):
     text, page = printed(asked.results, capsys), Page(asked.folder)
-    assert text.splitlines()[0] in page.text
+    question, headline, *_ = text.splitlines()
+    assert question == "Question 1 of 3: overall survival" and headline in page.text
     assert all(page.text_of(f"plain-{part}") in text for part in ("overall", "declared", "certainty"))
     assert text.index("What next") < text.index("hazard ratio")
     assert "ctibp explain out\n" in text

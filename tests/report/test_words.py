@@ -23,6 +23,9 @@ from ctibp.report import style, words
         (words.percent, 0.001, "<1%"),
         (words.percent, 0.999, ">99%"),
         (words.ratio, 0.0123, "0.012"),
+        (words.exact_percent, 0.025, "2.5%"),
+        (words.sentence, "progression-free survival", "Progression-free survival"),
+        *((words.sentence, name, name) for name in ("eGFR is low", "p16 positive", "β-blocker", "rna_x", "")),
         (words.p_value, 0.0, "<0.0001"),
         (words.p_value, 0.04996, "0.050"),
         (words.p_value, 0.05004, "0.05004"),  # "0.050" would read as a flag
@@ -40,7 +43,7 @@ def test_no_value_is_no_number(show, value):
 
 def test_a_gain_and_its_limits_have_the_same_decimals():
     row = {"x": 5.99, "x_lower": -0.0986, "x_upper": 11.94}
-    assert words.estimate(row, "x", words.signed(words.alike(row, "x"))) == "+6.0 (-0.1 to +11.9)"
+    assert words.estimate(row, "x", words.signed(words.alike("x", row))) == "+6.0 (-0.1 to +11.9)"
 
 
 def test_part_of_a_dose_is_never_shown():

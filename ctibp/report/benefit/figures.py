@@ -11,12 +11,12 @@ from ctibp.outcomes.measures import Measure
 from ctibp.report import style
 from ctibp.report.benefit.tables import Along
 from ctibp.report.figures.scales import effect_range, mark, place
+from ctibp.report.words import ENDS
 
 LEFT, ACROSS, HEIGHT = 46, 210, 135
 POINTS = 150
 FEWEST_FOR_A_LINE = 8  # distinct values
 HEADINGS = {"effect": "The drug's effect", "prognosis": "Prognosis without the drug"}
-ENDS = ("", "_lower", "_upper")
 
 
 @style.drawing
@@ -52,16 +52,18 @@ def check(groups: pd.DataFrame, factor: float, label: str) -> Figure:
 @style.drawing
 def curve(along: Along, name: str, title: str, levels: list[str], measure: Measure) -> Figure:
     """`name` is "effect" or "prognosis"."""
-    figure, table = style.sheet(style.WIDTH, HEIGHT + 60), along.curve
+    figure, table = style.sheet(style.WIDTH, HEIGHT + 60), along.shown
     axes, values = style.panel(figure, LEFT, 22, ACROSS, HEIGHT), table["value"].to_numpy()
     is_line = not levels and len(table) >= FEWEST_FOR_A_LINE
-    is_log = is_line and is_skewed(along.values[~np.isnan(along.values)])
+    is_log = is_line and along.kind == "column" and is_skewed(along.values[~np.isnan(along.values)])
     x = place(values, is_log) if is_line else np.arange(len(table))
     style.write(figure, LEFT, 11, HEADINGS[name], weight="bold")
     _curve(axes, x, table[[f"{name}{end}" for end in ENDS]].to_numpy().T, measure, is_line)
     if name == "effect":
         likely = np.where(table["probability_of_benefit"] >= LIKELY, 0.025, np.nan)
-        axes.plot(x, likely, "s-", color=style.GREEN, lw=4, ms=3, transform=axes.get_xaxis_transform())
+        axes.plot(
+            x, likely, "s-" if is_line else "s", color=style.GREEN, lw=4, ms=4, transform=axes.get_xaxis_transform()
+        )
     if is_line:
         axes.set_xlim(x[0], x[-1])
         mark(axes.xaxis, values[0], values[-1], is_log)

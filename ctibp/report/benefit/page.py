@@ -14,6 +14,7 @@ from ctibp.report.benefit import figures
 from ctibp.report.benefit.tables import Along, Findings
 from ctibp.report.benefit.wording import Amounts, Wording
 from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.terms import good_direction
 
 PAGE = "benefit.html"
 MOST_INPUTS = 8
@@ -32,6 +33,7 @@ def write_benefit_page(
         findings=findings,
         measure=measure,
         folds=FOLDS,
+        good_side="above" if good_direction(findings.question.endpoint.about) > 0 else "below",
         others=[_link(say.labels, findings, other) for other in every if other is not findings],
         benefits=figures.benefits(findings.patients, say.factor, say.axis),
         check=(figures.check(findings.check, say.factor, say.axis), check_table(say, findings.check)),
@@ -52,7 +54,7 @@ def _link(labels: Labels, here: Findings, other: Findings) -> tuple[str, str]:
 
 
 def _axis_of(say: Wording, along: Along) -> tuple[str, list[str]]:
-    title = say.labels.with_unit(along.name) if along.kind == "column" else say.marker(along)
+    title = f"{along.name} score (percentile)" if along.kind == "feature" else say.labels.with_unit(along.name)
     return title, [say.labels.side(along.name, level) for level in along.levels]
 
 
@@ -71,16 +73,18 @@ def check_table(say: Amounts, groups: pd.DataFrame) -> Table:
 
 def _rules(say: Wording) -> Table:
     rows = [
-        [row.condition[0].upper() + row.condition[1:], words.count(row.patients), say.number(row.benefit)]
+        [words.sentence(row.condition), words.count(row.patients), say.number(row.benefit)]
         for row in say.findings.rules.itertuples()
     ]
     return Table(["The first that holds", "Patients", Cell("Estimated benefit", say.unit)], rows)
 
 
 def _inputs(say: Wording) -> Table:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
-            say.labels.condition(row.input, row.level) if row.kind == "column" else f"{row.input} ({row.kind})",
+            Cell(say.labels.condition(row.input, row.level))
+            if row.kind == "column"
+            else Cell(f"{row.input} {row.kind}", below=say.findings.feature_labels.get(row.input, "")),
             words.percent(row.share),
         ]
         for row in say.findings.inputs.head(MOST_INPUTS).itertuples()

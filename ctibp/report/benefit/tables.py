@@ -34,6 +34,15 @@ class Along(NamedTuple):
     levels: tuple[str, ...]  # what the values 0, 1, ... stand for, unless they are numbers
     curve: pd.DataFrame = pd.DataFrame()
 
+    @property
+    def shown(self) -> pd.DataFrame:
+        """The curve. A feature's score has no unit and bunches at its ends, so it goes by its percentiles."""
+        if self.kind != "feature":
+            return self.curve
+        shares = 100 * self.curve["patients"] / self.curve["patients"].sum()
+        highest = shares.cumsum()
+        return self.curve.assign(value=highest - shares / 2, lowest=highest - shares, highest=highest)
+
 
 class Assays(NamedTuple):
     column: Column
@@ -51,6 +60,7 @@ class Findings:
     curves: list[Along]
     curves_were_named: bool
     assays: Assays | None
+    feature_labels: dict[str, str]
 
     @property
     def horizon(self) -> float | None:

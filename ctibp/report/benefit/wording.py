@@ -58,8 +58,8 @@ class Amounts:
             else "Held-out patients show no clear gain from targeting"
         )
         return (
-            f"{verdict}. Treating only the {words.percent(found['share_treated'])} who were predicted to gain changes "
-            f"the average patient's outcome by {self.amount('over_treating_all', found)} against treating all, and by "
+            f"{verdict}. Treating only the {words.percent(found['share_treated'])} who were predicted to gain gives "
+            f"the average patient a benefit of {self.amount('over_treating_all', found)} against treating all, and of "
             f"{self.amount('over_treating_none', found)} against treating none."
         )
 
@@ -95,10 +95,12 @@ class Wording(Amounts):
         return self.value_of(self.summary["targeting"])
 
     def marker(self, along: Along) -> str:
-        return f"{along.name} score" if along.kind == "feature" else self.labels.column(along.name)
+        if along.kind == "feature":
+            return f"{along.name} score ({self.findings.feature_labels[along.name]})"
+        return self.labels.column(along.name)
 
     def ranges(self, along: Along) -> str:
-        ranges, everyone = likely_ranges(along.curve), along.curve["patients"].sum()
+        ranges, everyone = likely_ranges(along.shown), along.curve["patients"].sum()
         start = f"{self.marker(along)}: benefit is at least {words.percent(LIKELY)} likely"
         if not (inside := ranges["patients"].sum()):
             return f"{self.marker(along)}: at no value is benefit as much as {words.percent(LIKELY)} likely."
@@ -122,7 +124,7 @@ class Wording(Amounts):
         ]
 
     def for_terminal(self) -> Iterator[str]:
-        yield f"{self.labels.question(self.findings.question)}. {self.meaning}"
+        yield f"{words.sentence(self.labels.question(self.findings.question))}. {self.meaning}"
         yield from (f"  {line}" for line in (self.headline, self.heterogeneity, self.targeting))
         if len(rules := self.findings.rules):
             fidelity = words.fixed(self.summary["rule_fidelity"])
@@ -137,5 +139,7 @@ class Wording(Amounts):
         if along.levels:
             levels = along.levels[int(lowest) : int(highest) + 1]
             return "at " + " or ".join(self.labels.side(along.name, level) for level in levels)
+        if along.kind == "feature":
+            return f"from percentile {lowest:.0f} to {highest:.0f}"
         low, high = words.measured(lowest), f"{words.measured(highest)} {self.labels.unit(along.name)}".strip()
         return f"at {high}" if lowest == highest else f"from {low} to {high}"

@@ -36,7 +36,7 @@ def signature(feature: str, rows: pd.DataFrame, labels: Labels) -> Chart:
     reach = 1.08 * np.nanmax(np.abs([2, *rows[["effect", "effect_lower", "effect_upper"]].to_numpy(float).ravel()]))
     scale = Scale("Members minus others, in SDs", -reach, reach, solid=0)
     lines = [_marker(row, labels) for row in rows.to_dict("records")]
-    headings = ["Measurement", "Members", "Others", f"Difference {CI}", "q"]
+    headings = ["Measurement", "Members", "Others", f"Difference in SDs {CI}", "q"]
     return Chart(f"How the members of {feature} differ from the others", headings, lines, scale, 3)
 
 

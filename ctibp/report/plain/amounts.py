@@ -1,13 +1,13 @@
 """By how much: the two arms of each finding's or lead's sides, in one small table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ctibp.data.cohort import EVERYONE
 from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
-from ctibp.report.plain.effects import gain_meaning
+from ctibp.report.plain.effects import gain_meaning, gain_reading, reading
 from ctibp.report.plain.overall import last_milestones
 from ctibp.report.rows import groups
 from ctibp.report.rows.cells import Rows
@@ -28,18 +28,31 @@ def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
     if terms.timed and not all(words.is_number(row[f"{arm}_{terms.typical}"]) for row in rows for arm in ARMS):
         what, arms = _event_free(shown, analysis, terms)
     lines: Rows = [
-        [title, words.count(row["patients"]), *own, groups.gain(row, terms)]
+        [title, words.count(row["patients"]), *own, groups.gain(row, terms, rows)]
         for title, row, own in zip(titles, rows, arms, strict=True)
     ]
     return Table(["Patients", "n", *(Cell(arm.capitalize(), what) for arm in ARMS), groups.gain_heading(terms)], lines)
 
 
 def amounts_note(shown: Sequence[Sides], terms: Terms) -> str:
-    """What a gain is of, and who is on neither side."""
+    """What a gain is of, who is on neither side, and where the table and the words may seem to differ."""
     known = {terms.labels.group(each.split): each.inside["patients"] + each.outside["patients"] for each in shown}
     lacking = {name: terms.summary["patients"] - count for name, count in known.items()}
-    unmeasured = [f"{name} in {words.plural(count, 'patient')}" for name, count in lacking.items() if count]
-    return " ".join(filter(None, [gain_meaning(terms), f"Not known: {listing(unmeasured)}." * bool(unmeasured)]))
+    sentences = [gain_meaning(terms)]
+    if unmeasured := [f"{name} in {words.plural(count, 'patient')}" for name, count in lacking.items() if count]:
+        sentences.append(f"Not known: {listing(unmeasured)}.")
+    if borderline := list(_borderline(shown, terms)):
+        sentences.append(f"Borderline, since only one of this interval and the {terms.measure.name}'s shows an effect:")
+        sentences.append(f"{'; '.join(borderline)}.")
+    return " ".join(filter(None, sentences))
+
+
+def _borderline(shown: Sequence[Sides], terms: Terms) -> Iterator[str]:
+    for sides in shown:
+        for title, row in zip(terms.labels.sides(sides.split), sides[1:], strict=True):
+            readings = {reading(row, terms.measure.key, terms.measure, terms.good), gain_reading(row, terms)}
+            if readings in ({"unclear", "benefit"}, {"unclear", "harm"}):
+                yield title
 
 
 def _typical(rows: Sequence[Row], terms: Terms) -> tuple[str, list[list[str]]]:

@@ -7,20 +7,31 @@ from ctibp.outcomes.types import NOT_REACHED, TOO_FEW
 from ctibp.report import words
 from ctibp.report.terms import Terms
 from ctibp.report.words import Format, Row
+from ctibp.settings.units import DAYS_IN_MONTH, days_in
 
 Reading = Literal["benefit", "harm", "unclear", "unknown"]
 
 LEVEL = 0.05  # to match the 95% intervals
-MONTHS_IN = {"day": 12 / 365.25, "week": 7 * 12 / 365.25}
 
 
 def reading(row: Row, name: str, measure: Measure, good: int) -> Reading:
     """What the effect's 95% interval says by itself."""
+    return _reading(row, name, measure.no_effect, good)
+
+
+def gain_reading(row: Row, terms: Terms) -> Reading:
+    """What the gain's interval says. A longer time is a lower hazard, so its good side is the ratio's other."""
+    return _reading(row, terms.gain, 0, -terms.good if terms.timed else terms.good)
+
+
+def _reading(row: Row, name: str, no_effect: float, good: int) -> Reading:
     limits = row[f"{name}_lower"], row[f"{name}_upper"]
     if not all(map(words.is_number, limits)):
         return "unknown"
-    worst, best = sorted(good * (limit - measure.no_effect) for limit in limits)
-    return "benefit" if worst > 0 else "harm" if best < 0 else "unclear"
+    worst, best = sorted(good * (limit - no_effect) for limit in limits)
+    if worst > 0:
+        return "benefit"
+    return "harm" if best < 0 else "unclear"
 
 
 def overall_reading(row: Row, name: str, measure: Measure, good: int) -> Reading:
@@ -39,17 +50,18 @@ def typical(arm: Row, terms: Terms) -> str:
 
 def amount(value: float, terms: Terms, show: Format = words.number) -> str:
     """With its unit. Long times in days or weeks are given in months too."""
-    text, months = terms.with_unit(show(value)), value * MONTHS_IN.get(terms.unit.lower().rstrip("s"), 0)
-    return f"{text} ({words.fixed(months, 1)} months)" if terms.timed and months >= 2 else text
+    text, days = terms.with_unit(show(value)), days_in(terms.unit) if terms.timed else None
+    if days and days < DAYS_IN_MONTH and (months := value * days / DAYS_IN_MONTH) >= 2:
+        return f"{text} ({words.fixed(months, 1)} months)"
+    return text
 
 
 def gain(row: Row, terms: Terms) -> str:
     """Treated against control: "4.2 months longer on average (95% CI 0.3 shorter to 8.7 longer)", or nothing."""
-    key = terms.measure.gain or terms.measure.key
-    value, lower, upper = (row[key + end] for end in ("", "_lower", "_upper"))
+    value, lower, upper = (row[terms.gain + end] for end in words.ENDS)
     if not all(map(words.is_number, (value, lower, upper))):
         return ""
-    show = (lambda share: words.fixed(100 * share, 0)) if terms.typical == "rate" else words.alike(row, key)
+    show = (lambda share: words.fixed(100 * share, 0)) if terms.typical == "rate" else words.alike(terms.gain, row)
     interval = "95% CI " + " to ".join(f"{show(abs(limit))} {_way(limit, terms)}" for limit in (lower, upper))
     if terms.typical == "rate":
         return f"{show(abs(value))} {_way(value, terms)} in 100 patients ({interval})"

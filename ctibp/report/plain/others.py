@@ -7,7 +7,6 @@ from ctibp.report import words
 from ctibp.report.plain.certainty import differs
 from ctibp.report.plain.findings import Finding, better_side, leads, who_is_in
 from ctibp.report.rows.markers import candidates
-from ctibp.report.sides import Sides
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.verdict import predictive_names, prognostic_names
@@ -44,18 +43,24 @@ def other_explored(told: Sequence[Finding], results: Results, analysis: Analysis
 
 
 def _jointly(results: Results, analysis: Analysis) -> str:
+    """A side with no event in one arm has no ratio, so neither side can be called the better."""
+    terms, better, unknown = results.terms, [], []
+    for sides in leads(analysis):
+        who = who_is_in(sides, results)
+        if all(words.is_number(row[terms.measure.key]) for row in sides[1:]):
+            better.append(who[better_side(sides, terms)])
+        else:
+            unknown.append(who[0])
+    ways = {"better": better, "better or worse (too few to say which)": unknown}
     text = "Taken together, the measurements go with the drug's effect, but none stands out alone."
-    if found := [_lead(sides, results) for sides in leads(analysis)]:
-        text += f" As leads only, treatment seemed to do {'; '.join(found)}."
+    if found := [f"{way} in {_in_each(groups)}" for way, groups in ways.items() if groups]:
+        text += f" As leads only, treatment seemed to do {', and '.join(found)}."
     return text
 
 
-def _lead(sides: Sides, results: Results) -> str:
-    """A side with no event in one arm has no ratio, so neither side can be called the better."""
-    who, terms = who_is_in(sides, results), results.terms
-    if all(words.is_number(row[terms.measure.key]) for row in sides[1:]):
-        return f"better in {who[better_side(sides, terms)]}"
-    return f"better or worse (too few to say which) in {who[0]}"
+def _in_each(groups: Sequence[str]) -> str:
+    *first, last = groups
+    return f"{', in '.join(first)} and in {last}" if first else last
 
 
 def _nothing(results: Results, analysis: Analysis) -> str:

@@ -77,5 +77,5 @@ def _drift(analysis: Analysis, terms: Terms) -> str:
     early, late, split = row["early_hazard_ratio"], row["late_hazard_ratio"], words.measured(row["split"])
     if not (words.is_number(early) and words.is_number(late)):
         return "The effect changes over time, so read the curves."
-    better, worse = ("up to", "after") if early < late else ("after", "before")
+    better, worse = ("up to", "after") if terms.good * (early - late) > 0 else ("after", "before")
     return f"The effect changes over time: it is more favourable {better} {terms.with_unit(split)} than {worse}."

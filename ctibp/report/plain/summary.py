@@ -10,7 +10,7 @@ from ctibp.report.plain.certainty import certainty, differs
 from ctibp.report.plain.findings import Finding, findings, leads
 from ctibp.report.plain.others import other_declared, other_explored
 from ctibp.report.plain.overall import overall_result, overall_verdict
-from ctibp.report.site import Step, steps
+from ctibp.report.site import Result, Step, steps
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 
@@ -30,6 +30,7 @@ class Summary:
     amounts_note: str
     certainty: list[str]
     advice: str
+    result: Result
     steps: list[Step]
 
 
@@ -39,6 +40,8 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
     explored = [each for each in found if not each.declared][:MOST_FINDINGS]
     shown = [*declared, *explored]
     compared = [*(finding.sides for finding in shown), *leads(analysis)]
+    result = _result(shown, analysis)
+    markers = [sides.split.name for sides in compared] if result == "leads" else []
     return Summary(
         headline=f"{overall_verdict(terms)} {_in_whom(shown, analysis)}" if terms.controlled else NO_CONTROL,
         overall=overall_result(analysis, terms),
@@ -50,8 +53,15 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
         amounts_note=amounts_note(compared, terms) if compared else "",
         certainty=list(certainty(shown, results, analysis)),
         advice=_advice(shown, analysis, terms),
-        steps=steps(results.question, found=bool(compared), controlled=terms.controlled),
+        result=result,
+        steps=steps(results.question, result, markers, terms.controlled),
     )
+
+
+def _result(shown: list[Finding], analysis: Analysis) -> Result:
+    if shown:
+        return "finding"
+    return "leads" if differs(analysis) else "nothing"
 
 
 def _in_whom(shown: list[Finding], analysis: Analysis) -> str:

@@ -7,7 +7,7 @@ from ctibp.report.page import Cell
 from ctibp.report.terms import Terms
 from ctibp.report.words import Format, Row
 
-NOT_REACHED = "NR"
+NR = "NR"
 CI = "(95%\N{NO-BREAK SPACE}CI)"
 
 Rows = list[list[str | Cell]]
@@ -35,6 +35,8 @@ def summary(row: Row, name: str, key: str) -> Cell:
     too_few = TOO_FEW in row.get("note", "")
     if not words.is_number(row[name]) and (too_few or key != "median_time"):
         return Cell("", "too few" if too_few else "follow-up too short")
+    if not any(words.is_number(row[name + end]) for end in words.ENDS):
+        return Cell(NR)
     return estimate(row, name, _median if key == "median_time" else words.format_of(key))
 
 
@@ -70,4 +72,4 @@ def weight(patients: float) -> str:
 
 
 def _median(time: float) -> str:
-    return words.number(time) if words.is_number(time) else NOT_REACHED
+    return words.number(time) if words.is_number(time) else NR

@@ -27,7 +27,7 @@ def subgroups(analysis: Analysis, terms: Terms) -> Table:
             *(words.count(row[key]) for key in ("patients_inside", "patients_outside", "unmeasured")),
             *(estimate(row, key, terms.effect) for key in effects),
             terms.p_value(row[f"{test}_p"]),
-            Cell(terms.p_value(row[f"{test}_adjusted_p"]), flagged=row[flag]),
+            Cell(terms.p_value(row[f"{test}_adjusted_p"]), flagged=row[flag], below=_status(row, flag)),
         ]
         for number, row in enumerate(analysis.subgroups.to_dict("records"), 1)
     ]
@@ -35,6 +35,12 @@ def subgroups(analysis: Analysis, terms: Terms) -> Table:
     return Table(
         ["Subgroup", "Inside", "Outside", "Cannot tell", *headings, f"{test.capitalize()} p", "Adjusted"], rows
     )
+
+
+def _status(row: Row, flag: str) -> str:
+    if row[flag]:
+        return "flagged"
+    return "withheld" if row["withheld"] else ""
 
 
 def side_by_side(sides: Sides, terms: Terms) -> Table:
@@ -49,7 +55,7 @@ def side_by_side(sides: Sides, terms: Terms) -> Table:
                 for cell in (cells.events_of_patients(row, f"{arm}_{{}}"), _in_arm(row, arm, terms))
             ),
             estimate(row, measure.key, terms.effect, _shrunken(row, terms)),
-            *([gain(row, terms)] if measure.gain else []),
+            *([gain(row, terms, sides[1:])] if measure.gain else []),
         ]
         for title, row in zip(terms.labels.sides(sides.split), sides[1:], strict=True)
     ]
@@ -68,10 +74,11 @@ def _in_arm(row: Row, arm: str, terms: Terms) -> Cell:
     return cells.summary({**row, "note": note}, f"{arm}_{terms.typical}", terms.typical)
 
 
-def gain(row: Row, terms: Terms, suffix: str = "") -> Cell:
-    """The drug's effect in time, in rates or in the endpoint's own unit."""
-    key = (terms.measure.gain or terms.measure.key) + suffix
-    return estimate(row, key, words.signed(words.percent if terms.typical == "rate" else words.alike(row, key)))
+def gain(row: Row, terms: Terms, beside: Sequence[Row] = (), suffix: str = "") -> Cell:
+    """The drug's effect in time, in rates or in the endpoint's own unit, with the decimals of the rows `beside` it."""
+    key = terms.gain + suffix
+    show = words.percent if terms.typical == "rate" else words.alike(key, row, *beside)
+    return estimate(row, key, words.signed(show))
 
 
 def gain_heading(terms: Terms) -> Cell:
