@@ -5,8 +5,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
-import charset_normalizer
-
 from ctibp.errors import InputError
 
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # the likelier first
@@ -18,6 +16,8 @@ def to_utf8(data: bytes, label: str, encoding: str | None = None) -> tuple[bytes
     """The text in UTF-8, and the name of the encoding that it had."""
     if not encoding and data.isascii():  # spares a large file three copies
         return data, "ascii"
+    import charset_normalizer
+
     allowed = [encoding] if encoding else ENCODINGS
     readings = charset_normalizer.from_bytes(  # an encoding that the text only mentions says nothing of its own
         data, cp_isolation=allowed, threshold=100, enable_fallback=False, preemptive_behaviour=False
@@ -33,7 +33,7 @@ def to_utf8(data: bytes, label: str, encoding: str | None = None) -> tuple[bytes
 
 def tidy(text: str) -> str:
     """Without stray spaces or padding, and with accents in one form."""
-    if text.isascii() and text.isidentifier():  # as most of 48,000 names are
+    if text.isascii() and text.isprintable() and " " not in text:  # as most of 48,000 names are
         return text
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").replace("\u200b", "").split())
 

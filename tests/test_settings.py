@@ -67,6 +67,8 @@ def test_saved_on_windows(tmp_path, encoding):
         ("fdr: 5", "`fdr`: should be less than 1; it is '5'"),
         ("fdr: nan", "finite"),
         ("subgroups: {Old: {age: {minimum: 3}}}", "Did you mean 'min'?"),
+        ("trajectories: {path: a, name: a, value: v, time: t, until: 3, scal: log}", "Did you mean 'scale'?"),
+        ("  x*: {type: real, annotation: {path: a, symbl: b}}", "Did you mean 'symbol'?"),
         ("model: seed:3", "`key: value`"),
         ("horizon: CHOOSE", "replace CHOOSE"),
     ],

@@ -17,6 +17,7 @@ from ctibp.data.read.columns import ColumnReader
 from ctibp.data.read.dates import Roster
 from ctibp.data.read.declared import ColumnGroup, resolve
 from ctibp.data.read.endpoints import read_endpoint
+from ctibp.data.read.files import returning_memory
 from ctibp.data.read.join import Joined, read_files
 from ctibp.data.read.labels import titles_of
 from ctibp.data.read.ledger import Ledger
@@ -28,6 +29,7 @@ from ctibp.settings.pipeline import Settings
 from ctibp.text import fold, quoted, shorten
 
 
+@returning_memory()
 def load_cohort(settings: Settings) -> tuple[Cohort, Audit]:
     """The cohort and its audit, or an InputError with every problem found."""
     ledger, side_files = Ledger(), side_inputs(settings)

@@ -13,15 +13,16 @@ from ctibp.data.omics.prepare import prepare_second
 from ctibp.data.omics.types import Batches, Omics, gathered
 from ctibp.data.read.codes import is_glob, match_codes
 from ctibp.data.read.declared import matching
+from ctibp.data.read.files import returning_memory
 from ctibp.data.read.join import read_files
 from ctibp.data.read.ledger import Ledger
+from ctibp.data.read.numerals import as_text
 from ctibp.data.read.side_files import side_inputs
 from ctibp.data.read.subgroups import read_subgroups
 from ctibp.data.read.table import Table
 from ctibp.data.types import Audit, Column, Measurements
 from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
-from ctibp.stats.rounding import as_text
 from ctibp.text import fold, quoted, shorten
 
 FEW_LEVELS, RARE = 3, 0.05
@@ -45,6 +46,7 @@ class Second:
     names: list[str]  # of its own columns, declared or not
 
 
+@returning_memory()
 def load_second(
     settings: Settings, first: Settings, trial: Cohort, inferred: Mapping[str, Any], names: Mapping[str, str]
 ) -> Second:

@@ -2,16 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ctibp.settings.files import Annotation, SideFile
-from ctibp.settings.repeated import KEYWORD
-from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, as_list, refuse_overlap
+from ctibp.settings.section import KEYWORD, Code, Codes, Name, Names, Section, Time, as_list, refuse_overlap
 from ctibp.text import fold, shorten, suggestion
 
 TYPES = ("real", "positive", "count", "ordinal", "categorical", "ignore")

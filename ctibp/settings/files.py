@@ -7,16 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    PrivateAttr,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
-from ctibp.settings.repeated import KEYWORD, Repeated, Summary
-from ctibp.settings.section import Code, Codes, Name, Names, Section, as_list
+from ctibp.settings.repeated import Repeated, Summary
+from ctibp.settings.section import KEYWORD, Code, Codes, Name, Names, Section, as_list
 
 ROW_NUMBER = "row_number"  # as `patient`, for a file without ids
 PATIENT_MARK = "{patient}"  # in a pattern of samples' names

@@ -1,39 +1,25 @@
 """Reads a pipeline file, and says what is wrong with it."""
 
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import yaml
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from ctibp.errors import InputError
-from ctibp.settings.columns import ColumnSettings
-from ctibp.settings.files import Condition, Files, Long, Samples, Source, Variants
-from ctibp.settings.model import ModelSettings
+from ctibp.settings.files import Files
 from ctibp.settings.pipeline import Settings
-from ctibp.settings.questions import Arm, EndpointSettings
 from ctibp.settings.section import Section
 from ctibp.text import fold, shorten, suggestion, tidy, to_utf8
 
 MAX_BYTES = 10_000_000
 _MOST_EXPANSION = 50
-_SECTIONS: dict[str, type[Section]] = {
-    "data": Source,
-    "where": Condition,
-    "long": Long,
-    "variants": Variants,
-    "samples": Samples,
-    "arm": Arm,
-    "endpoint": EndpointSettings,
-    "endpoints": EndpointSettings,
-    "subgroups": Condition,
-    "columns": ColumnSettings,
-    "model": ModelSettings,
-}
+_LISTS = {"data": "file", "endpoints": "number", "trajectories": "number"}  # and what their items are called
 Parsed = TypeVar("Parsed", bound=Files)
 
 
@@ -44,7 +30,7 @@ def load_settings(path: str | Path) -> Settings:
 def load_files(path: Path) -> Files:
     """Where the data are, from a pipeline file that need say no more than that."""
     content = _read_yaml(path)
-    analysis_keys = {field.alias or name for name, field in Settings.model_fields.items()} - Files.model_fields.keys()
+    analysis_keys = _fields(Settings).keys() - _fields(Files).keys()
     return _validate(Files, {k: v for k, v in content.items() if fold(str(k)) not in analysis_keys}, path)
 
 
@@ -116,19 +102,27 @@ def _validate(model: type[Parsed], content: dict[str, Any], path: Path) -> Parse
         raise InputError(*dict.fromkeys(f"{path}: {_explain(item)}" for item in error.errors())) from None
 
 
+def _keys_at(steps: Sequence[int | str]) -> list[str]:
+    """Of the section that these keys and positions lead to."""
+    kind: Any = Settings
+    for step in steps:
+        kind = get_args(kind)[-1] if get_origin(kind) else _fields(kind)[str(step)].annotation
+        while get_origin(kind) in (Annotated, Union, UnionType):
+            kind = get_args(kind)[0]
+    return list(_fields(kind))
+
+
+def _fields(section: type[Section]) -> dict[str, FieldInfo]:
+    return {field.alias or name: field for name, field in section.model_fields.items()}
+
+
 def _explain(error: ErrorDetails) -> str:
     steps = error["loc"]
     place = shorten(".".join(str(step) for step in steps if not isinstance(step, int)), 120) or "top level"
-    if steps[:1] == ("data",) and len(steps) > 1:
-        place += f" (file {int(steps[1]) + 1})"
-    if steps[:1] == ("endpoints",) and len(steps) > 1:
-        place += f" (number {int(steps[1]) + 1})"
+    if len(steps) > 1 and steps[0] in _LISTS:
+        place += f" ({_LISTS[str(steps[0])]} {int(steps[1]) + 1})"
     if error["type"] == "extra_forbidden":
-        owner = steps[2] if steps[0] == "data" and len(steps) > 3 else steps[0] if len(steps) > 1 else ""
-        owner = "where" if steps[-3:-2] == ("where",) else owner
-        fields = _SECTIONS.get(str(owner), Settings).model_fields
-        known = [field.alias or name for name, field in fields.items()]
-        return f"`{place}` is not a setting. {suggestion(str(steps[-1]), known)}"
+        return f"`{place}` is not a setting. {suggestion(str(steps[-1]), _keys_at(steps[:-1]))}"
     if error["type"] == "missing":
         return f"`{place}` is needed; add it."
     if error["type"] in ("model_type", "dict_type"):

@@ -2,20 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
-from ctibp.settings.section import Section
-from ctibp.text import fold
+from ctibp.settings.section import KEYWORD, Section
 
 
 class ModelSettings(Section):
     seed: int = Field(default=1, ge=0, lt=2**63)
     chains: int = Field(default=4, ge=1, le=64)
-    loadings: Annotated[Literal["sparse", "gaussian"], BeforeValidator(lambda v: fold(str(v)))] = "sparse"
+    loadings: Annotated[Literal["sparse", "gaussian"], KEYWORD] = "sparse"
     joint: bool = False
     max_features: int = Field(default=30, ge=1, le=200)
     draws: int | None = Field(default=None, ge=10, le=1_000_000)

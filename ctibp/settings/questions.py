@@ -2,16 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from ctibp.settings.files import Condition
-from ctibp.settings.section import Code, Codes, Name, Names, Section, Time, refuse_overlap
+from ctibp.settings.section import KEYWORD, Code, Codes, Name, Names, Section, Time, refuse_overlap
 from ctibp.text import fold, shorten, suggestion
 
 MOST_QUESTIONS = 200
 
 EndpointKind = Literal["survival", "binary", "continuous"]
-FOLDED = BeforeValidator(lambda value: fold(str(value)))
 
 # The keys that each kind of endpoint needs, and those that it may also have.
 KEYS: dict[EndpointKind, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -29,7 +28,7 @@ class Arm(Section):
     column: Name
     control: Names = Field(min_length=1)
     treated: Names = Field(min_length=1)
-    compare: Annotated[Literal["pooled", "each"], FOLDED] = "pooled"
+    compare: Annotated[Literal["pooled", "each"], KEYWORD] = "pooled"
     labels: dict[Name, Name] = {}
 
     @model_validator(mode="after")
@@ -73,7 +72,7 @@ class EndpointSettings(Section):
     column: Name | None = None
     success: Codes | None = Field(default=None, min_length=1)
     failure: Codes | None = Field(default=None, min_length=1)
-    better: Annotated[Literal["higher", "lower"], FOLDED] | None = None
+    better: Annotated[Literal["higher", "lower"], KEYWORD] | None = None
 
     @model_validator(mode="before")
     @classmethod

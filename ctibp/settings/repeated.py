@@ -4,9 +4,9 @@ import math
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
-from ctibp.settings.section import Code, Codes, Name, Names, Number, Section
+from ctibp.settings.section import KEYWORD, Code, Codes, Name, Names, Number, Section
 from ctibp.settings.units import days_in, unit_named
 from ctibp.text import fold
 
@@ -14,7 +14,6 @@ CHANGES = ("change", "percent_change")
 COUNTING = ("count", "any")
 EXTREMES = ("min", "max")
 PICKING = ("first", "last", *EXTREMES)
-KEYWORD = BeforeValidator(lambda word: re.sub("imum$", "", fold(str(word))).replace(" ", "_"))  # "Minimum" is min
 
 
 class Repeated(Section):
@@ -26,9 +25,7 @@ class Repeated(Section):
     until: Number
     baseline: Number = 0  # the last time that is before treatment
     unit: Code = ""  # of the times, if it may not be the endpoint's
-    same_time: Annotated[Literal["mean", "sum", "min", "max"], KEYWORD] | None = (
-        None  # of a patient's several values at one time
-    )
+    same_time: Annotated[Literal["mean", "sum", "min", "max"], KEYWORD] | None = None  # of values at one time
     pool: Names = []  # as in `long`
     not_missing: Codes = []
 

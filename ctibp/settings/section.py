@@ -1,15 +1,9 @@
 """What every part of a pipeline file shares: how keys, names and codes may be typed."""
 
+import re
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ctibp.text import fold, quoted, tidy
 
@@ -32,11 +26,17 @@ Codes = Annotated[list[Code], BeforeValidator(as_list)]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 Number = Annotated[float, BeforeValidator(lambda value: _decided(str(value)))]
 Time = Annotated[float, Field(gt=0), BeforeValidator(lambda value: _decided(str(value)))]
+KEYWORD = BeforeValidator(lambda word: re.sub("imum$", "", fold(str(word))).replace(" ", "_"))  # "Minimum" is min
 
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, populate_by_name=True, coerce_numbers_to_str=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        populate_by_name=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
     )
 
     @classmethod

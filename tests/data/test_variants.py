@@ -264,6 +264,15 @@ def test_a_new_patient_need_not_have_each_class_that_counted(tmp_path):
         assert column(new, "mut_TP53") == [expected]
 
 
+def test_a_new_patient_without_a_row_is_not_in_the_trials_table_of_samples(tmp_path):
+    files = {"samples.csv": pd.DataFrame({"sample": IDS, "id": IDS})}
+    settings = load_settings(write_pipeline(tmp_path, **pipeline("all", files, samples="samples.csv")))
+    cohort, audit = load_cohort(settings)
+    (tmp_path / "new.yaml").write_text("data: [trial.csv, v.maf]")
+    new = load_new_patients(tmp_path / "new.yaml", settings, cohort.measurements.columns, audit.inferred)
+    assert column(new, "mut_TP53") == ["yes"] * 10 + ["no"] + [None] * 29
+
+
 def test_a_missing_side_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone\.txt"):
         load(tmp_path, **pipeline("gone.txt"))

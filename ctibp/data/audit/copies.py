@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from ctibp.data.audit.imbalance import mid_ranks
 from ctibp.data.types import Measurements
 from ctibp.work import chunks
 
@@ -31,37 +32,37 @@ class Original:
     binary: bool
 
 
-def find_copies(measurements: Measurements, targets: Sequence[Original]) -> dict[int, str]:
+def find_copies(measurements: Measurements, originals: Sequence[Original]) -> dict[int, str]:
     """What each column that is a copy does, by its index."""
     columns = measurements.columns
     nominal = np.array([len(column.levels) * (column.type == "categorical") for column in columns], int)
     screened = np.array([bool(column.block) for column in columns], bool) & (nominal <= 2)
     needed = np.log(max(len(columns), 1) / _CHANCE)
-    targets = [target for target in targets if len(np.unique(target.values[~np.isnan(target.values)])) > 1]
+    originals = [each for each in originals if len(np.unique(each.values[~np.isnan(each.values)])) > 1]
     copies: dict[int, str] = {}
     for chunk in chunks(len(columns), len(measurements.values)):
-        values = np.ascontiguousarray(measurements.values[:, chunk])
-        for target in targets:
-            rows = ~np.isnan(target.values)
-            x, y = values[rows], target.values[rows]
-            evidence = {"is a copy or near copy of": _copies(x, y, target, nominal[chunk], screened[chunk])}
-            if target.binary:
-                evidence["is missing in a pattern that copies"] = _gaps_copy(np.isnan(x), y, target.agreement)
+        for original in originals:
+            rows = ~np.isnan(original.values)
+            x, y = measurements.values[rows, chunk], original.values[rows]
+            evidence = {"is a copy or near copy of": _copies(x, y, original, nominal[chunk], screened[chunk])}
+            if original.binary:
+                evidence["is missing in a pattern that copies"] = _gaps_copy(np.isnan(x), y, original.agreement)
             for fault, nats in evidence.items():
                 for index in np.flatnonzero(nats > needed).tolist():
-                    copies.setdefault(chunk.start + index, f"{fault} {target.name}")
+                    copies.setdefault(chunk.start + index, f"{fault} {original.name}")
     return copies
 
 
 def _copies(
-    values: np.ndarray, target: np.ndarray, kind: Original, levels: np.ndarray, screened: np.ndarray
+    values: np.ndarray, target: np.ndarray, original: Original, levels: np.ndarray, screened: np.ndarray
 ) -> np.ndarray:
     """The evidence for each column that agrees closely enough; 0 for the others."""
-    suspects = np.flatnonzero(~screened | _may_follow(values, target, kind.binary))
+    suspects = np.flatnonzero(~screened | _may_follow(values, target, original.binary))
     ordered = _ordered_by(values[:, suspects], target, levels[suspects])
-    close, nats = (_separates if kind.binary else _follows)(
-        ordered, target > 0 if kind.binary else target, kind.agreement
-    )
+    if original.binary:
+        close, nats = _separates(ordered, target > 0, original.agreement)
+    else:
+        close, nats = _follows(ordered, target, original.agreement)
     evidence = np.zeros(len(levels))
     # Levels that were ordered to suit the target had that many more chances to agree.
     evidence[suspects] = close * (nats - gammaln(levels[suspects] + 1))
@@ -95,7 +96,7 @@ def _ordered_by(values: np.ndarray, target: np.ndarray, levels: np.ndarray) -> n
         x = values[:, nominal]
         known = ~np.isnan(x)
         slots = (x + levels.max() * np.arange(len(nominal)))[known].astype(int)
-        weights = np.broadcast_to(_ranks(target[:, None].astype(float)), x.shape)[known]
+        weights = np.broadcast_to(mid_ranks(target[:, None].astype(float)), x.shape)[known]
         x[known] = np.bincount(slots, weights)[slots] / np.bincount(slots)[slots]
         values[:, nominal] = x
     return values
@@ -127,16 +128,10 @@ def _follows(values: np.ndarray, time: np.ndarray, enough: float) -> tuple[np.nd
     """Whether each column puts patients in the order of their times, as a rescaled or binned time does."""
     known = ~np.isnan(values)
     patients = known.sum(axis=0)
-    middle = (patients + 1) / 2
-    x, y = (np.nan_to_num(_ranks(a) - middle) for a in (values, np.where(known, time[:, None], np.nan)))
+    middle = patients / 2
+    x, y = (np.nan_to_num(mid_ranks(a) - middle) for a in (values, np.where(known, time[:, None], np.nan)))
     product, spread = np.abs((x * y).sum(axis=0)), np.maximum((x * x).sum(axis=0), 1e-9)
     correlation = product / np.sqrt(spread * np.maximum((y * y).sum(axis=0), 1e-9))
     evidence = -patients / 2 * np.log(np.maximum(1 - correlation**2, 1e-12))
     close = (correlation >= enough) | (product / spread >= max(enough, BINNED_AGREEMENT))
     return close, np.minimum(evidence, gammaln(patients + 1) - np.log(2))
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    import pandas as pd
-
-    return pd.DataFrame(values).rank().to_numpy()

@@ -12,7 +12,7 @@ from scipy.special import gammaincc
 
 from ctibp.data.audit.imbalance import mid_ranks
 
-_MOST_LEVELS, _BINS = 12, 6
+_MOST_UNBINNED, _BINS = 12, 6
 _LEAST_PATIENTS = 15  # on each side of a landmark
 _LANDMARK_AGREEMENT = 0.9  # Youden's index; a hazard ratio of 10 gives 0.7
 _LEAST_DELAY = 0.05  # of all events, before a level's first; a shorter delay may be an early hazard
@@ -71,7 +71,7 @@ class Course:
 
 def _levels(values: np.ndarray, nominal: bool) -> np.ndarray:
     distinct, levels = np.unique(values, return_inverse=True)
-    if nominal or len(distinct) <= _MOST_LEVELS:
+    if nominal or len(distinct) <= _MOST_UNBINNED:
         return levels
     return np.unique((mid_ranks(values) * _BINS / len(values)).astype(int), return_inverse=True)[1]
 

@@ -1,6 +1,7 @@
 """Differences between arms that randomization cannot give."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_ndtr
 
 _TILTS = np.geomspace(0.5, 8, 17)  # of the tilt that a normal statistic would need
@@ -22,13 +23,13 @@ def imbalance_evidence(values: np.ndarray, levels: int, treated: np.ndarray, str
 
 def divided(strata: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each stratum by the values' deciles. Equal values stay together, as do missing ones."""
-    deciles = (mid_ranks(values) * _BINS / len(values)).astype(int)
-    return np.unique(strata * _BINS + deciles, return_inverse=True)[1]
+    deciles = np.nan_to_num(mid_ranks(values) * _BINS / len(values), nan=_BINS).astype(int)
+    return np.unique(strata * (_BINS + 1) + deciles, return_inverse=True)[1]
 
 
 def mid_ranks(values: np.ndarray) -> np.ndarray:
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[inverse]
+    """From a half, within each column. NaN stays NaN."""
+    return pd.DataFrame(values).rank().to_numpy().reshape(values.shape) - 0.5
 
 
 def _stratum_means(values: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ def find_leaks(
         measurements, arms, strata = measurements.of_patients(rows), arms[rows], strata[rows]
         endpoints = [endpoint.of_patients(rows) for endpoint in endpoints]
     search = _LeakSearch(measurements, arms, strata, [endpoint for endpoint in endpoints if endpoint.known.any()])
-    leaks = find_copies(measurements, list(search.targets()))
+    leaks = find_copies(measurements, list(search.originals()))
     for index, fault in (*search.by_codes(), *search.by_arm(), *search.by_follow_up(), *search.by_name()):
         leaks.setdefault(index, fault)
     return {int(baseline[index]): fault for index, fault in sorted(leaks.items())}
@@ -64,7 +64,7 @@ class _LeakSearch:
         codes = np.unique(self.arms)
         return [self.arms == code for code in (codes if len(codes) > 2 else codes[1:])]
 
-    def targets(self) -> Iterator[Original]:
+    def originals(self) -> Iterator[Original]:
         for inside in self.contrasts:
             yield Original("the arm", inside.astype(float), ARM_AGREEMENT, binary=True)
         for endpoint in self.endpoints:
@@ -80,14 +80,11 @@ class _LeakSearch:
 
     def by_codes(self) -> Iterator[tuple[int, str]]:
         """A maintenance trial enrols responders to an earlier treatment, so its codes include no progression."""
-        coded = {
-            levels for levels in {c.levels for c in self.measurements.columns} if wording.are_response_codes(levels)
-        }
+        coded = set(filter(wording.are_response_codes, {column.levels for column in self.measurements.columns}))
         for index, column in enumerate(self.measurements.columns if coded else ()):
-            if column.levels in coded and not wording.said_to_precede(column.name):
-                progressed = any(map(wording.PROGRESSED.fullmatch, map(wording.response_code, column.levels)))
-                if progressed or self._is_tied(index):
-                    yield index, f"holds codes of a response to treatment ({quoted(column.levels, 5)})"
+            is_suspect = column.levels in coded and not wording.said_to_precede(column.name)
+            if is_suspect and (wording.include_progression(column.levels) or self._is_tied(index)):
+                yield index, f"holds codes of a response to treatment ({quoted(column.levels, 5)})"
 
     def by_arm(self) -> Iterator[tuple[int, str]]:
         """If even age or sex differs, the arms were not wholly randomized, and only patients alike in it compare."""
@@ -102,17 +99,17 @@ class _LeakSearch:
 
     def _imbalances(self, strata: np.ndarray) -> dict[int, float]:
         evidence: dict[int, float] = {}
-        for inside in self.contrasts:
-            for index in self._suspects(inside.astype(float)):
+        for inside, ties in zip(self.contrasts, self._ties, strict=False):
+            for index in self._suspects(ties):
                 levels = _nominal(self.measurements.columns[index])
                 nats = imbalance_evidence(self._values(index), levels, inside, strata)
                 evidence[index] = max(nats, evidence.get(index, 0))
         return evidence
 
     def by_follow_up(self) -> Iterator[tuple[int, str]]:
-        for endpoint in self.endpoints:
+        for endpoint, ties in zip(self.endpoints, self._ties[len(self.contrasts) :], strict=True):
             if isinstance(endpoint, TimeToEvent):
-                for index in self._suspects(_score(endpoint), _time_ranks(endpoint)):
+                for index in self._suspects(ties):
                     if fault := self._course_fault(index, endpoint):
                         yield index, fault
 
@@ -134,31 +131,40 @@ class _LeakSearch:
         return ""
 
     def by_name(self) -> Iterator[tuple[int, str]]:
-        for index in self._suspects(*self._scores):
+        for index in self._suspects(self._ties.max(axis=0, initial=0)):
             if wording.named_like_an_outcome(self.measurements.columns[index].name) and self._is_tied(index):
                 yield index, "is named like a result of treatment, and follows the arm or an outcome"
 
     @cached_property
-    def _scores(self) -> list[np.ndarray]:
-        return [*(inside.astype(float) for inside in self.contrasts), *map(_score, self.endpoints)]
+    def _scores(self) -> np.ndarray:
+        """(contrasts + endpoints, patients)"""
+        return np.array([*self.contrasts, *map(_score, self.endpoints)], float).reshape(-1, len(self.arms))
+
+    @cached_property
+    def _ties(self) -> np.ndarray:
+        """(contrasts + endpoints, columns) how closely each column follows each score, or that endpoint's times."""
+        values, scores = self.measurements.values, self._scores
+        timed = [row for row, each in enumerate(self.endpoints, len(self.contrasts)) if isinstance(each, TimeToEvent)]
+        times = [mid_ranks(each.time) for each in self.endpoints if isinstance(each, TimeToEvent)]
+        ties = np.zeros((len(scores) + len(times), values.shape[1]))
+        for chunk in chunks(values.shape[1], len(values)):
+            ties[:, chunk] = _standardised(values[:, chunk], np.vstack([scores, *times]))
+        ties[timed] = np.maximum(ties[timed], ties[len(scores) :])
+        return ties[: len(scores)]
 
     def _is_tied(self, index: int) -> bool:
         values, levels = self._values(index), _nominal(self.measurements.columns[index])
         views = np.column_stack([values == level for level in range(levels)] or [mid_ranks(values)])
         views = np.where(np.isnan(values)[:, None], np.nan, views)
         needed = _TIE_IN_A_BLOCK if self.measurements.columns[index].block else _TIE
-        return any(_standardised(views, score).max() > needed for score in self._scores)
+        return bool(_standardised(views, self._scores).max(initial=0) > needed)
 
-    def _suspects(self, *scores: np.ndarray) -> list[int]:
-        """Every column of a narrow table. Of a wide one, those named singly and those that follow a score most."""
-        columns, values = self.measurements.columns, self.measurements.values
+    def _suspects(self, ties: np.ndarray) -> list[int]:
+        """Every column of a narrow table. Of a wide one, those named singly and those with the closest ties."""
+        columns = self.measurements.columns
         if len(columns) <= _MOST_SUSPECTS:
             return list(range(len(columns)))
-        ties = np.zeros(len(columns))
-        for chunk in chunks(len(columns), len(values)):
-            for score in scores:
-                ties[chunk] = np.maximum(ties[chunk], _standardised(values[:, chunk], score))
-        ties += [_SCREEN * (not column.block) for column in columns]
+        ties = ties + [_SCREEN * (not column.block) for column in columns]
         strongest = np.argsort(-ties, kind="stable")[:_MOST_SUSPECTS]
         return strongest[ties[strongest] >= _SCREEN].tolist()
 
@@ -178,10 +184,6 @@ def _known_times(endpoint: TimeToEvent) -> tuple[np.ndarray, np.ndarray]:
     return endpoint.time[endpoint.known], endpoint.event[endpoint.known]
 
 
-def _time_ranks(endpoint: TimeToEvent) -> np.ndarray:
-    return np.where(endpoint.known, mid_ranks(endpoint.time), np.nan)
-
-
 def _score(endpoint: Endpoint) -> np.ndarray:
     score = np.full(len(endpoint.known), np.nan)
     if isinstance(endpoint, TimeToEvent):
@@ -191,11 +193,12 @@ def _score(endpoint: Endpoint) -> np.ndarray:
     return score
 
 
-def _standardised(values: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """The size of each column's correlation with the score, in standard errors."""
-    known = ~np.isnan(values) & ~np.isnan(score)[:, None]
-    counts, y = np.maximum(known.sum(axis=0), 1), np.nan_to_num(score)
-    x = np.where(known, values, 0)
-    x = np.where(known, x - x.sum(axis=0) / counts, 0)
-    spread = (y**2 @ known - (y @ known) ** 2 / counts) * np.einsum("ij,ij->j", x, x)
-    return np.abs(y @ x) * np.sqrt(counts / np.maximum(spread, 1e-12))
+def _standardised(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(scores, columns) the size of each correlation among the patients who have both, in standard errors."""
+    has_x, has_y = ~np.isnan(values) * 1.0, ~np.isnan(scores) * 1.0
+    x = np.nan_to_num(values - np.fmax.reduce(values, axis=0), copy=False)  # so that a constant is exactly zero
+    y = np.nan_to_num(scores)
+    counts, sum_x, sum_y = np.maximum(has_y @ has_x, 1), has_y @ x, y @ has_x
+    spread_x = has_y @ x**2 - sum_x**2 / counts
+    spread_y = y**2 @ has_x - sum_y**2 / counts
+    return np.abs(y @ x - sum_x * sum_y / counts) * np.sqrt(counts / np.maximum(spread_x * spread_y, 1e-12))

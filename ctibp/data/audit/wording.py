@@ -29,11 +29,11 @@ _UNALTERABLE = re.compile(
     r"( ?(years?|yrs?|gr\w*|cat\w*|at \w+|status|bl|\d+))?"
 )
 
-RESPONDED = re.compile(
+_RESPONDED = re.compile(
     r"[psn]?cr[iu]?|u?pr|vgpr|i[cp]r|(very good |stringent |unconfirmed )?(complete|partial) (response|remission)"
     r"( [cp]r)?|cr ?pr|pr cr|responders?|response|d?cb"
 )
-PROGRESSED = re.compile(
+_PROGRESSED = re.compile(
     r"(i[cu])?pd|progressive( disease)?( pd)?|(clinical )?progression|non ?responders?|no response|nr|ncb|ndb"
 )
 _STABLE = re.compile(r"i?sd|stable( disease)?( sd)?|mr|(minor|minimal) response|non ?cr non ?pd|sd pd|pd sd|icb")
@@ -57,12 +57,20 @@ def is_unalterable(name: str) -> bool:
     return bool(_UNALTERABLE.fullmatch(words(name)))
 
 
-def response_code(level: str) -> str:
+def _response_code(level: str) -> str:
     """Without a numbering, as in `1 = CR`."""
     return re.sub(r"^\d+ ", "", words(level))
 
 
+def is_response(level: str) -> bool:
+    return bool(_RESPONDED.fullmatch(_response_code(level)))
+
+
+def include_progression(levels: Sequence[str]) -> bool:
+    return any(map(_PROGRESSED.fullmatch, map(_response_code, levels)))
+
+
 def are_response_codes(levels: Sequence[str]) -> bool:
-    patterns = (RESPONDED, PROGRESSED, _STABLE)
-    known = sum(any(pattern.fullmatch(code) for pattern in patterns) for code in map(response_code, levels))
+    patterns = (_RESPONDED, _PROGRESSED, _STABLE)
+    known = sum(any(pattern.fullmatch(code) for pattern in patterns) for code in map(_response_code, levels))
     return known >= max(2, len(levels) / 2)

@@ -33,7 +33,12 @@ ASSESSOR = (r"parqual|a?eval|..eval|reader|evaluator|assessor", r"parcat\d|anl\d
 STRATA = (r"strat.*",)
 
 # Long files: the columns of names and values, and the flag and the study day that mark baseline rows.
-LONG_NAME = (r"paramcd", r"..testcd", r"olinkid", r"param(eter)?|test|analyte|marker|assay|gene|variable|name")
+LONG_NAME = (
+    r"paramcd",
+    r"..testcd",
+    r"olinkid",
+    r"param(eter)?|test|analyte|marker|assay|gene|hugo_symbol|variable|name",
+)
 LONG_VALUE = (r"aval", r"..stresn", r"value|result|expression|level|npx")
 BASELINE_FLAG = (r"ablfl", r"..blfl")
 STUDY_DAY = (r"ady", r"..dy", r"(study[_ .]?)?day")
@@ -53,6 +58,7 @@ AFTER_BASELINE = re.compile(
     + r"|^(outcome|improved)\b|post.?(treat|dose|rand|baseline)"
 )
 BEFORE_BASELINE = re.compile(r"baseline|prior|previous|history|screening|" + _WORD.format("bl|base|pre|hx"))
+CLINICAL = re.compile(_WORD.format("age|weight|height|bmi|ecog|kps|grade|stage"))
 POPULATION_FLAG = re.compile(r"(saf|itt|eff|fas|pprot|rand|enrl|compl)fl")
 IDENTIFIER = re.compile(r"(usubj|subj|study|site|inv)id|(.*[_ .])?id|unnamed_\d+|row.?names?")
 DATE_NAME = re.compile(r".*(dt|dtc|dtm|dtf|tmf)|.*date|date[_ .].*")

@@ -45,7 +45,7 @@ class DraftEndpoint:
 
     @property
     def successes(self) -> list[str]:
-        return [code for code in self.codes if wording.RESPONDED.fullmatch(wording.response_code(code))]
+        return list(filter(wording.is_response, self.codes))
 
     def guessed(self) -> Endpoint | None:
         """With the likeliest coding. It serves to look for leaks, and is never written."""
@@ -134,6 +134,6 @@ def _responses(table: Table) -> Iterator[DraftEndpoint]:
     for name in (name for name in dict.fromkeys(names) if has_codes(table, name, least=2)):
         outcome = DraftEndpoint("Response", table, column=name)
         codes = list(outcome.codes)
-        progressed = any(map(wording.PROGRESSED.fullmatch, map(wording.response_code, codes)))
+        progressed = wording.include_progression(codes)
         if wording.are_response_codes(codes) and progressed and outcome.successes and not wording.said_to_precede(name):
             yield outcome

@@ -139,14 +139,16 @@ def _sheet(path: Path, options: dict[str, str]) -> Sheet:
 def _plates_of(entry: Entry) -> Entry | None:
     """A long file once more, for the plate that each sample was on, as Olink records it."""
     plate, name = entry.first_named([BATCH_NAME.pattern]), entry.options.get("long", {}).get("name")
-    if not entry.usable or not plate or not isinstance(name, str) or entry.undecided or entry.open:
+    if not entry.usable or not plate or not isinstance(name, str):
         return None
     rows, key = entry.kept, entry.options.get("patient") or entry.first_named(conventions.PATIENT) or ""
     placed = set(zip(texts_in(rows, key), texts_in(rows, plate), strict=True)) if key else set()
     if Counter(Counter(sample for sample, _ in placed).values())[1] <= len(placed) / 2:  # each panel has its own
         return None
     options = {key: value for key, value in entry.options.items() if key not in ("long", "prefix", "rename")}
-    plates = Entry(entry.sheet, options, later="describes the assay, not the patient")
+    plates = Entry(
+        entry.sheet, options, undecided=entry.undecided, open=entry.open, later="describes the assay, not the patient"
+    )
     plates.keep(name, tally(rows, name).most_common(1)[0][0], f"one row of each sample, for its {plate}")
     return plates
 

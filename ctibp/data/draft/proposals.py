@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ctibp.data.audit.wording import named_like_an_outcome
 from ctibp.data.draft import conventions
 from ctibp.data.draft.entry import stem_of
 from ctibp.data.draft.labels import label_of
 from ctibp.data.draft.layout import MANY_COLUMNS, Layout
+from ctibp.data.omics.batches import BATCH_NAME
 from ctibp.data.read.codes import ABSENT, NOT_KNOWN, SCALES, is_missing, meaning
 from ctibp.data.read.columns import levels_of
 from ctibp.data.read.declared import matching
@@ -24,7 +26,7 @@ from ctibp.text import counted, fold, quoted
 from ctibp.work import chunks
 
 _BLOCK = 50  # columns that start alike and are worth a glob
-_MOST_LEVELS = 30
+_MOST_PROPOSED_LEVELS = 30
 _ORDINAL = 7  # whole numbers of at most this many values are taken for a scale
 
 
@@ -84,7 +86,8 @@ def _blocks(table: Table, free: list[int], prefixes: list[str]) -> Iterator[Prop
 
 
 def _has_telling_name(name: str) -> bool:
-    return bool(conventions.AFTER_BASELINE.search(name) or conventions.IDENTIFIER.fullmatch(name))
+    whole, words = (conventions.IDENTIFIER, BATCH_NAME), (conventions.AFTER_BASELINE, conventions.CLINICAL)
+    return any(each.fullmatch(name) for each in whole) or any(each.search(name) for each in words)
 
 
 def _block_type(table: Table, members: list[int]) -> tuple[list[int], str]:
@@ -105,10 +108,7 @@ def _block_type(table: Table, members: list[int]) -> tuple[list[int], str]:
 
 
 def _skew(values: np.ndarray) -> float:
-    values = values[~np.isnan(values)]
-    if len(values) < 3 or not np.ptp(values):
-        return 0.0
-    return float((((values - values.mean()) / values.std()) ** 3).mean())
+    return float(np.nan_to_num(pd.Series(values).skew()))
 
 
 def _single(table: Table, index: int) -> Proposal:
@@ -153,7 +153,7 @@ def _propose_levels(proposal: Proposal, counts: Counter[str]) -> None:
         proposal.doubt = f"always {quoted(levels)} where given" if levels else "empty"
     elif np.mean([bool(conventions.DATE.fullmatch(level)) for level in folded]) > 0.8:
         proposal.doubt = "a date"
-    elif len(levels) > min(_MOST_LEVELS, max(counts.total() / 2, _ORDINAL)):
+    elif len(levels) > min(_MOST_PROPOSED_LEVELS, max(counts.total() / 2, _ORDINAL)):
         proposal.doubt = f"an id or free text: {len(levels):,} different values"
     elif len(levels) > 2 and scale:
         proposal.settings = {"type": "ordinal", "levels": sorted(levels, key=lambda text: scale.index(fold(text)))}

@@ -13,7 +13,7 @@ from ctibp.data.draft.conventions import named_like
 from ctibp.data.draft.entry import SEARCHED, Entry, numbers_in, tally, texts_in
 from ctibp.data.read.long_names import measurement_names, mixed_names, qualifiers, text_twin
 from ctibp.data.read.table import Table
-from ctibp.settings.files import ROW_NUMBER, Long
+from ctibp.settings.files import ROW_NUMBER
 from ctibp.settings.questions import EndpointSettings
 from ctibp.settings.section import UNDECIDED
 from ctibp.text import fold, listing, quoted
@@ -128,7 +128,8 @@ def _narrowed(entry: Entry, key: str, parameter: str, code: str) -> list[dict[st
 def _select_baseline(entry: Entry, key: str) -> None:
     name, value = entry.first_named(conventions.LONG_NAME), entry.first_named(conventions.LONG_VALUE)
     flag, day = entry.first_named(conventions.BASELINE_FLAG), entry.first_named(conventions.STUDY_DAY)
-    visit = entry.first_named(conventions.VISIT)
+    visit = entry.first_named([*conventions.VISIT, "time"] if name and value else conventions.VISIT)
+    _without_controls(entry)
     if flag and "Y" in entry.values(flag):
         entry.keep(flag, "Y", "rows flagged as baseline")
         _first_period(entry, day)
@@ -143,6 +144,13 @@ def _select_baseline(entry: Entry, key: str) -> None:
         entry.repeats, entry.undecided = True, entry.undecided or UNDECIDED
         entry.usable = entry.first_named(conventions.ARM) is not None
         entry.notes.append("repeats patients; give a `where` or `long` that leaves one row for each")
+
+
+def _without_controls(entry: Entry) -> None:
+    """Olink lists its control samples and control assays among the others."""
+    for pattern, wanted in (("sample_?type", "SAMPLE"), ("assay_?type", "assay")):
+        if (name := entry.first_named([pattern])) and {wanted} < entry.values(name).keys():
+            entry.keep(name, wanted, f"{name} leaves out the controls")
 
 
 def _first_period(entry: Entry, day: str | None) -> None:
@@ -161,8 +169,8 @@ def _first_period(entry: Entry, day: str | None) -> None:
 def _pivot(entry: Entry, name: str, value: str, day: str | None) -> None:
     table, names = entry.kept, [name]
     values = [value, twin] if (twin := text_twin(table, value)) else [value]
-    for qualifier in qualifiers(table.names, Long(name=names, value=values)):
-        if mixed_names(table, qualifier, measurement_names(table, Long(name=names, value=values))[0]):
+    for qualifier in qualifiers(table.names, value, [name, *values]):
+        if mixed_names(table, qualifier, measurement_names(table, names, "long.name")[0]):
             names.append(qualifier)
             entry.notes.append(f"split by {qualifier}, which differs within a name")
     long = {"name": _lone(names), "value": _lone(values)} | ({"last_by": day} if day else {})

@@ -26,7 +26,7 @@ SYMBOL_NAMES = (
     "Assay",
     "Description",
 )
-_VERSION = re.compile(r"(?<=^ens)([a-z]*\d+)\.\d+$")  # ENSG00000141510.17
+_VERSIONED = re.compile(r"ens[a-z]*\d+\.\d+")  # ENSG00000141510.17
 _REPEAT = re.compile(r" \(\d+\)$")  # TP53 (2)
 
 
@@ -117,4 +117,4 @@ def _read_gmt(files: Files, file: SideFile) -> dict[str, list[str]]:
 
 
 def _bare(folded: str) -> str:
-    return _VERSION.sub(r"\1", folded)
+    return folded.partition(".")[0] if _VERSIONED.fullmatch(folded) else folded

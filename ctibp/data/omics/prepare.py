@@ -1,7 +1,7 @@
 """From columns as they were read to columns as they are analysed, for a trial and for new patients."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from ctibp.data.omics.effects import Scale
 from ctibp.data.omics.genes import labelled, read_gene_sets, read_symbols
 from ctibp.data.omics.recipes import SMALLEST_BATCH, applied, applied_to_trial, fit_block, unadjusted
 from ctibp.data.omics.types import Batches, Block, GeneSets, Omics, gathered, replaced
+from ctibp.data.read.codes import glob_pattern
 from ctibp.data.read.declared import ColumnGroup, known_at
 from ctibp.data.read.labels import told_apart
 from ctibp.data.read.ledger import Ledger
@@ -19,9 +20,8 @@ from ctibp.data.read.needs import NUMERIC
 from ctibp.data.read.table import Table
 from ctibp.data.types import Column, Measurements
 from ctibp.errors import InputError
-from ctibp.settings.columns import ColumnSettings
 from ctibp.settings.pipeline import Settings
-from ctibp.text import counted, quoted, shorten
+from ctibp.text import counted, fold, quoted, shorten
 
 _FEWEST_NORMALISED = 10  # columns
 NEW_BATCH = (
@@ -37,19 +37,16 @@ def prepare(
 ) -> tuple[Measurements, Omics]:
     symbols = _symbols(groups, settings, ledger)
     read = replace(read, columns=labelled(read.columns, symbols)) if symbols else read
-    blocks, depths, start = [], dict[str, np.ndarray](), 0
+    blocks, depths = [], dict[str, np.ndarray]()
     batches = read_batches(table, named_like_batches(table), settings.missing)
-    for group in groups if not ledger.problems else ():
-        start += len(group.names)
-        if group.settings.type not in NUMERIC or not (group.glob or _is_prepared(group.settings)):
-            continue
-        cells = read.select(np.arange(start - len(group.names), start))
+    for group, cells in _numeric_groups(groups, read) if not ledger.problems else ():
         with ledger.gathering():
             _refuse_later_batches(group, table, settings)
+            _refuse_strayed_counts(group, settings)
             batches |= (own := read_batches(table, group.settings.adjust_for, settings.missing))
-            if group.settings.normalise != "library_size":
+            if group.glob and group.settings.normalise != "library_size":
                 depths |= _raw_depths(group, cells, ledger)
-            if _is_prepared(group.settings):
+            if group.settings.normalise == "library_size" or own:
                 blocks.append(_block(group, cells, own, ledger))
     depths |= {block.recipe.name: block.log_sizes for block in blocks if block.recipe.scale == "reads"}
     parts = {block.recipe.name: block.analysed() for block in blocks}
@@ -57,6 +54,14 @@ def prepare(
     analysed = gathered(columns, read, *parts.values()) if blocks else read
     sets = _gene_sets(analysed, groups, symbols, settings, ledger)
     return _with_scores(analysed, sets), Omics(tuple(blocks), sets, batches, depths)
+
+
+def _numeric_groups(groups: Sequence[ColumnGroup], read: Measurements) -> Iterator[tuple[ColumnGroup, Measurements]]:
+    end = 0
+    for group in groups:
+        own = slice(end, end := end + len(group.names))
+        if group.settings.type in NUMERIC:
+            yield group, Measurements(read.columns[own], read.values[:, own], read.bounds[:, own])
 
 
 def prepare_new(
@@ -132,8 +137,15 @@ def _blocks_of(columns: Sequence[Column], omics: Omics) -> list[Block]:
     return [block for block in omics.blocks if block.recipe.name in names]
 
 
-def _is_prepared(spec: ColumnSettings) -> bool:
-    return spec.normalise == "library_size" or bool(spec.adjust_for)
+def _refuse_strayed_counts(group: ColumnGroup, settings: Settings) -> None:
+    """A gene that is declared apart leaves its glob, and with it the size factors."""
+    for glob, spec in settings.columns.items() if not group.settings.normalise else ():
+        is_normalised = spec.normalise == "library_size" and glob != "*"
+        if is_normalised and any(map(glob_pattern(glob).fullmatch, map(fold, group.names))):
+            raise InputError(
+                f"'{shorten(group.glob or group.names[0])}' is declared apart from '{glob}', so it would stay raw "
+                "counts. Remove its line, or give it `normalise: none` if it is no gene."
+            )
 
 
 def _refuse_later_batches(group: ColumnGroup, table: Table, settings: Settings) -> None:

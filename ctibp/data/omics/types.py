@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Recipe:
     def factors(self) -> list[str]:
         return list(dict.fromkeys(factor for factor, _ in self.batches))
 
-    @property
+    @cached_property
     def analysed(self) -> tuple[Column, ...]:
         columns = [column for column, kept in zip(self.columns, self.kept.tolist(), strict=True) if kept]
         if self.scale == "reads":

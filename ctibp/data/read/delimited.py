@@ -158,7 +158,7 @@ def _arrow_table(
     block = len(body) + 2 if on_misfit else min(max(width * 20_000, 1 << 22), len(body) + 2)
     return pyarrow.csv.read_csv(
         body or pa.py_buffer(b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=not on_misfit),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=block < len(body)),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,
             quote_char='"' if quoted else False,

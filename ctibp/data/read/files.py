@@ -3,6 +3,8 @@
 import hashlib
 import importlib
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -34,6 +36,13 @@ def read_bytes(path: Path, label: str) -> tuple[bytes, str]:
         raise damaged(label, error) from None
     check_size(label, bytes=unpacked.tell())
     return unpacked.getvalue(), digest
+
+
+@contextmanager
+def returning_memory() -> Iterator[None]:
+    """Arrow keeps what it has freed, several times a wide file's size, and nothing else could use it."""
+    yield
+    pa.default_memory_pool().release_unused()
 
 
 def damaged(label: str, error: Exception) -> InputError:

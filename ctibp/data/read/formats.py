@@ -7,11 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from ctibp.data.read.delimited import read_delimited
-from ctibp.data.read.files import damaged, read_bytes
-from ctibp.data.read.parquet import read_parquet
-from ctibp.data.read.sas import read_sas, transport_members
+from ctibp.data.read.files import damaged, read_bytes, returning_memory
 from ctibp.data.read.sheet import Sheet
-from ctibp.data.read.workbook import filled_sheets, read_workbook
 from ctibp.errors import InputError
 from ctibp.settings.files import Source
 
@@ -22,6 +19,7 @@ EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FOREIGN = (".rds", ".rda", ".rdata", ".sav", ".dta", ".json", ".zip", ".pkl", ".feather", ".pdf", ".docx")
 
 
+@returning_memory()
 def read_sheet(
     path: Path, source: Source, keys: Collection[str], needed: Callable[[str], bool] | None = None
 ) -> tuple[Sheet, str]:
@@ -36,17 +34,28 @@ def read_sheet(
         raise InputError(f"{label}: {extension} files are not read. Save it as CSV, Parquet, SAS or Excel.")
     data, digest = read_bytes(path, label)
     try:
-        if extension in PARQUET:
-            sheet = read_parquet(data, label, needed)
-        elif extension in SAS:
-            sheet = read_sas(data, source, extension == TRANSPORT, needed)
-        elif extension in EXCEL:
-            sheet = read_workbook(data, label, source.sheet, keys)
-        else:
-            sheet = read_delimited(data, label, keys, source.encoding)
+        sheet = _parsed(data, extension, source, keys, needed)
     except (pa.ArrowException, OSError) as error:
         raise damaged(label, error) from None
     return replace(sheet, mark=source.decimal or ""), digest
+
+
+def _parsed(
+    data: bytes, extension: str, source: Source, keys: Collection[str], needed: Callable[[str], bool] | None
+) -> Sheet:
+    if extension in PARQUET:
+        from ctibp.data.read.parquet import read_parquet
+
+        return read_parquet(data, source.path, needed)
+    if extension in SAS:
+        from ctibp.data.read.sas import read_sas
+
+        return read_sas(data, source, extension == TRANSPORT, needed)
+    if extension in EXCEL:
+        from ctibp.data.read.workbook import read_workbook
+
+        return read_workbook(data, source.path, source.sheet, keys)
+    return read_delimited(data, source.path, keys, source.encoding)
 
 
 def extension_of(path: Path) -> str:
@@ -59,6 +68,9 @@ def is_text(path: Path) -> bool:
 
 def sheet_names(path: Path) -> list[str]:
     """A workbook's sheets that hold rows of data, or a transport file's data sets if it has several."""
+    from ctibp.data.read.sas import transport_members
+    from ctibp.data.read.workbook import filled_sheets
+
     label, extension = str(path), extension_of(path)
     if extension == TRANSPORT:
         members = list(transport_members(read_bytes(path, label)[0], label))

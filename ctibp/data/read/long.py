@@ -80,7 +80,8 @@ class _Pivot:
                     )
 
     def spoil_mixtures(self) -> None:
-        for qualifier in reversed(qualifiers(self.table.names, self.long)):
+        stated = [*self.long.name, *self.long.value, *self.long.pool]
+        for qualifier in reversed(qualifiers(self.table.names, self.long.value[0], stated)):
             for name, kinds in mixed_names(self.table, qualifier, np.where(self.known, self.columns, -1)).items():
                 self._spoil(
                     name, slice(None), partial(_mixture, self.table, kinds, self.names[name], qualifier, self.long)
@@ -96,7 +97,7 @@ def pivoted(table: Table, ids: list[str], source: Source, reading: Reading, ledg
     long, missing, of_patients = source.long, reading.missing, reading.are_patients(ids)
     assert long
     patients, distinct = numbered(ids)
-    columns, names = measurement_names(table, long)
+    columns, names = measurement_names(table, long.name, "long.name")
     check_shape(table.label, len(distinct), len(names))
     cells, known = _values(table, long, missing)
     known &= of_patients

@@ -7,7 +7,6 @@ import numpy as np
 
 from ctibp.data.read.codes import is_missing
 from ctibp.data.read.table import Table
-from ctibp.settings.files import Long
 from ctibp.text import fold
 
 # Columns that tell apart two measurements of one name, as CDISC and others call them.
@@ -26,9 +25,9 @@ def may_qualify(name: str) -> bool:
     return bool(_QUALIFIER.fullmatch(key) or _UNIT.fullmatch(key) or re.fullmatch("avalc|..stresc", key))
 
 
-def qualifiers(names: Sequence[str], long: Long) -> list[str]:
-    """The columns of the value's unit, specimen, reader and baseline type."""
-    value, stated = fold(long.value[0]), set(map(fold, [*long.name, *long.value, *long.pool]))
+def qualifiers(names: Sequence[str], value: str, stated: Sequence[str]) -> list[str]:
+    """The columns of the value's unit, specimen, reader and baseline type, but for those that are `stated`."""
+    value, spared = fold(value), set(map(fold, [value, *stated]))
     units = [name for name in names if _UNIT.fullmatch(fold(name))]
     if len(units) > 1 or not value.endswith("orres"):  # original units do not describe a standardised result
         original = value.endswith("orres")
@@ -36,7 +35,7 @@ def qualifiers(names: Sequence[str], long: Long) -> list[str]:
     units = [name for name in units if not re.search("age|dose|time|visit", fold(name))]
     units = [name for name in units if fold(name) == value + "u"] or units
     others = [name for name in names if _QUALIFIER.fullmatch(fold(name))]
-    return [name for name in dict.fromkeys(units + others) if fold(name) not in stated]
+    return [name for name in dict.fromkeys(units + others) if fold(name) not in spared]
 
 
 def text_twin(table: Table, value: str) -> str | None:
@@ -45,11 +44,11 @@ def text_twin(table: Table, value: str) -> str | None:
     return table.names[found[0]] if twin != fold(value) and (found := table.find(twin)) else None
 
 
-def measurement_names(table: Table, long: Long) -> tuple[np.ndarray, list[str]]:
+def measurement_names(table: Table, columns: Sequence[str], setting: str) -> tuple[np.ndarray, list[str]]:
     """Each row's index among the names, each in its commonest spelling; -1 for a row without one."""
-    codes, texts = table.labels(table.column(long.name[0], "long.name"))
-    for column in long.name[1:]:
-        more, endings = table.labels(table.column(column, "long.name"))
+    codes, texts = table.labels(table.column(columns[0], setting))
+    for column in columns[1:]:
+        more, endings = table.labels(table.column(column, setting))
         pairs, codes = np.unique(codes * len(endings) + more, return_inverse=True)
         parts = [(texts[pair // len(endings)], endings[pair % len(endings)]) for pair in pairs.tolist()]
         texts = [f"{name}_{ending}" if name and ending else name for name, ending in parts]

@@ -83,7 +83,7 @@ def _shaped_like(source: Source, model: Source, sheet: Sheet, reading: Reading) 
     if model.summaries and not source.summaries and has(filter(None, model.named_columns)):
         update |= {"summaries": model.summaries, "where": model.where | source.where}
     if model.variants and not source.variants and has([model.variants.gene]):
-        update |= {"variants": _for_new_patients(model.variants), "where": model.where | source.where}
+        update |= {"variants": _for_new_patients(model.variants, model.samples), "where": model.where | source.where}
     if model.samples and not source.samples and _names_samples(sheet, model.samples):
         update["samples"] = model.samples
     if not source.rename and not source.prefix:
@@ -94,9 +94,9 @@ def _shaped_like(source: Source, model: Source, sheet: Sheet, reading: Reading) 
     return source.model_copy(update=update)
 
 
-def _for_new_patients(variants: Variants) -> Variants:
-    """The trial's list of who was sequenced says nothing of them."""
-    keyword = variants.sequenced.keyword if variants.sequenced else ""
+def _for_new_patients(variants: Variants, samples: Samples | None) -> Variants:
+    """The trial's list of who was sequenced, or of its samples, says nothing of them."""
+    keyword = variants.sequenced.keyword if variants.sequenced and not (samples and samples.path) else ""
     return variants.model_copy(update={"sequenced": Sequenced(path=keyword or "listed")})
 
 

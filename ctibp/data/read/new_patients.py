@@ -14,6 +14,7 @@ from ctibp.data.read.arms import arm_codes
 from ctibp.data.read.codes import is_missing
 from ctibp.data.read.columns import ColumnReader
 from ctibp.data.read.declared import ColumnGroup, any_of_sources, numbered_apart
+from ctibp.data.read.files import returning_memory
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.new_files import read_as_the_run_did
 from ctibp.data.read.subgroups import read_subgroups
@@ -27,6 +28,7 @@ from ctibp.text import quoted
 _STAND_IN = -1  # a last column, of no cells, for each that is absent
 
 
+@returning_memory()
 def load_new_patients(
     path: str | Path,
     settings: Settings,

@@ -15,7 +15,6 @@ from ctibp.data.read.numerals import NOT_A_NUMBER
 from ctibp.data.read.sentinels import refuse_sentinels
 from ctibp.data.read.table import NO_CELL, Table
 from ctibp.errors import InputError
-from ctibp.settings.files import Long
 from ctibp.settings.repeated import Repeated
 from ctibp.settings.units import days_in
 from ctibp.text import counted, fold, quoted
@@ -147,7 +146,7 @@ class SeriesReader:
     def _refuse_mixtures(self, value: str, kinds: np.ndarray) -> None:
         names, pooled = self.table.names, set(map(fold, self.options.pool))
         columns = [name for name in names if _MEASUREMENT.fullmatch(fold(name)) and fold(name) not in pooled]
-        for column in (*columns, *qualifiers(names, Long(name=[value], value=[value], pool=self.options.pool))):
+        for column in (*columns, *qualifiers(names, value, self.options.pool)):
             for cells in mixed_names(self.table, column, kinds).values():
                 self.ledger.refuse(
                     f"{self.table.place(cells)}: the values of '{value}' mix {quoted(self.table.texts(cells))}. "

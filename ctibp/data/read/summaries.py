@@ -15,7 +15,6 @@ from ctibp.data.read.repeated import Series, SeriesReader
 from ctibp.data.read.sheet import Sheet
 from ctibp.data.read.table import Table
 from ctibp.errors import InputError
-from ctibp.settings.files import Long
 from ctibp.settings.repeated import COUNTING, EXTREMES, Summary
 from ctibp.text import fold, quoted
 
@@ -41,8 +40,7 @@ def summarised(
 def _kinds(table: Table, summary: Summary) -> tuple[np.ndarray, list[str]]:
     if not summary.by:
         return np.zeros(table.cells.shape[1], int), [""]
-    table.index(summary.by, "by")
-    return measurement_names(table, Long(name=[summary.by], value=[summary.by]))
+    return measurement_names(table, [summary.by], "by")
 
 
 def _summary_of(series: Series, summary: Summary, owners: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import pytest
 
 from ctibp.data.draft.write import draft
 from ctibp.data.load import load_cohort
+from ctibp.data.read.new_patients import load_new_patients
 from ctibp.errors import InputError
 from ctibp.settings.load import load_settings
 from tests.data.omics.sequencing import sequenced
@@ -58,6 +59,14 @@ def test_counts_are_normalised_adjusted_and_given_their_sets(tmp_path, form):
     assert (block.recipe.scale, block.recipe.factors, block.values.shape) == ("reads", ["batch"], (60, 300))
     assert np.corrcoef(block.log_sizes, np.log(TRIAL.depth))[0, 1] > 0.98
     assert len(sets.members["T_CELLS"]) == 20
+
+
+def test_a_new_table_of_counts_has_no_patient_called_length(tmp_path):
+    table = {"counts.txt": tsv(COUNTS, Geneid=SYMBOLS, Chr="chr1;chr1", Strand="+;+", Length=900)}
+    cohort = loaded(tmp_path, drafted(tmp_path, table))
+    settings = load_settings(tmp_path / "pipelines/draft.yaml")
+    new = load_new_patients(tmp_path / "counts.txt", settings, cohort.measurements.columns, {}, cohort.omics)
+    assert list(new.patients) == IDS
 
 
 def test_a_name_alone_makes_no_batch(tmp_path):
@@ -135,3 +144,23 @@ def test_olink_is_adjusted_for_its_own_plates_and_shown_by_its_assays(tmp_path):
     (block,) = cohort.omics.blocks
     assert (block.recipe.factors, block.recipe.columns[0].title) == (["PlateID"], "SYM0")
     assert "NPX" not in cohort.measurements.names
+
+
+def test_olinks_controls_are_left_out_and_its_visits_await_a_choice(tmp_path):
+    samples = pd.DataFrame({"Subject": [*IDS, "PC1"], "SampleType": ["SAMPLE"] * 60 + ["PLATE_CONTROL"]})
+    assays = pd.DataFrame({"OlinkID": [f"OID{n:05d}" for n in range(61)], "AssayType": ["assay"] * 60 + ["ext_ctrl"]})
+    rows = samples.merge(assays, how="cross").merge(pd.DataFrame({"Time": ["Week.6", "Baseline"]}), how="cross")
+    rows["NPX"] = np.random.default_rng(0).normal(9.0 * (rows["Time"] == "Week.6")).round(3)
+    text = drafted(tmp_path, {"npx.csv": rows.to_csv(index=False)})
+    cells = loaded(tmp_path, text.replace("Time: CHOOSE", "Time: Baseline")).measurements
+    assert cells.names == ["age", *assays["OlinkID"][:60]]
+    assert abs(cells.values[:, 1:].mean()) < 0.1
+
+
+def test_age_among_genes_without_a_prefix_is_not_normalised(tmp_path):
+    counts = COUNTS.T.set_axis(
+        ["".join(chr(97 + int(digit)) for digit in f"{n:03d}") + "x" for n in range(300)], axis=1
+    )
+    cohort = loaded(tmp_path, drafted(tmp_path, {"clinical.csv": CLINICAL.join(counts, on="id").to_csv(index=False)}))
+    assert (cohort.measurements.values[:, cohort.measurements.names.index("age")] == CLINICAL["age"]).all()
+    assert cohort.omics.blocks[0].values.shape == (60, 300)

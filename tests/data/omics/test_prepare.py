@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ctibp.data.load import load_cohort
 from ctibp.data.omics import counts
+from ctibp.data.read.new_patients import load_new_patients
 from ctibp.errors import InputError
+from ctibp.settings.load import load_settings
 from ctibp.stats.ranks import normal_scores
 from tests.data.exports import load, small_trial
 from tests.data.omics.sequencing import RNA, sequenced
@@ -48,6 +51,20 @@ def test_raw_counts_are_never_analysed_unasked(tmp_path, kind):
     assert "normalise: library_size" in problem
     cohort, _ = sequenced().load(tmp_path, {"type": kind, "normalise": "none"})
     assert np.array_equal(genes_of(cohort), sequenced().counts.T)
+
+
+def test_a_gene_declared_by_name_does_not_stay_raw_unasked(tmp_path):
+    columns = {"rna_G00001": {"type": "count", "label": "CD8A"}, "rna_*": RNA}
+    assert "would stay raw counts" in refusal(sequenced(), tmp_path, RNA, columns=columns)[0]
+
+
+def test_new_patients_counts_are_no_codes_for_a_missing_value(tmp_path):
+    trial = sequenced()
+    trial.counts.iloc[-1] = np.resize([0, 1, 0, 2, 1, 0, 0, 1, 9], 90)
+    settings = load_settings(path := trial.write(tmp_path))
+    cohort, audit = load_cohort(settings)
+    new = load_new_patients(path, settings, cohort.measurements.columns, audit.inferred, cohort.omics)
+    assert np.array_equal(new.measurements.values, cohort.measurements.values)
 
 
 def test_other_blocks_are_not_taken_for_raw_counts():
