@@ -5,10 +5,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 
+def mid_ranks(values: np.ndarray) -> np.ndarray:
+    """From a half, within each column. NaN stays NaN."""
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values).rank().to_numpy() - 0.5
+
+
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """The normal quantile of each cell's mid-rank in its column (patients, columns); NaN stays NaN."""
-    ranks = pd.DataFrame(values).rank().to_numpy()
-    return ndtri((ranks - 0.5) / np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1))
+    return ndtri(mid_ranks(values) / np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1))
 
 
 def bin_starts(ordered: np.ndarray, bins: int) -> np.ndarray:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ctibp.data.audit.imbalance import mid_ranks
 from ctibp.data.types import Measurements
+from ctibp.stats.ranks import mid_ranks
 from ctibp.work import chunks
 
 # Youden's index of the best rule: the share of one group that it selects, less the share of the other.

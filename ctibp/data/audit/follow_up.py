@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaincc
 
-from ctibp.data.audit.imbalance import mid_ranks
+from ctibp.stats.ranks import mid_ranks
 
 _MOST_UNBINNED, _BINS = 12, 6
 _LEAST_PATIENTS = 15  # on each side of a landmark

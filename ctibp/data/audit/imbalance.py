@@ -1,8 +1,9 @@
 """Differences between arms that randomization cannot give."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import log_ndtr
+
+from ctibp.stats.ranks import mid_ranks
 
 _TILTS = np.geomspace(0.5, 8, 17)  # of the tilt that a normal statistic would need
 _BINS = 10
@@ -25,11 +26,6 @@ def divided(strata: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each stratum by the values' deciles. Equal values stay together, as do missing ones."""
     deciles = np.nan_to_num(mid_ranks(values) * _BINS / len(values), nan=_BINS).astype(int)
     return np.unique(strata * (_BINS + 1) + deciles, return_inverse=True)[1]
-
-
-def mid_ranks(values: np.ndarray) -> np.ndarray:
-    """From a half, within each column. NaN stays NaN."""
-    return pd.DataFrame(values).rank().to_numpy().reshape(values.shape) - 0.5
 
 
 def _stratum_means(values: np.ndarray, strata: np.ndarray) -> np.ndarray:

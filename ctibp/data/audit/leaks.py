@@ -19,9 +19,10 @@ from ctibp.data.audit.copies import (
     find_copies,
 )
 from ctibp.data.audit.follow_up import Course, bounds_the_time, martingale_residuals
-from ctibp.data.audit.imbalance import divided, imbalance_evidence, mid_ranks
+from ctibp.data.audit.imbalance import divided, imbalance_evidence
 from ctibp.data.endpoints import Binary, Endpoint, TimeToEvent
 from ctibp.data.types import Column, Measurements
+from ctibp.stats.ranks import mid_ranks
 from ctibp.text import quoted
 from ctibp.work import chunks
 
