@@ -9,7 +9,6 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.types import Audit
 from ctibp.evaluate.study import Study
 from ctibp.evaluate.trajectories import foretelling_markers
-from ctibp.features.trajectories.fit import fit_trajectory
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.work import Executor, Progress
 
@@ -17,6 +16,10 @@ LEAST_AGREEMENT = 0.85
 
 
 def fit_trajectories(cohort: Cohort, seed: int, executor: Executor, progress: Progress) -> tuple[Trajectory, ...]:
+    if not cohort.visits:
+        return ()
+    from ctibp.features.trajectories.fit import fit_trajectory  # most runs need not load its sampler
+
     found: list[Trajectory] = []
     for visits in cohort.visits:
         progress("Fitting trajectories", len(found), len(cohort.visits))

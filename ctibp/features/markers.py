@@ -13,7 +13,7 @@ from ctibp.stats.ranks import normal_scores
 from ctibp.stats.rounding import as_text, round_between
 from ctibp.work import chunks
 
-WIDE = 1000  # a glob of more columns is an omics panel, which is summarised and never listed whole
+MOST_LISTED = 1000  # a glob of more columns is an omics panel, which is summarised and never listed whole
 FEWEST_DIFFERING = 5  # patients who must differ from the rest, for a marker to be tested
 CACHED_CELLS = 1 << 16
 PER_DEVIATION = "per SD"  # the contrast of an ordered column's effect
@@ -176,7 +176,7 @@ class Markers:
 def wide_blocks(columns: tuple[Column, ...]) -> np.ndarray:
     """(columns,) the number of each column's wide glob, from 1; 0 for all other columns."""
     sizes = Counter(column.block for column in columns if column.block)
-    numbers = {block: k for k, block in enumerate((b for b, size in sizes.items() if size > WIDE), 1)}
+    numbers = {block: k for k, block in enumerate((b for b, size in sizes.items() if size > MOST_LISTED), 1)}
     return np.array([numbers.get(column.block, 0) for column in columns], dtype=int)
 
 

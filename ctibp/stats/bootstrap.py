@@ -15,6 +15,6 @@ def resample_counts(patients: int, rng: np.random.Generator) -> np.ndarray | Non
 
 
 def percentiles(values: np.ndarray, tail: float = 0.025) -> np.ndarray:
-    """NaN, for a median that is not reached, sorts last."""
-    beyond = max(round(tail * len(values)), 1)
-    return np.sort(values)[[beyond - 1, -beyond]]
+    """The lower and upper one, along the last axis. NaN, for a median that is not reached, sorts last."""
+    beyond = max(round(tail * values.shape[-1]), 1)
+    return np.sort(values)[..., [beyond - 1, -beyond]]

@@ -10,6 +10,7 @@ from ctibp.evaluate.benefit.forest.inputs import Baseline, Binning
 from ctibp.evaluate.benefit.forest.kernels.predict import Nodes, add_trees
 from ctibp.evaluate.benefit.forest.kernels.state import ABSENT, LEAF, ForestPart
 from ctibp.outcomes.likelihoods import LIKELIHOODS
+from ctibp.stats.bootstrap import percentiles
 from ctibp.work import chunks
 
 
@@ -77,7 +78,8 @@ class Forest:
             control, treated = self.expected(np.ascontiguousarray(bins[:, chunk]))
             benefit = self.direction * (treated - control).astype(float)
             moments += benefit.sum(axis=1), (benefit * benefit).sum(axis=1)
-            found[0, chunk], found[1:3, chunk] = benefit.mean(axis=0), _limits(benefit)
+            found[0, chunk] = benefit.mean(axis=0)
+            found[1:3, chunk] = percentiles(np.ascontiguousarray(benefit.T, dtype=np.float32)).T
             found[3:, chunk] = (benefit > 0).mean(axis=0), control.mean(axis=0), treated.mean(axis=0)
         mean, square = moments / max(patients, 1)
         return Prediction(*found), np.array([mean, np.sqrt(np.maximum(square - mean * mean, 0))])
@@ -90,9 +92,3 @@ class Forest:
         arms = (control, False), (control + effect, True)
         without, with_drug = (likelihood.expected(predictor, self.baselines, arm) for predictor, arm in arms)
         return without, with_drug
-
-
-def _limits(draws: np.ndarray) -> np.ndarray:
-    """The order statistics between which a further draw would fall 95% of the time."""
-    outer = max(round(0.025 * (len(draws) + 1)) - 1, 0)
-    return np.sort(np.ascontiguousarray(draws.T, dtype=np.float32), axis=1)[:, [outer, -1 - outer]].T
