@@ -16,7 +16,7 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column, Measurements
 from ctibp.describe.labels import side_in_words
 from ctibp.describe.leave_out import LeftOut
-from ctibp.features.markers import Markers, wide_blocks
+from ctibp.features.markers import Markers, unlisted_blocks
 from ctibp.features.types import Feature, Fit
 from ctibp.stats.estimates import divide, two_sided, wald
 from ctibp.stats.multiplicity import benjamini_hochberg
@@ -96,7 +96,7 @@ class _Profiler:
         columns = markers.measurements.columns
         self.names = np.array(markers.measurements.names, dtype=object)
         self.statistic = np.array([STATISTICS[column.type] for column in columns], dtype=object)
-        self.block = wide_blocks(columns)
+        self.block = unlisted_blocks(columns)
         self.fitted = pd.Index(fitted).get_indexer(self.names)[markers.column]  # each marker's column there
         self.seen = markers.present.astype(np.float32)
         self.scores = markers.values

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctibp.data.types import Column, Trial
 from ctibp.evaluate.subgroups.effects import ARMS
-from ctibp.features.markers import wide_blocks
+from ctibp.features.markers import unlisted_blocks
 from ctibp.stats.estimates import divide, named
 
 MOST_COLUMNS = 100
@@ -19,7 +19,7 @@ FIELDS = [
 
 def baseline_table(trial: Trial) -> pd.DataFrame:
     cells, rows = trial.measurements, []
-    for index in np.flatnonzero(cells.at_baseline & (wide_blocks(cells.columns) == 0))[:MOST_COLUMNS]:
+    for index in np.flatnonzero(cells.at_baseline & (unlisted_blocks(cells.columns) == 0))[:MOST_COLUMNS]:
         column, values = cells.columns[index], cells.values[:, index]
         control, treated = (_describe(column, values[trial.treated == place], arm) for place, arm in enumerate(ARMS))
         rows += [{"column": column.name} | one | other for one, other in zip(control, treated, strict=True)]

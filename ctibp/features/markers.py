@@ -34,7 +34,7 @@ class Markers:
         self.column, self.level = _lay_out(measurements.columns)  # a group has neither: -1 and RANKED
         self.family = _families(measurements.columns)[self.column]  # 0 for groups
         self.cut = _cuts(measurements.values, 0.5)  # (columns,) a round value at which the patients split most evenly
-        self.quartiles = _quartiles(measurements)  # (2, columns) round values too; NaN in a wide glob
+        self.quartiles = _quartiles(measurements)  # (2, columns) round values too; NaN in an unlisted glob
         scores = np.empty((len(measurements.values), len(self.column)), order="F")
         for chunk in chunks(*scores.T.shape):
             scores[:, chunk] = self._column_scores(chunk)
@@ -173,8 +173,8 @@ class Markers:
         self.spread = spread * earlier_spread  # of the score before it was first standardised
 
 
-def wide_blocks(columns: tuple[Column, ...]) -> np.ndarray:
-    """(columns,) the number of each column's wide glob, from 1; 0 for all other columns."""
+def unlisted_blocks(columns: tuple[Column, ...]) -> np.ndarray:
+    """(columns,) the number of each column's glob, from 1, if that is too large to list; else 0."""
     sizes = Counter(column.block for column in columns if column.block)
     numbers = {block: k for k, block in enumerate((b for b, size in sizes.items() if size > MOST_LISTED), 1)}
     return np.array([numbers.get(column.block, 0) for column in columns], dtype=int)
@@ -237,7 +237,7 @@ def _families(columns: Sequence[Column]) -> np.ndarray:
 
 
 def _quartiles(measurements: Measurements) -> np.ndarray:
-    quartiles, listed = np.full((2, len(measurements.columns)), np.nan), wide_blocks(measurements.columns) == 0
+    quartiles, listed = np.full((2, len(measurements.columns)), np.nan), unlisted_blocks(measurements.columns) == 0
     quartiles[:, listed] = [_cuts(measurements.values[:, listed], below) for below in (0.25, 0.75)]
     return quartiles
 

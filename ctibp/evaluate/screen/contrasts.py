@@ -7,7 +7,7 @@ import numpy as np
 
 from ctibp.evaluate.screen.budget import prior_shares
 from ctibp.features.groups import RANKED
-from ctibp.features.markers import FEWEST_DIFFERING, Markers, wide_blocks
+from ctibp.features.markers import FEWEST_DIFFERING, Markers, unlisted_blocks
 
 SHAPES = np.array(["trend", "step", "middle"], dtype=object)
 TREND, STEP, MIDDLE = range(3)
@@ -82,7 +82,7 @@ def _leading_subspace(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
 
 
 def _ordered(markers: Markers) -> np.ndarray:
-    is_wide = np.append(wide_blocks(markers.measurements.columns), 1)[markers.column] > 0
+    is_wide = np.append(unlisted_blocks(markers.measurements.columns), 1)[markers.column] > 0
     return np.flatnonzero(markers.testable & ~markers.two_valued & (markers.level == RANKED) & ~is_wide)
 
 
