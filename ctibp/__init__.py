@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctibp.store.stored import open_run
 
 __version__ = "0.1.0"
+FORMAT_VERSION = 2  # of the result folders that it writes, and the newest that it reads
 __all__ = ["open_run", "run"]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())  # called from Python, ctibp prints nothing

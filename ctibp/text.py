@@ -49,6 +49,11 @@ def shorten(text: str, width: int = 60) -> str:
     return shown if len(text) <= width else shown[:width] + "..."
 
 
+def printable(text: str) -> str:
+    """On one line, and without control codes, which terminals obey and XML forbids."""
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def inert(text: str) -> str:
     """With control codes spelt out."""
     return CONTROL_CODES.sub(lambda found: ascii(found[0])[1:-1], text)
@@ -63,8 +68,10 @@ def quoted(texts: Iterable[str], most: int = 8) -> str:
     return listing([f"'{text[:100]}'" for text in texts], most)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: float, noun: str) -> str:
+    """With one decimal if they were weighted by membership."""
+    text = f"{number:,.1f}".removesuffix(".0")
+    return f"{text} {noun}" if text == "1" else f"{text} {noun}s"
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:

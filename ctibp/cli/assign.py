@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ctibp.cli import options
+from ctibp.cli.streams import say
+from ctibp.text import counted, listing, quoted
 
 if TYPE_CHECKING:
     from ctibp.commands.assign import Assigned
@@ -25,17 +27,13 @@ def command(folder: Path, data: Path, out: Path, quiet: bool) -> None:
     DIR is a finished run. DATA is a table of patients, or a pipeline file whose `data:` joins several.
     """
     from ctibp.commands.assign import assign
-    from ctibp.report.words import printable
 
     assigned = assign(folder, data, out)
     if not quiet:
-        for line in (*_memberships(assigned, out), *_gaps(assigned), *_shift(assigned)):
-            click.echo(printable(line))
+        say(*_memberships(assigned, out), *_gaps(assigned), *_shift(assigned))
 
 
 def _memberships(assigned: "Assigned", out: Path) -> Iterator[str]:
-    from ctibp.text import counted
-
     yield f"Assigned {counted(len(assigned.new.patients), 'patient')}: {out}"
     for name, membership in assigned.memberships.items():
         members, unsure = (membership > 0.5).sum(), ((membership > 0.1) & (membership < 0.9)).sum()
@@ -47,8 +45,6 @@ def _memberships(assigned: "Assigned", out: Path) -> Iterator[str]:
 
 def _gaps(assigned: "Assigned") -> Iterator[str]:
     import numpy as np
-
-    from ctibp.text import listing, quoted
 
     new, title = assigned.new, assigned.labels.column_and_name
     if left_out := [each.patient for each in new.exclusions]:
@@ -62,8 +58,7 @@ def _gaps(assigned: "Assigned") -> Iterator[str]:
 
 
 def _shift(assigned: "Assigned") -> Iterator[str]:
-    from ctibp.report.words import percent
-    from ctibp.text import counted
+    from ctibp.report.shift import shift_in_words
 
     columns, labels = assigned.columns, assigned.labels
     moved = columns[columns["moved"]].sort_values(["far_outside", "p"], ascending=[False, True], kind="stable")
@@ -72,8 +67,6 @@ def _shift(assigned: "Assigned") -> Iterator[str]:
         yield f"No shift from the trial's patients was detected in {checked}: {assigned.columns_path}"
         return
     yield f"Shift from the trial's patients in {len(moved):,} of {checked}, so the probabilities may be off:"
-    for row in moved.head(SHOWN).itertuples():
-        title, cut = labels.column_and_name(row.column), labels.side(row.column, row.cut)
-        shares = f"{percent(row.new_share)} {cut}, against {percent(row.trial_share)} in the trial"
-        yield f"  {title}: {shares}{'; far outside its range, so check the unit' * row.far_outside}"
+    for row in moved.head(SHOWN).to_dict("records"):
+        yield f"  {labels.column_and_name(row['column'])}: {shift_in_words(row, labels, 'the trial')}"
     yield f"Every column: {assigned.columns_path}"

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ctibp.cli import options
+from ctibp.cli.streams import say
 
 
 @click.command("benefit")
@@ -41,11 +42,9 @@ def command(
     from ctibp.commands.benefit import JOB, Request, benefit_run
     from ctibp.report.benefit.page import PAGE
     from ctibp.report.benefit.wording import Wording
-    from ctibp.report.words import printable
 
     with progress_bars(quiet) as progress:
         found = benefit_run(folder, Request(markers, next_assay, count or 0, question), jobs, progress)
     if not quiet:
         lines = [line for findings in found for line in Wording(findings).for_terminal()]
-        for line in (*lines, *Wording(found[0]).assays(), f"Page and tables: {folder / JOB / PAGE}"):
-            click.echo(printable(line))
+        say(*lines, *Wording(found[0]).assays(), f"Page and tables: {folder / JOB / PAGE}")

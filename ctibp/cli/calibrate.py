@@ -7,6 +7,7 @@ import click
 
 from ctibp.cli import options
 from ctibp.cli.progress import progress_bars
+from ctibp.cli.streams import say
 
 
 @click.command("calibrate")
@@ -36,7 +37,7 @@ def command(pipeline: Path, out: Path, quiet: bool, **choices: Any) -> None:
         calibration = calibrate(settings, out, progress=progress, **choices)
     if quiet:
         return
-    click.echo(f"{report.headline(calibration)}\n{report.on_false_flags(calibration)}")
+    say(report.headline(calibration), report.on_false_flags(calibration))
     for table in (report.false_flag_table(calibration), report.detectable_table(calibration)):
-        click.echo("\n" + "\n".join(aligned(table)))
-    click.echo(f"\nPage, plot and tables: {out / report.PAGE}")
+        say("", *aligned(table))
+    say("", f"Page, plot and tables: {out / report.PAGE}")

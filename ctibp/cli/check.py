@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ctibp.cli import options
+from ctibp.text import listing, shorten
 
 if TYPE_CHECKING:
     from ctibp.commands.check import Checked
@@ -37,16 +38,10 @@ def command(pipeline: Path, list_inputs: bool, quiet: bool) -> None:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1) -> str:
     """The first `text` columns are set left, and the others right."""
-    from ctibp.text import shorten
+    from ctibp.cli.columns import aligned
+    from ctibp.report.page import Table
 
-    cells = [headings, *([shorten(cell, 80) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    signs = "<" * text + ">" * (len(widths) - text)
-    lines = (
-        "  ".join(f"{cell:{sign}{width}}" for cell, sign, width in zip(row, signs, widths, strict=True))
-        for row in cells
-    )
-    return "\n".join(line.rstrip() for line in lines)
+    return "\n".join(aligned(Table(headings, [[shorten(cell, 80) for cell in row] for row in rows], text)))
 
 
 def _arms(checked: "Checked") -> str:
@@ -85,8 +80,6 @@ def _subgroups(checked: "Checked") -> str:
 
 
 def _exclusions(checked: "Checked") -> str:
-    from ctibp.text import listing
-
     rows = [(reason, listing(patients, 3), f"{len(patients):,}") for reason, patients in checked.exclusions.items()]
     return _table(("Left out", "Who", "Patients"), rows, text=2) if rows else "No patient is left out."
 
@@ -122,7 +115,5 @@ def _trajectories(checked: "Checked") -> str:
 
 
 def _remarks(checked: "Checked") -> str:
-    from ctibp.text import shorten
-
     remarks = ((item.topic, checked.labels.remark(item, named=True)) for item in checked.audit.remarks)
     return "\n".join(f"{topic.capitalize()}: {shorten(text, 500)}" for topic, text in remarks)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from ctibp.report.page import Cell, Table
-from ctibp.report.words import printable
+from ctibp.text import printable
 
 
 def aligned(table: Table) -> Iterator[str]:

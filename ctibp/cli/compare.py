@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ctibp.cli import options
+from ctibp.cli.streams import say
+from ctibp.text import counted, listing
 
 if TYPE_CHECKING:
     from ctibp.commands.compare import Change, Comparison
@@ -30,14 +32,12 @@ def command(old: Path, new: Path, out: Path | None, quiet: bool) -> None:
     """List what changed between two runs."""
     from ctibp.commands.compare import compare
     from ctibp.describe.labels import Labels
-    from ctibp.report.words import printable
 
     comparison = compare(old, new, out)
     if not quiet:
         earlier, labels = Labels(comparison.old.cohort), Labels(comparison.new.cohort)
         changes = [_labelled(each, earlier if each.is_loss else labels) for each in comparison.changes]
-        for line in (*_headlines(comparison, labels), *_matches(comparison), *_changes(changes, out)):
-            click.echo(printable(line))
+        say(*_headlines(comparison, labels), *_matches(comparison), *_changes(changes, out))
 
 
 def _labelled(change: "Change", labels: "Labels") -> "Change":
@@ -68,8 +68,6 @@ def _headlines(comparison: "Comparison", labels: "Labels") -> Iterator[str]:
 
 
 def _matches(comparison: "Comparison") -> Iterator[str]:
-    from ctibp.text import counted
-
     yield ""
     shared = f"the {counted(comparison.shared, 'patient')} in both runs"
     yield f"Features matched on {shared}:" if comparison.matches else f"No feature matches on {shared}."
@@ -78,11 +76,10 @@ def _matches(comparison: "Comparison") -> Iterator[str]:
 
 
 def _changes(changes: list["Change"], out: Path | None) -> Iterator[str]:
-    from ctibp.text import listing
-
     groups: dict[tuple[str, str], list[Change]] = {}
     for each in changes:
-        groups.setdefault((each.subject, each.change + f" in {each.question}" * bool(each.question)), []).append(each)
+        change = f"{each.change} in {each.question}" if each.question else each.change
+        groups.setdefault((each.subject, change), []).append(each)
     yield ""
     if not changes:
         yield "No patient, feature or flag changed."

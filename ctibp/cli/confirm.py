@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ctibp.cli import options
+from ctibp.cli.streams import say
 
 
 @click.command("confirm")
@@ -47,9 +48,7 @@ def command(
     """
     from ctibp.commands.confirm import confirm
     from ctibp.report.confirm import PAGE, summary_lines
-    from ctibp.report.words import printable
 
     confirmation = confirm(folder, pipeline, out, markers, maps, question, prognostic, alpha)
     if not quiet:
-        for line in (*summary_lines(confirmation), f"Page and tables: {out / PAGE}"):
-            click.echo(printable(line))
+        say(*summary_lines(confirmation), f"Page and tables: {out / PAGE}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ctibp.cli import options
+from ctibp.cli.streams import say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +34,7 @@ SHOWN = 10  # of a patient's columns
 @click.option(
     "--size", type=click.IntRange(1, 8), default=3, show_default=True, metavar="N", help="Most markers in a panel."
 )
-@click.option("--question", metavar="NAME", help="Only this one of the run's questions.  [default: all]")
+@options.question
 @options.quiet
 def command(
     folder: Path,
@@ -51,13 +52,11 @@ def command(
     from ctibp.cli.progress import progress_bars
     from ctibp.commands.explain import JOB, explain_run
     from ctibp.report.explain import PAGE
-    from ctibp.report.words import printable
 
     with progress_bars(quiet) as progress:
         explanation = explain_run(folder, features, exclude, patient, size, question, progress)
     if not quiet:
-        for line in (*_summary(explanation), f"Page and tables: {folder / JOB / PAGE}"):
-            click.echo(printable(line))
+        say(*_summary(explanation), f"Page and tables: {folder / JOB / PAGE}")
 
 
 def _summary(explanation: "Explanation") -> Iterator[str]:

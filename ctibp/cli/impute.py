@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ctibp.cli import options
+from ctibp.text import counted, listing
 
 
 @click.command("impute")
@@ -18,7 +19,6 @@ from ctibp.cli import options
 def command(folder: Path, out: Path, draws: int | None, seed: int | None, quiet: bool) -> None:
     """Write a run's data with its missing cells filled in."""
     from ctibp.commands.impute import impute
-    from ctibp.text import counted, listing
 
     imputed = impute(folder, out, draws or 0, seed)
     if quiet:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ctibp.cli import options
+from ctibp.text import listing
 
 
 @click.command("init")
@@ -22,9 +23,11 @@ def command(data: tuple[Path, ...], out: Path) -> None:
     from ctibp.commands.init import write_draft
     from ctibp.data.draft.write import NO_ARM
     from ctibp.settings.section import UNDECIDED
-    from ctibp.text import listing
 
     draft = write_draft(data, out)
-    lines, arm = draft.undecided, f"{NO_ARM} " * draft.lacks_arm
-    choices = f"Replace {UNDECIDED} on line{'s' * (len(lines) > 1)} {listing(lines, 20)}. " if lines else ""
-    click.echo(f"Wrote {out}. {arm}{choices}Review it, then run: ctibp check {shlex.quote(str(out))}")
+    sentences = [f"Wrote {out}."]
+    if draft.lacks_arm:
+        sentences.append(NO_ARM)
+    if lines := draft.undecided:
+        sentences.append(f"Replace {UNDECIDED} on {'lines' if len(lines) > 1 else 'line'} {listing(lines, 20)}.")
+    click.echo(f"{' '.join(sentences)} Review it, then run: ctibp check {shlex.quote(str(out))}")

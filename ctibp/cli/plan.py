@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ctibp.cli import options
+from ctibp.cli.streams import say
 
 
 @click.command("plan")
@@ -54,9 +55,7 @@ def command(
     from ctibp.commands.plan import JOB, plan_next
     from ctibp.evaluate.confirm.plan import Aims
     from ctibp.report.plan import PAGE, summary_lines
-    from ctibp.report.words import printable
 
     planned = plan_next(folder, markers, question, Aims(power, alpha, allocation, patients))
     if not quiet:
-        for line in (*summary_lines(planned), f"Page and table: {folder / JOB / PAGE}"):
-            click.echo(printable(line))
+        say(*summary_lines(planned), f"Page and table: {folder / JOB / PAGE}")

@@ -4,7 +4,15 @@ import io
 import sys
 from typing import TextIO
 
-from ctibp.text import inert
+import click
+
+from ctibp.text import inert, printable
+
+
+def say(*lines: str) -> None:
+    """Each stays one line, whatever a name in it holds."""
+    for line in lines:
+        click.echo(printable(line))
 
 
 def make_streams_inert() -> None:

@@ -12,12 +12,13 @@ from ctibp.cli.columns import aligned
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
-from ctibp.report.plain.findings import Finding
-from ctibp.report.plain.summary import Summary, plain_summary
+from ctibp.report.plain.findings import PlainFinding
+from ctibp.report.plain.summary import PlainSummary, plain_summary
 from ctibp.report.rows import groups, markers, on_treatment, questions
 from ctibp.report.site import Step
 from ctibp.report.types import Results
 from ctibp.report.verdict import verdict
+from ctibp.text import counted, printable
 
 WIDEST = 100  # characters
 
@@ -48,7 +49,7 @@ def _paragraph(console: Console, heading: str, sentences: Iterable[str]) -> None
         console.print("", _text(heading, "bold"), *lines, sep="\n")
 
 
-def _answers(plain: Summary, paths: dict[str, Path]) -> dict[str, list[str]]:
+def _answers(plain: PlainSummary, paths: dict[str, Path]) -> dict[str, list[str]]:
     advised = [_step(step, paths) for step in plain.steps if plain.result in step.advised_after]
     return {
         "Overall": [plain.overall],
@@ -60,7 +61,7 @@ def _answers(plain: Summary, paths: dict[str, Path]) -> dict[str, list[str]]:
     }
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: PlainFinding) -> str:
     return " ".join(filter(None, [words.sentence(finding.direction), finding.profile]))
 
 
@@ -98,7 +99,7 @@ def _subpopulations(results: Results, analysis: Analysis) -> Table:
     terms = results.terms
     table, keys = groups.subpopulations(analysis, terms, ("  Control", "  Treated")), terms.measure.summaries
     counts = len(table.headings) - len(keys)
-    outcomes = [words.time_axis(key.removesuffix("_time").capitalize(), terms.unit) for key in keys]
+    outcomes = [words.in_unit(key.removesuffix("_time").capitalize(), terms.unit) for key in keys]
     headings, *rows = ([_as_cell(cell).text for cell in row[:counts]] for row in (table.headings, *table.rows))
     return Table([*headings, *outcomes], [[*row, *own[counts:]] for row, own in zip(rows, table.rows, strict=True)])
 
@@ -108,9 +109,9 @@ def _notes(results: Results, analysis: Analysis) -> Iterator[str]:
     if results.terms.timed:
         yield f"Means are restricted to {results.terms.horizon}. NR: not reached."
     if results.exclusions:
-        yield f"Not in this comparison: {words.plural(len(results.exclusions), 'patient')} (exclusions.csv)."
+        yield f"Not in this comparison: {counted(len(results.exclusions), 'patient')} (exclusions.csv)."
     if results.audit.remarks:
-        yield f"The data audit made {words.plural(len(results.audit.remarks), 'remark')} (audit.csv)."
+        yield f"The data audit made {counted(len(results.audit.remarks), 'remark')} (audit.csv)."
 
 
 def _as_cell(cell: str | Cell) -> Cell:
@@ -119,4 +120,4 @@ def _as_cell(cell: str | Cell) -> Cell:
 
 def _text(text: str, style: str = "") -> Text:
     """As `Text`, users' names are never read as markup."""
-    return Text(words.printable(text).replace(words.NOTHING, "-"), style)
+    return Text(printable(text).replace(words.NOTHING, "-"), style)

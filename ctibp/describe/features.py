@@ -10,7 +10,7 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column, Measurements
 from ctibp.describe.cards import Card, make_cards
 from ctibp.describe.gene_sets import gene_set_table, naming_set
-from ctibp.describe.signatures import LEADING, label, signature_table, union_label
+from ctibp.describe.signatures import LEADING, feature_label, signature_table, union_label
 from ctibp.describe.technical import Artefacts
 from ctibp.features.markers import Markers
 from ctibp.features.types import Feature, Fit
@@ -73,7 +73,9 @@ def _marks(
 
     def marks(most: int) -> list[str]:
         pairs = zip(features, signatures, strict=True)
-        return [union_label(each, columns) if each.alterations else label(own, columns, most) for each, own in pairs]
+        return [
+            union_label(each, columns) if each.alterations else feature_label(own, columns, most) for each, own in pairs
+        ]
 
     labels = [f"{text}; {share:.0%} of patients" for text, share in zip(marks(LEADING), shares, strict=True)]
     for texts in map(marks, range(MOST_MARKS, LEADING - 1, -1)):

@@ -17,7 +17,7 @@ from ctibp.features.types import Feature
 from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.stats.ranks import normal_scores
 
-LEADING = 100  # columns of a signature
+MOST_LEADING = 100  # columns of a signature
 FEWEST_LEADING = 3  # of them that a block needs to be tested, and a set to name the feature
 STRONGEST = 100  # rows kept of a feature, beside its significant ones
 TYPES = {
@@ -35,7 +35,7 @@ def gene_set_table(cohort: Cohort, features: Sequence[Feature], signatures: pd.D
     tests = [SetTest(sets, sets.cells(cohort.measurements)) for sets in cohort.omics.gene_sets]
     tables = [pd.DataFrame(columns=list(TYPES)).astype(TYPES)]
     for feature in features:
-        own = signatures[(signatures["feature"] == feature.name) & signatures["significant"]].head(LEADING)
+        own = signatures[(signatures["feature"] == feature.name) & signatures["significant"]].head(MOST_LEADING)
         carried = [test for test in tests if own["column"].isin(test.sets.genes).sum() >= FEWEST_LEADING]
         if carried:
             table = pd.concat([test.table(feature.score) for test in carried], ignore_index=True)

@@ -7,9 +7,7 @@ from functools import cached_property
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Column, Remark
 from ctibp.features.groups import Split
-from ctibp.features.markers import ENDS
-
-OTHER_LEVELS = "other levels"  # the outside of one level among several, in tables
+from ctibp.features.markers import ENDS, OTHER_LEVELS
 
 
 class Labels:
@@ -77,8 +75,10 @@ class Labels:
 
     def sides(self, split: Split) -> tuple[str, str]:
         """The inside and the outside, each in words that stand alone."""
-        if split.kind != "column":
-            return f"{split.name}{' members' * split.is_feature}", f"Not {'in ' * split.is_feature}{split.name}"
+        if split.is_feature:
+            return f"{split.name} members", f"Not in {split.name}"
+        if split.kind == "subgroup":
+            return split.titles
         inside, outside = split.sides
         outside = {OTHER_LEVELS: f"not {inside}", ENDS: "lower or higher"}.get(outside, outside)
         return self.condition(split.name, inside), self.condition(split.name, outside)

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from ctibp.data.types import Column, Measurements
+from ctibp.describe.quantiles import nan_quantiles
 from ctibp.stats.estimates import divide, two_sided
 from ctibp.stats.multiplicity import benjamini_hochberg
 from ctibp.work import chunks
@@ -43,7 +44,7 @@ def shift_table(trial: Measurements, new: Measurements) -> pd.DataFrame:
 
 def _ordered(trial: Measurements, new: Measurements, columns: np.ndarray) -> pd.DataFrame:
     theirs, ours = (np.ascontiguousarray(part.values[:, columns].T) for part in (trial, new))
-    cuts = _percentiles(theirs, (*LOWER_CUTS, *UPPER_CUTS))
+    cuts = nan_quantiles(theirs.T, (*LOWER_CUTS, *UPPER_CUTS), observed=True)
     sides = np.array(["below"] * len(LOWER_CUTS) + ["above"] * len(UPPER_CUTS))
     beyond = [
         np.array(
@@ -56,7 +57,7 @@ def _ordered(trial: Measurements, new: Measurements, columns: np.ndarray) -> pd.
     ]
     known = [(~np.isnan(cells)).sum(axis=1) for cells in (theirs, ours)]
     types = np.array([trial.columns[index].type for index in columns])
-    far = _far_outside(cuts[0], cuts[-1], _percentiles(ours, (0.5,))[0], types)
+    far = _far_outside(cuts[0], cuts[-1], nan_quantiles(ours.T, [0.5], observed=True)[0], types)
     return _most_telling(np.array(beyond), np.array(known), sides, cuts, columns).assign(far_outside=far)
 
 
@@ -66,12 +67,6 @@ def _nominal(trial: Measurements, new: Measurements, column: int) -> pd.DataFram
     counts = np.array([np.bincount(x[~np.isnan(x)].astype(int), minlength=levels) for x in cells])[..., None]
     sides, cuts = np.full(levels, "is"), np.arange(levels, dtype=float)[:, None]
     return _most_telling(counts, counts.sum(axis=1), sides, cuts, np.array([column])).assign(far_outside=False)
-
-
-def _percentiles(cells: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
-    """(shares, columns) observed values of (columns, patients) cells. np.nanquantile loops over columns."""
-    last = np.maximum((~np.isnan(cells)).sum(axis=1) - 1, 0)
-    return np.take_along_axis(np.sort(cells, axis=1), np.rint(np.outer(last, shares)).astype(int), axis=1).T
 
 
 def _far_outside(lowest: np.ndarray, highest: np.ndarray, median: np.ndarray, types: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ membership that all the other columns give. The values shown are those of the re
 """
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column, Measurements
 from ctibp.describe.labels import side_in_words
 from ctibp.describe.leave_out import LeftOut
+from ctibp.describe.quantiles import nan_quantiles
 from ctibp.features.markers import Markers, unlisted_blocks
 from ctibp.features.types import Feature, Fit
 from ctibp.stats.estimates import divide, two_sided, wald
@@ -56,10 +56,11 @@ def signature_table(cohort: Cohort, fit: Fit, fitted: Measurements, markers: Mar
                 profiler = _Profiler(described.of_patients(rows[eligible]), fitted.names, fdr)
             others = LeftOut(fit.model.evidence(feature.name, fitted, cohort.treated), rows, len(fitted.columns))
             tables.append(profiler.table(feature, feature.membership[rows] > 0.5, others))
+            del others  # as large as the data, so it must not outlast its turn
     return pd.concat(tables, ignore_index=True)
 
 
-def label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = LEADING) -> str:
+def feature_label(signature: pd.DataFrame, columns: Mapping[str, Column], most: int = LEADING) -> str:
     """A feature's name in words, from its leading columns."""
     leading = signature[signature["significant"]].head(most)
     words = [_in_words(columns[row.column], row.level, row.effect > 0) for row in leading.itertuples()]
@@ -98,7 +99,7 @@ class _Profiler:
         self.statistic = np.array([STATISTICS[column.type] for column in columns], dtype=object)
         self.block = unlisted_blocks(columns)
         self.fitted = pd.Index(fitted).get_indexer(self.names)[markers.column]  # each marker's column there
-        self.seen = markers.present.astype(np.float32)
+        self.seen = markers.present
         self.scores = markers.values
         self.skew = divide(np.einsum("ij,ij,ij->j", self.scores, self.scores, self.scores), markers.counts)
 
@@ -178,23 +179,20 @@ class _Profiler:
     def _own_units(self, markers: np.ndarray, members: np.ndarray) -> dict[str, np.ndarray]:
         table = {name: np.full(len(markers), np.nan) for name in VALUES}
         for chunk in chunks(len(markers), len(self.scores)):
-            columns = self.markers.column[markers[chunk]]
-            statistic, order = self.statistic[columns], self._order[columns]
-            values = np.ascontiguousarray(self.markers.measurements.values[:, columns].T)
-            values[statistic == "share"] = self.markers.sides(markers[chunk][statistic == "share"])[0].T
-            values, seen = (
-                np.take_along_axis(each, order, axis=1) for each in (values, self.seen[:, markers[chunk]].T)
-            )
-            for group, counted in (("members", members[order] * seen), ("others", ~members[order] * seen)):
-                for suffix, quantile in _quartiles(values, counted).items():
-                    table[group + suffix][chunk] = np.where(statistic == "median", quantile, np.nan)
-                mean = divide(np.nansum(values * counted, axis=1), counted.sum(axis=1))
-                table[group][chunk] = np.where(statistic == "median", table[group][chunk], mean)
+            statistic = self.statistic[self.markers.column[markers[chunk]]]
+            values, is_median = self._values(markers[chunk], statistic == "share"), statistic == "median"
+            for group, own in (("members", values[members]), ("others", values[~members])):
+                for suffix, quartile in zip(QUARTILES, nan_quantiles(own, list(QUARTILES.values())), strict=True):
+                    table[group + suffix][chunk] = np.where(is_median, quartile, np.nan)
+                mean = divide(np.nansum(own, axis=0), np.isfinite(own).sum(axis=0))
+                table[group][chunk] = np.where(is_median, table[group][chunk], mean)
         return table
 
-    @cached_property
-    def _order(self) -> np.ndarray:
-        return np.argsort(self.markers.measurements.values.T, axis=1).astype(np.int32)
+    def _values(self, markers: np.ndarray, is_share: np.ndarray) -> np.ndarray:
+        """(patients, markers) in the columns' units, or 1 and 0 for a share."""
+        values = self.markers.measurements.values[:, self.markers.column[markers]]
+        values[:, is_share] = self.markers.sides(markers[is_share])[0]
+        return np.where(self.seen[:, markers], values, np.nan)
 
 
 def _contrast(moments: np.ndarray, n: np.ndarray, score_skew: np.ndarray) -> _Contrast:
@@ -234,14 +232,3 @@ def _p_value(z: np.ndarray, skew: np.ndarray) -> np.ndarray:
     shape = 4 / skew[long] ** 2
     p[long] = np.clip(2 * gammaincc(shape, shape + 2 * z[long] / skew[long]), p[long], 1)
     return p
-
-
-def _quartiles(ordered: np.ndarray, counted: np.ndarray) -> dict[str, np.ndarray]:
-    """Of the counted cells in each row, interpolated as R's and numpy's are by default."""
-    running, rows = np.cumsum(counted, axis=1), np.arange(len(ordered))
-    quartiles = {}
-    for suffix, share in QUARTILES.items():
-        place = share * (running[:, -1:] - 1)
-        low, high = (ordered[rows, (running > rounded(place)).argmax(axis=1)] for rounded in (np.floor, np.ceil))
-        quartiles[suffix] = np.where(running[:, -1] > 0, low + (high - low) * (place[:, 0] % 1), np.nan)
-    return quartiles

@@ -18,6 +18,7 @@ FEWEST_DIFFERING = 5  # patients who must differ from the rest, for a marker to 
 CACHED_CELLS = 1 << 16
 PER_DEVIATION = "per SD"  # the contrast of an ordered column's effect
 ENDS = "either end"  # the outside of a column's middle
+OTHER_LEVELS = "other levels"  # the outside of one level among several
 
 
 class Markers:
@@ -190,7 +191,7 @@ def side_names(column: Column, level: int, cut: float) -> tuple[str, str]:
     if np.isnan(cut):
         return "", ""
     if column.type == "categorical":
-        return column.levels[level], column.levels[0] if len(column.levels) == 2 else "other levels"
+        return column.levels[level], column.levels[0] if len(column.levels) == 2 else OTHER_LEVELS
     if column.type == "ordinal":
         below, above = column.levels[: int(cut) + 1], column.levels[int(cut) + 1 :]
         return above[0] + " or above" * (len(above) > 1), below[-1] + " or below" * (len(below) > 1)

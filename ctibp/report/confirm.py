@@ -1,7 +1,7 @@
 """The tables, the page and the terminal's summary of `ctibp confirm`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +19,12 @@ from ctibp.report.figures.confirm import side_by_side
 from ctibp.report.figures.outcomes import outcomes
 from ctibp.report.gallery import Drawn
 from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.shift import shift_in_words
 from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
-from ctibp.text import listing
+from ctibp.text import counted, listing
 
 TABLE, PAGE = "confirmation.csv", "confirmation.html"
 MOST_DRAWN, MOST_PRINTED, MOST_COLUMNS = 4, 6, 30
@@ -62,15 +63,13 @@ class Confirmation:
             return NOTHING_FLAGGED.format(self.claim)
         parts = []
         for verdict in (CONFIRMED, CONTRADICTED, INCONCLUSIVE):
-            names = [self.name(each.finding) for each, row in self.leading if row["verdict"] == verdict]
-            parts += [f"{verdict.capitalize()}: {listing(names, 5)}."] * bool(names)
+            if names := [self.name(each.finding) for each, row in self.leading if row["verdict"] == verdict]:
+                parts.append(f"{verdict.capitalize()}: {listing(names, 5)}.")
         if self.related:
             confirmed = sum(row["confirmed"] for _, row in self.related)
-            parts.append(
-                f"Of {words.plural(len(self.related), 'related definition')}, {confirmed or 'none'} confirmed."
-            )
+            parts.append(f"Of {counted(len(self.related), 'related definition')}, {confirmed or 'none'} confirmed.")
         if untried := sum(not each.group for each in self.attempts):
-            parts.append(f"{words.plural(untried, 'finding')} could not be tested.")
+            parts.append(f"{counted(untried, 'finding')} could not be tested.")
         return " ".join(parts)
 
     @property
@@ -92,14 +91,17 @@ class Confirmation:
             ),
             "The trials differ in {}, which the findings use. Check the units and assays.": needed["moved"],
         }
-        return [text.format(listing(list(needed["column"][rows]))) for text, rows in kinds.items() if rows.any()]
+        return [text.format(self.titles(needed["column"][rows])) for text, rows in kinds.items() if rows.any()]
+
+    def titles(self, columns: Iterable[str]) -> str:
+        return listing(list(map(self.labels[0].column_and_name, columns)))
 
     def name(self, finding: Finding) -> str:
         name = self.labels[0].column(finding.name) if finding.kind == "column" else finding.name
         return f"{name} ({finding.question.name})" if self.table["question"].nunique() > 1 else name
 
 
-class Card(NamedTuple):
+class FindingCard(NamedTuple):
     """A leading finding on the page."""
 
     name: str
@@ -141,15 +143,17 @@ def summary_lines(confirmation: Confirmation) -> Iterator[str]:
         ("Further findings", confirmation.leading[MOST_PRINTED:]),
         ("Related definitions", confirmation.related),
     ):
-        yield from [f"{title}:"] * bool(rows)
+        if rows:
+            yield f"{title}:"
         for attempt, row in rows:
             yield f"  {confirmation.name(attempt.finding)}: {row['verdict']}; {_test(row, confirmation.level)}"
-            yield from [f"    {row['note']}"] * (bool(row["note"]) and words.is_number(row["p"]))
+            if row["note"] and words.is_number(row["p"]):
+                yield f"    {row['note']}"
     yield from confirmation.untried
     yield from (each.sentence(confirmation.labels[0]) for each in confirmation.transfers)
     columns = confirmation.columns
     for title, chosen in (("Missing from the second trial", "missing"), ("Shifted from the first trial", "moved")):
-        yield f"{title}: {listing(list(columns['column'][columns[chosen]])) or 'no column'}."
+        yield f"{title}: {confirmation.titles(columns['column'][columns[chosen]]) or 'no column'}."
     yield from confirmation.remarks
 
 
@@ -185,15 +189,18 @@ def _sentences(confirmation: Confirmation, attempt: Attempt, row: Row) -> list[s
             INCONCLUSIVE: "The claim is neither shown nor ruled out",
         }
         sentences = [f"{meaning[row['verdict']]} ({_test(row, confirmation.level)})."]
-        sentences += [f"Note: {row['note']}."] * bool(row["note"])
+        if row["note"]:
+            sentences.append(f"Note: {row['note']}.")
     if words.is_number(row["benefit_p"]):
         p = words.equals("p", words.p_value(row["benefit_p"]))
         sentences.append(f"For a benefit on the better side alone, the one-sided {p}, unadjusted.")
     if attempt.loss.missing and attempt.loss.information:
         kept = words.percent(attempt.loss.information)
-        sentences.append(f"Without {listing(attempt.loss.missing)}, about {kept} of the information is left.")
+        sentences.append(
+            f"Without {confirmation.titles(attempt.loss.missing)}, about {kept} of the information is left."
+        )
     if row["unmeasured"] > 0:
-        sentences.append(f"{words.plural(row['unmeasured'], 'patient')} could not be placed on either side.")
+        sentences.append(f"{counted(row['unmeasured'], 'patient')} could not be placed on either side.")
     return sentences
 
 
@@ -211,7 +218,7 @@ def _effect_lines(finding: Finding, row: Row) -> Iterator[str]:
         yield f"{title}: {row['measure']} {second}; first trial {first}, forecast {show(row[f'forecast_{side}'])}"
 
 
-def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -> Card:
+def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -> FindingCard:
     finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
     lines: list[list[str | Cell]] = [
         [title, _effect(row, side, show, "first_"), show(row[f"forecast_{side}"]), _effect(row, side, show)]
@@ -235,7 +242,7 @@ def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -
                 side_by_side(row, _sides(finding), finding.outcome.measure),
                 outcomes(panels, Terms.of(confirmation.labels[1], attempt.outcome.trial)),
             )
-    return Card(
+    return FindingCard(
         confirmation.name(finding),
         row,
         _claim(confirmation, finding),
@@ -247,7 +254,7 @@ def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -
 
 def _effect(row: Row, side: str, show: words.Format, trial: str = "") -> Cell:
     name, patients = f"{trial}effect_{side}", row[f"{trial}patients_{side}"]
-    below = words.plural(patients, "patient") if words.is_number(patients) else ""
+    below = counted(patients, "patient") if words.is_number(patients) else ""
     return Cell(show(row[name]), words.interval(row, name, show), below=below)
 
 
@@ -275,14 +282,9 @@ def _columns(confirmation: Confirmation) -> Table:
     lines = [
         [
             confirmation.labels[0].column(row["column"]),
-            row["note"] or _moved(row),
+            row["note"] or shift_in_words(row, confirmation.labels[0], "the first"),
             listing(row["needed_by"].split("; "), 3),
         ]
         for row in table.head(MOST_COLUMNS).to_dict("records")
     ]
     return Table(["Column", "In the second trial", "Used by"], lines, 3)
-
-
-def _moved(row: Row) -> str:
-    shares = f"{words.percent(row['new_share'])} {row['cut']}, against {words.percent(row['trial_share'])} in the first"
-    return shares + "; far outside its range, so check the unit" * row["far_outside"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ctibp.describe.explain.types import SCORE, Explained, Explanation, signed
+from ctibp.describe.explain.types import SCORE, Explained, Explanation, with_direction
 from ctibp.describe.labels import Labels
 from ctibp.features.groups import INSIDE
 from ctibp.report import words
@@ -18,6 +18,7 @@ from ctibp.report.rows.cells import CI, events_heading, events_of_patients, with
 from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
 from ctibp.report.terms import Terms
+from ctibp.text import counted
 
 PAGE = "explain.html"
 NOTHING_FLAGGED = (
@@ -40,7 +41,7 @@ class Effects(NamedTuple):
     table: pd.DataFrame
 
 
-class Section(NamedTuple):
+class GroupSection(NamedTuple):
     """One group on the page."""
 
     feature: Explained
@@ -80,7 +81,7 @@ def title(feature: Explained, labels: Labels) -> str:
 
 def marker(row: words.Row, labels: Labels) -> str:
     """Of a panel, with what points to membership."""
-    return signed(labels.column(row["column"]), labels.side(row["column"], row["direction"]))
+    return with_direction(labels.column(row["column"]), labels.side(row["column"], row["direction"]))
 
 
 def how_to_score(explanation: Explanation, feature: Explained) -> str:
@@ -94,7 +95,7 @@ def how_to_score(explanation: Explanation, feature: Explained) -> str:
     )
 
 
-def _section(explanation: Explanation, feature: Explained, effects: Sequence[Effects]) -> Section:
+def _section(explanation: Explanation, feature: Explained, effects: Sequence[Effects]) -> GroupSection:
     rows, labels = partial(explanation.rows, feature=feature.feature), explanation.labels
     own = [(Terms(labels, each.summary), each.table[each.table["feature"] == feature.feature]) for each in effects]
     compared = [(terms, table) for terms, table in own if len(table) and terms.controlled]
@@ -105,7 +106,7 @@ def _section(explanation: Explanation, feature: Explained, effects: Sequence[Eff
         "score_table": _totals(rows("score_table")),
         "rules": _rules(rows("rules")),
     }
-    return Section(
+    return GroupSection(
         feature,
         title(feature, labels),
         tables,
@@ -137,7 +138,7 @@ def _on_one_side(row: words.Row, side: str, terms: Terms) -> str:
 
 def cannot_tell(rows: pd.DataFrame) -> str:
     """From the rows of a score or a rule list."""
-    patients = words.plural(rows["cannot_tell"].max(), "patient")
+    patients = counted(rows["cannot_tell"].max(), "patient")
     return f"Without a result that it needs, it gives no answer ({patients} in this trial)"
 
 
@@ -218,14 +219,15 @@ def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
         for row in effects.to_dict("records")
     ]
     side = [Cell(words.sentence(events_heading(measure))), Cell(measure.name.capitalize(), CI)]
-    side += [groups.gain_heading(terms)] * bool(measure.gain)
+    if measure.gain:
+        side.append(groups.gain_heading(terms))
     above = (("", 1), ("Selected", len(side)), ("Not selected", len(side)), ("", 1))
     return Table(["", *side, *side, "Cannot tell"], rows, groups=above)
 
 
 def _side(row: words.Row, side: str, terms: Terms) -> list[Cell]:
     gains = [groups.gain(row, terms, suffix=f"_{side}")] if terms.measure.gain else []
-    return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, side, terms.measure), *gains]
+    return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, terms.measure, f"_{side}"), *gains]
 
 
 def _terms(terms: pd.DataFrame, labels: Labels) -> Table:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ctibp import __version__
 from ctibp.report import words
-from ctibp.text import listing
+from ctibp.text import counted, listing, printable
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -57,8 +57,9 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = ("measured", "fixed", "count", "percent", "exact_percent", "p_value", "plural", "sentence", "printable")
-    environment.filters.update({name: getattr(words, name) for name in formats}, listing=listing)
+    formats = ("measured", "fixed", "count", "percent", "exact_percent", "p_value", "sentence")
+    environment.filters.update({name: getattr(words, name) for name in formats})
+    environment.filters.update(counted=counted, listing=listing, printable=printable)
     environment.filters.update(inline=_inline, points_wide=points_wide)
     environment.globals.update(version=__version__, asset=_asset, Cell=Cell)
     return environment

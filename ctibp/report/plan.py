@@ -16,6 +16,7 @@ from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.site import Home
 from ctibp.report.tables import write_csv
 from ctibp.report.words import Row
+from ctibp.text import counted
 
 PAGE = "plan.html"
 MOST_LINES = 12  # of a question, in the terminal
@@ -34,7 +35,7 @@ class Plan:
     @property
     def design(self) -> str:
         aims = self.aims
-        size = words.plural(aims.patients, "patient") if aims.patients else f"{words.exact_percent(aims.power)} power"
+        size = counted(aims.patients, "patient") if aims.patients else f"{words.exact_percent(aims.power)} power"
         return (
             f"For {size}, a one-sided test at {words.exact_percent(aims.level)}, {aims.allocation:g}:1 allocation, "
             "and this trial's follow-up."
@@ -70,14 +71,17 @@ def summary_lines(planned: Plan) -> Iterator[str]:
             yield f"  {row['enrol']} ({row['measure']} {effect}): {_size(row, measure.event)}"
         if rows[MOST_LINES:]:
             yield f"  and {len(rows[MOST_LINES:])} more"
-    yield from ("", CHANCE, *[NOTHING_FLAGGED] * (not planned.findings))
+    yield from ("", CHANCE)
+    if not planned.findings:
+        yield NOTHING_FLAGGED
 
 
 def _size(row: Row, event: str | None = None) -> str:
     if row["note"]:
         return row["note"]
-    parts = [words.plural(row["patients"], "patient"), *([words.plural(row["events"], event)] if event else [])]
-    parts += [f"{words.count(row['screened'])} to screen"] * (row["screened"] > row["patients"])
+    parts = [counted(row["patients"], "patient"), *([counted(row["events"], event)] if event else [])]
+    if row["screened"] > row["patients"]:
+        parts.append(f"{words.count(row['screened'])} to screen")
     power, chance = (words.percent(row[key]) for key in ("power", "chance_of_success"))
     return f"{', '.join(parts)}; power {power}, chance of success {chance}"
 

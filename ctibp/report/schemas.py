@@ -11,6 +11,7 @@ from string import Formatter
 import pandas as pd
 
 from ctibp.outcomes.measures import Measure
+from ctibp.report.words import ENDS
 
 Columns = dict[str, type]
 OTHERS = "..."  # the place of columns that are named after features or groups
@@ -29,7 +30,7 @@ def numbers(*names: str) -> Columns:
 
 
 def estimates(*names: str) -> Columns:
-    return numbers(*(name + end for name in names for end in ("", "_lower", "_upper")))
+    return numbers(*(name + end for name in names for end in ENDS))
 
 
 def each(patterns: Iterable[str], *words: str) -> list[str]:

@@ -42,6 +42,6 @@ def by_anchor(analysis: Analysis) -> dict[str, Shown]:
 def links(analysis: Analysis) -> dict[tuple[str, str], str]:
     """The address of each group's curves, by its kind and name."""
     return {
-        (shown.split.kind, shown.split.name): f"#{'feature-' * shown.split.is_feature}{anchor}"
+        (shown.split.kind, shown.split.name): f"#feature-{anchor}" if shown.split.is_feature else f"#{anchor}"
         for anchor, shown in by_anchor(analysis).items()
     }

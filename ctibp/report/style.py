@@ -35,7 +35,7 @@ from matplotlib.style import context
 from matplotlib.text import Text
 
 from ctibp.report.page import points_wide, with_own_ids
-from ctibp.report.words import printable
+from ctibp.text import printable
 
 # Okabe and Ito's palette for colour-blind readers. Line styles and marker shapes repeat what colour says.
 BLUE, ORANGE, GREEN, PURPLE, VERMILION = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"
@@ -131,15 +131,15 @@ def band(axes: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, colour
     axes.add_artist(Polygon(outline[np.isfinite(outline).all(axis=1)], color=colour, alpha=alpha, linewidth=0))
 
 
-def measure(text: str, size: float = FONT_SIZE) -> float:
+def text_width(text: str, size: float = FONT_SIZE) -> float:
     return sum(map(_advance, text)) * size
 
 
-def shorten(text: str, width: float, size: float = FONT_SIZE) -> str:
+def abridge(text: str, width: float, size: float = FONT_SIZE) -> str:
     """Fit users' text into `width` points. The cut is in the middle, since names often differ at the end."""
     shortened = text = printable(text)
     kept = min(len(text), int(width)) // 2
-    while kept > 0 and measure(shortened, size) > width:
+    while kept > 0 and text_width(shortened, size) > width:
         shortened, kept = _ends(text, kept), kept - 1
     return shortened
 
@@ -148,11 +148,11 @@ def wrap(text: str, width: float, most: int = 3) -> list[str]:
     """Lines that fit `width` points. Only text that needs more than `most` of them is shortened."""
     lines: list[str] = []
     for word in printable(text).split():
-        if lines and (len(lines) == most or measure(f"{lines[-1]} {word}") <= width):
+        if lines and (len(lines) == most or text_width(f"{lines[-1]} {word}") <= width):
             lines[-1] += f" {word}"
         else:
             lines.append(word)
-    return [shorten(each, width) for each in lines]
+    return [abridge(each, width) for each in lines]
 
 
 def save(svg: str | Sequence[str], path: Path) -> None:

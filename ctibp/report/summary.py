@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ctibp import FORMAT_VERSION
 from ctibp.features.types import Fit
 from ctibp.outcomes.measures import MEASURES
 from ctibp.report.types import DESCRIPTIVE, Results
 from ctibp.report.verdict import predictive_names
+from ctibp.report.words import ENDS
 from ctibp.stats.estimates import json_ready
-
-FORMAT_VERSION = 2
 
 Estimates = dict[str, int | float | str | None]  # under the measure's own keys
 
@@ -123,7 +123,7 @@ def overview_row(results: Results) -> dict[str, Any]:
         "measure": measure.name,
         "patients": question.rows.sum(),
         "events": None if events is None else events[question.rows].sum(),
-        **{f"effect{end}": overall.get(measure.key + end) for end in ("", "_lower", "_upper")},
+        **{f"effect{end}": overall.get(measure.key + end) for end in ENDS},
         "p": overall.get("p"),
         "heterogeneity_p": summary.get("heterogeneity_p"),
         "predictive_subgroups": "; ".join(summary["flagged"]["predictive"]["subgroups"]) if analysis else "",

@@ -10,6 +10,8 @@ from ctibp.outcomes.measures import MEASURES, Measure
 from ctibp.report import words
 from ctibp.report.words import Format, Row
 
+LEVEL = 0.05  # to match the 95% intervals
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -61,6 +63,12 @@ class Terms:
     @property
     def sooner_is_better(self) -> bool:
         return self.timed and self.good > 0
+
+    @property
+    def changes_over_time(self) -> bool:
+        """Whether the overall hazards are not proportional."""
+        p = self.summary["overall"].get("proportional_hazards_p")
+        return words.is_number(p) and p <= LEVEL
 
     @property
     def times_gained(self) -> str:

@@ -9,8 +9,8 @@ from ctibp.features.groups import INSIDE
 from ctibp.report import words
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
-from ctibp.report.words import Row, plural
-from ctibp.text import listing
+from ctibp.report.words import Row
+from ctibp.text import counted, listing
 
 MOST_COLUMNS = 6  # with a sentence each
 
@@ -59,7 +59,7 @@ def flagged_directly(biomarkers: pd.DataFrame, flag: str) -> pd.DataFrame:
 
 def _patients(terms: Terms) -> str:
     summary, event = terms.summary, terms.measure.event
-    return plural(summary["patients"], "patient") + (f" with {plural(summary['events'], event)}" if event else "")
+    return counted(summary["patients"], "patient") + (f" with {counted(summary['events'], event)}" if event else "")
 
 
 def _overall(terms: Terms) -> str:
@@ -70,16 +70,17 @@ def _overall(terms: Terms) -> str:
         test = words.equals(f"{measure.test} p", words.p_value(overall["p"]))
         effect = f"was {words.number(overall[measure.key])} (95% CI {limits}; {test})"
     text = f"In {_patients(terms)}, the {measure.name} of {terms.treated} against {terms.control} {effect}."
-    check = overall.get("proportional_hazards_p")
-    if words.is_number(check) and check <= 0.05:
-        test = words.equals("proportional hazards p", words.p_value(check))
+    if terms.changes_over_time:
+        test = words.equals("proportional hazards p", words.p_value(overall["proportional_hazards_p"]))
         text += f" The ratio changes over time ({test}), so read it as an average."
     return text
 
 
 def _declared(row: Row, terms: Terms, subgroups: int) -> str:
     name, test = terms.measure.name, "interaction" if terms.controlled else "prognostic"
-    p = terms.test(f"{test} p", row[f"{test}_adjusted_p"]) + f", adjusted for {subgroups} subgroups" * (subgroups > 1)
+    p = terms.test(f"{test} p", row[f"{test}_adjusted_p"])
+    if subgroups > 1:
+        p += f", adjusted for {subgroups} subgroups"
     if not words.is_number(row[f"{test}_p"]):
         p = "not tested"
     if row["withheld"]:
@@ -94,12 +95,12 @@ def _heterogeneity(terms: Terms) -> str:
     summary = terms.summary
     found, tests = summary["flagged"]["predictive"], summary["tests"]
     counts = [(len(found["features"]), "feature"), (found["direct"], "column")]
-    flagged = " and ".join(plural(*count) for count in counts if count[0]) or "none"
+    flagged = " and ".join(counted(*count) for count in counts if count[0]) or "none"
     verb = "were" if sum(count for count, _ in counts) > 1 else "was"
     test = terms.test("p", summary["heterogeneity_p"])
     opening = f"The global test of heterogeneity gave {test}. " if summary["heterogeneity_p"] is not None else ""
     return (
-        f"{opening}Of {plural(tests['features'], 'feature')} and {plural(tests['columns'], 'column')} "
+        f"{opening}Of {counted(tests['features'], 'feature')} and {counted(tests['columns'], 'column')} "
         f"tested, {flagged} {verb} flagged as predictive at the {words.exact_percent(terms.fdr)} level."
     )
 
@@ -132,7 +133,7 @@ def _finding(title: str, row: Row, terms: Terms) -> str:
 def _on_each_side(row: Row, name: str, terms: Terms) -> str:
     inside, outside = (_effect(row, f"{name}_{side}", terms) for side in INSIDE)
     return (
-        f"the {terms.measure.name} was {inside} in these {plural(row['patients_inside'], 'patient')} "
+        f"the {terms.measure.name} was {inside} in these {counted(row['patients_inside'], 'patient')} "
         f"and {outside} in the {words.count(row['patients_outside'])} others"
     )
 
@@ -143,5 +144,7 @@ def _effect(row: Row, name: str, terms: Terms) -> str:
 
 def _prognostic(results: Results, analysis: Analysis) -> str:
     names = [*analysis.summary["flagged"]["prognostic"]["subgroups"], *map(results.name_of, prognostic_names(analysis))]
-    meaning = f"going with {results.terms.endpoint}{', averaged over the arms' * analysis.controlled}"
+    meaning = f"going with {results.terms.endpoint}"
+    if analysis.controlled:
+        meaning += ", averaged over the arms"
     return f"Prognostic ({meaning}): {listing(names, 6) or 'none flagged'}."

@@ -80,7 +80,12 @@ def alike(name: str, *rows: Row) -> Format:
 
 def signed(show: Format) -> Format:
     """For a difference, whose direction a reader must not miss."""
-    return lambda value: "+" * bool(is_number(value) and value > 0 and show(value)[0].isdigit()) + show(value)
+
+    def with_sign(value: Any) -> str:
+        text = show(value)
+        return f"+{text}" if text[0].isdigit() and value > 0 else text
+
+    return with_sign
 
 
 def summary_name(key: str, endpoint: str) -> str:
@@ -112,10 +117,6 @@ def equals(name: str, text: str) -> str:
     return f"{name} < {text[1:]}" if text.startswith("<") else f"{name} = {text}"
 
 
-def plural(how_many: float, noun: str) -> str:
-    return f"{count(how_many)} {noun}{'' if how_many == 1 else 's'}"
-
-
 def with_article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
@@ -126,10 +127,5 @@ def sentence(text: str) -> str:
     return text[0].upper() + text[1:] if is_word else text
 
 
-def time_axis(name: str, unit: str) -> str:
+def in_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
-
-
-def printable(text: str) -> str:
-    """Users' text on one line, without control codes, which terminals obey and XML forbids."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -15,7 +15,7 @@ from ctibp.data.types import Measurements
 from ctibp.describe.explain.agreement import learning_rows
 from ctibp.describe.explain.assays import Assay, to_json
 from ctibp.describe.explain.conditions import Condition
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
 from ctibp.describe.explain.tools import Tools
@@ -76,14 +76,16 @@ def _from_format_1(run: StoredRun) -> dict[str, dict]:
     return stored
 
 
-def _panel(run: StoredRun, feature: Group, markers: Markers, rows: pd.DataFrame) -> Panel:
+def _panel(run: StoredRun, feature: Group, markers: Markers, rows: pd.DataFrame) -> MarkerPanel:
     names, levels = markers.measurements.names, dict(zip(rows["column"], rows["level"], strict=True))
     chosen = markers.of_levels(levels.get(name, "") for name in names)[list(map(names.index, rows["column"]))]
     weights = rows["weight"].to_numpy(float) * np.where(rows["level"] == "", 1, markers.spread[chosen])
     eligible = run.cohort.treated | (feature.kind == "global")
     learned = learning_rows(eligible, feature.masks[0], run.settings.model.seed)
     odds, members = markers.values[np.ix_(learned, chosen)] @ weights, feature.membership[learned].sum()
-    return Panel(chosen, np.append(brentq(lambda constant: expit(constant + odds).sum() - members, -99, 99), weights))
+    return MarkerPanel(
+        chosen, np.append(brentq(lambda constant: expit(constant + odds).sum() - members, -99, 99), weights)
+    )
 
 
 def _score(cells: Measurements, rows: pd.DataFrame, totals: pd.DataFrame) -> Score:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-NEWEST_FORMAT = 2
-
 Stored = dict[str, Any]
 
 

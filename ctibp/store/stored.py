@@ -10,10 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ctibp import FORMAT_VERSION
 from ctibp.errors import BusyError, InputError
 from ctibp.settings.pipeline import Settings
 from ctibp.store.folder import Folder
-from ctibp.store.formats import NEWEST_FORMAT, upgrade_summary
+from ctibp.store.formats import upgrade_summary
 from ctibp.store.switch import digest
 
 if TYPE_CHECKING:
@@ -47,9 +48,9 @@ class StoredRun:
         self._written = Folder(folder).files(JOB)  # empty in a copy made without the hidden folder
         with self._reading("summary.json"):
             self.summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
-            if (found := self.summary["format_version"]) > NEWEST_FORMAT:
+            if (found := self.summary["format_version"]) > FORMAT_VERSION:
                 raise InputError(
-                    f"{folder}: the run is in format {found}, newer than format {NEWEST_FORMAT} that this "
+                    f"{folder}: the run is in format {found}, newer than format {FORMAT_VERSION} that this "
                     "version of ctibp reads. Upgrade ctibp."
                 )
             self.summary = upgrade_summary(self.summary)

@@ -9,7 +9,7 @@ from ctibp.data.types import ABOVE, BELOW, Column
 from ctibp.describe.explain.agreement import Validated, auc, learn
 from ctibp.describe.explain.conditions import Condition
 from ctibp.describe.explain.explain import NOTHING_PREDICTS, TOO_SMALL, explain
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.types import RULE_LIST, SCORE, Target
 from ctibp.evaluate.subgroups.selected import selected_effects
 from ctibp.features.groups import MEMBERS, RANKED, Group
@@ -189,7 +189,7 @@ def test_a_limit_settles_a_condition_only_from_its_own_side():
 def test_a_limit_settles_a_panel_only_from_its_own_side(sign):
     cells = markers_of(np.array([[50, 5, 50, 5, 1, 2, 3, 60, 70, 80.0]]).T).measurements
     cells.bounds[:4, 0] = BELOW, BELOW, ABOVE, ABOVE
-    chances = Panel(np.array([0]), np.array([0, 4.0 * sign])).probability(Markers(cells))
+    chances = MarkerPanel(np.array([0]), np.array([0, 4.0 * sign])).probability(Markers(cells))
     assert np.flatnonzero(np.isnan(chances)).tolist() == [0, 3]
     assert (sign * (chances[1:3] - 0.5) > 0).tolist() == [False, True]
 

@@ -8,7 +8,7 @@ from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column
 from ctibp.describe.features import feature_table
 from ctibp.describe.gene_sets import gene_set_table
-from ctibp.describe.signatures import label, signature_table
+from ctibp.describe.signatures import feature_label, signature_table
 from ctibp.features.markers import Markers
 from ctibp.features.types import Feature
 from ctibp.simulation.scenarios import simulate
@@ -86,7 +86,7 @@ def test_values_are_in_the_column_s_own_units():
     assert (table.level["site"], table.members["site"]) == ("skin", pytest.approx((site[member] == 2).mean()))
     assert (table.level["ecog"], table.others["ecog"]) == ("1 or above", pytest.approx((ecog[~member] > 0).mean()))
     declared = {column.name: column for column in columns if isinstance(column, Column)}
-    assert label(table.loc[["afp", "site", "ecog"]].reset_index(), declared) == "afp low, site skin, ecog high"
+    assert feature_label(table.loc[["afp", "site", "ecog"]].reset_index(), declared) == "afp low, site skin, ecog high"
 
 
 def test_values_are_the_reported_members_even_when_the_column_decides_who_they_are():

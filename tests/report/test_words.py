@@ -50,10 +50,10 @@ def test_part_of_a_dose_is_never_shown():
     arm = "12.5 mg estrogen or 250.75 mg estrogen 1000"
     assert " ".join(style.wrap(arm, 120)) == arm
     for width in range(20, 220, 3):
-        assert set(re.findall(r"[\d.]+", style.shorten(arm, width))) <= {"12.5", "250.75", "1000"}
+        assert set(re.findall(r"[\d.]+", style.abridge(arm, width))) <= {"12.5", "250.75", "1000"}
 
 
 def test_shortened_names_fit_and_stay_apart():
-    first, second = (style.shorten(f"{'WIDE_' * 30}{end}", 100) for end in "12")
+    first, second = (style.abridge(f"{'WIDE_' * 30}{end}", 100) for end in "12")
     assert first != second
-    assert 80 < style.measure(first) <= 100
+    assert 80 < style.text_width(first) <= 100

@@ -1,9 +1,10 @@
 """Learns the panels and rules, and cross-validates the whole of that learning, selection included."""
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 from ctibp.describe.explain.conditions import propose_conditions
-from ctibp.describe.explain.panels import Panel, find_panels
+from ctibp.describe.explain.panels import MarkerPanel, find_panels
 from ctibp.describe.explain.points import find_score
 from ctibp.describe.explain.rule_list import find_rule_list
 from ctibp.describe.explain.tools import Tools
@@ -50,7 +51,7 @@ class Validated:
             found.append(_agreement(chance[told], members[told]))
         return dict(zip(AGREEMENT, np.mean(found, axis=0).tolist(), strict=True))
 
-    def recurrence(self, panel: Panel) -> float:
+    def recurrence(self, panel: MarkerPanel) -> float:
         """The share of folds that found this very panel."""
         wanted = set(panel.markers)
         return float(np.mean([any(set(p.markers) == wanted for p in tools.panels) for _, tools in self.folds]))
@@ -64,6 +65,5 @@ def _agreement(chance: np.ndarray, members: np.ndarray) -> tuple[float, float, f
 
 def auc(chance: np.ndarray, members: np.ndarray) -> float:
     """How often a member outranks a non-member; a tie counts half."""
-    others = np.sort(chance[~members])
-    below = sum(np.searchsorted(others, chance[members], side).mean() for side in ("left", "right"))
-    return float(below / 2 / len(others))
+    wins = mannwhitneyu(chance[members], chance[~members], method="asymptotic").statistic
+    return float(wins / members.sum() / (~members).sum())

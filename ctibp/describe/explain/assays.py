@@ -9,7 +9,7 @@ import numpy as np
 
 from ctibp.data.types import Measurements
 from ctibp.describe.explain.conditions import Condition
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
 from ctibp.describe.explain.tools import Tool, columns_of, selected
@@ -29,7 +29,7 @@ def to_json(tool: Tool, markers: Markers) -> Stored:
         return asdict(each) | {"column": used.index(each.column)}
 
     stored = {"columns": [markers.measurements.columns[index].name for index in used]}
-    if isinstance(tool, Panel):
+    if isinstance(tool, MarkerPanel):
         return stored | {"levels": markers.level[tool.markers].tolist(), "weights": tool.weights.tolist()}
     stored |= {"chances": tool.chances.tolist()}
     if isinstance(tool, Score):
@@ -68,7 +68,7 @@ class Assay:
         stored = self.stored
         if "weights" in stored:
             pairs = list(zip(self.markers.column.tolist(), self.markers.level.tolist(), strict=True))
-            return Panel(np.array([*map(pairs.index, enumerate(stored["levels"]))]), np.array(stored["weights"]))
+            return MarkerPanel(np.array([*map(pairs.index, enumerate(stored["levels"]))]), np.array(stored["weights"]))
         chances = np.array(stored["chances"])
         if "points" in stored:
             return Score(_conditions(stored["conditions"]), np.array(stored["points"]), chances)

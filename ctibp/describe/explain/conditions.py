@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctibp.data.types import Measurements
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.training import Training
 from ctibp.describe.labels import side_in_words
 from ctibp.features.groups import RANKED, is_inside
@@ -36,7 +36,7 @@ class Condition:
         return f"{column.title} is {side_in_words(column, side_names(column, self.level, self.cut)[not self.high])}"
 
 
-def propose_conditions(training: Training, panels: Sequence[Panel]) -> list[Condition]:
+def propose_conditions(training: Training, panels: Sequence[MarkerPanel]) -> list[Condition]:
     """Each points towards membership. They use the panels' markers, then others that stand out from noise."""
     signs = {
         int(marker): weight > 0

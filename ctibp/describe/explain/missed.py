@@ -23,11 +23,9 @@ def missed_parts(
     for _ in range(MOST_PARTS):
         for condition in _common_to_members(markers, unexplained, members):
             meets = eligible & (condition.truth(cells) == 1)
-            counts = meets.sum(), (meets & members).sum(), (meets & members & left_out).sum()
-            if 2 * counts[2] > counts[1]:
-                yield dict(
-                    zip(("condition", "patients", "members", "missed"), (condition.words(cells), *counts), strict=True)
-                )
+            found, missed = (meets & members).sum(), (meets & members & left_out).sum()
+            if 2 * missed > found:
+                yield {"condition": condition.words(cells), "patients": meets.sum(), "members": found, "missed": missed}
                 unexplained &= ~meets
                 break
         else:

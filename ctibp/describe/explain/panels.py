@@ -22,7 +22,7 @@ RIDGE = 0.25  # a normal prior with SD 2 on log-odds per SD
 
 
 @dataclass(frozen=True)
-class Panel:
+class MarkerPanel:
     markers: np.ndarray
     weights: np.ndarray  # the constant, then log-odds for each marker's standardised score
     stand_ins: tuple[dict[int, bool], ...] = ()  # for each member, markers and whether each is higher in members
@@ -37,7 +37,7 @@ class Panel:
         return np.where((least > 0) == (most > 0), expit(odds), np.nan)
 
 
-def find_panels(training: Training, size: int) -> list[Panel]:
+def find_panels(training: Training, size: int) -> list[MarkerPanel]:
     """The likeliest sets of at most `size` markers: wholly different ones first, then mostly different ones."""
     search = _Search(training)
     ranked = search.best_first(size)
@@ -57,7 +57,7 @@ def _mostly_differs(one: set[int], other: set[int]) -> bool:
     return 2 * len(one & other) < max(len(one), len(other))
 
 
-def _panel(training: Training, search: "_Search", members: np.ndarray) -> Panel:
+def _panel(training: Training, search: "_Search", members: np.ndarray) -> MarkerPanel:
     markers = training.pool[members]
     scores = training.markers.values[np.ix_(training.rows, markers)]
     weights = fit_logistic(np.column_stack([np.ones(len(scores)), scores]), training.membership, 1.0, RIDGE)
@@ -65,7 +65,7 @@ def _panel(training: Training, search: "_Search", members: np.ndarray) -> Panel:
         {int(training.pool[other]): search.raises(other, rest) for other in others}
         for others, rest in zip(search.stand_ins(members), _leave_one_out(members), strict=True)
     )
-    return Panel(markers, weights, tuple(stand_ins))
+    return MarkerPanel(markers, weights, tuple(stand_ins))
 
 
 class _Search:

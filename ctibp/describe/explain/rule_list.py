@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ctibp.data.types import Measurements
 from ctibp.describe.explain.conditions import Condition, all_hold, look_up, truth_table
 from ctibp.describe.explain.training import Training
 from ctibp.features.markers import Markers
@@ -27,6 +28,10 @@ class RuleList:
 
     def probability(self, markers: Markers) -> np.ndarray:
         return look_up(self.chances, self.deciding_rule(markers))
+
+    def words(self, cells: Measurements) -> list[str]:
+        """Of each rule, and last of the patients who meet none."""
+        return [*(" and ".join(condition.words(cells) for condition in rule) for rule in self.rules), "otherwise"]
 
 
 def find_rule_list(training: Training, conditions: Sequence[Condition], most: int = MOST_RULES) -> RuleList | None:

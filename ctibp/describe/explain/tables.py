@@ -7,11 +7,11 @@ import numpy as np
 
 from ctibp.describe.explain.agreement import Validated
 from ctibp.describe.explain.missed import missed_parts
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
 from ctibp.describe.explain.tools import selected
-from ctibp.describe.explain.types import Selection, signed
+from ctibp.describe.explain.types import Selection, with_direction
 from ctibp.describe.labels import side_in_words
 from ctibp.features.groups import RANKED
 from ctibp.features.markers import Markers
@@ -26,7 +26,7 @@ def tool_rows(found: Validated, eligible: np.ndarray, membership: np.ndarray) ->
     for name, tool in found.tools.by_name().items():
         chances = tool.probability(markers)
         shared = found.agreement(name) | {"cannot_tell": np.isnan(chances[eligible]).sum()}
-        if isinstance(tool, Panel):
+        if isinstance(tool, MarkerPanel):
             shared |= {"panel": int(name.split()[-1]), "recurrence": found.recurrence(tool)}
             yield from (("panels", shared | row) for row in _members(markers, tool))
         elif isinstance(tool, Score):
@@ -58,8 +58,7 @@ def _totals(score: Score, totals: np.ndarray, members: np.ndarray) -> Iterator[R
 
 def _rules(markers: Markers, rule_list: RuleList, eligible: np.ndarray, members: np.ndarray) -> Iterator[Row]:
     deciding = rule_list.deciding_rule(markers)
-    texts = [" and ".join(condition.words(markers.measurements) for condition in rule) for rule in rule_list.rules]
-    for place, text in enumerate([*texts, "otherwise"]):
+    for place, text in enumerate(rule_list.words(markers.measurements)):
         patients = members[eligible & (deciding == place)]
         row = {"rule": place + 1, "condition": text, "probability": rule_list.chances[place]}
         yield row | {"support": len(patients), "members": patients.sum()}
@@ -72,7 +71,7 @@ def selections(found: Validated) -> Iterator[Selection]:
         yield Selection(name, inside == 1, inside == 0, agreement)
 
 
-def _members(markers: Markers, panel: Panel) -> Iterator[Row]:
+def _members(markers: Markers, panel: MarkerPanel) -> Iterator[Row]:
     columns = markers.measurements.columns
     for place in np.argsort(-np.abs(panel.weights[1:]), kind="stable"):
         marker, weight = panel.markers[place], panel.weights[1 + place]
@@ -80,7 +79,9 @@ def _members(markers: Markers, panel: Panel) -> Iterator[Row]:
         stand_ins: dict[str, str] = {}
         for other, raises in panel.stand_ins[place].items():
             own = columns[markers.column[other]]
-            stand_ins.setdefault(own.name, signed(own.title, side_in_words(own, direction(markers, other, raises))))
+            stand_ins.setdefault(
+                own.name, with_direction(own.title, side_in_words(own, direction(markers, other, raises)))
+            )
         yield {
             "column": column.name,
             "level": "" if level == RANKED else column.levels[level],

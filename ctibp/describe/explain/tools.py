@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
 from ctibp.describe.explain.types import RULE_LIST, SCORE
 from ctibp.features.markers import Markers
 
-Tool = Panel | Score | RuleList
+Tool = MarkerPanel | Score | RuleList
 
 
 @dataclass(frozen=True)
 class Tools:
-    panels: list[Panel]
+    panels: list[MarkerPanel]
     score: Score | None
     rule_list: RuleList | None
 
@@ -38,7 +38,7 @@ class Tools:
 
 
 def columns_of(tool: Tool, markers: Markers) -> list[int]:
-    if isinstance(tool, Panel):
+    if isinstance(tool, MarkerPanel):
         return markers.column[tool.markers].tolist()
     rules = [tool.conditions] if isinstance(tool, Score) else tool.rules
     return list(dict.fromkeys(condition.column for rule in rules for condition in rule))

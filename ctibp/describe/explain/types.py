@@ -34,7 +34,7 @@ TABLES = {
 }
 
 
-def signed(column: str, direction: str) -> str:
+def with_direction(column: str, direction: str) -> str:
     """A panel's marker with what points to membership: "albumin (lower)", "kras (mutant)"."""
     return f"{column} ({direction})"
 

@@ -1,20 +1,21 @@
 """A stored panel or rule in one line, for a table that compares several."""
 
 from ctibp.describe.explain.assays import Assay
-from ctibp.describe.explain.panels import Panel
+from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.tables import direction
-from ctibp.describe.explain.types import signed
+from ctibp.describe.explain.types import with_direction
 from ctibp.describe.labels import side_in_words
 
 
 def assay_in_words(assay: Assay) -> str:
     """Whom it selects."""
     tool, markers, cells = assay.tool, assay.markers, assay.markers.measurements
-    if isinstance(tool, Panel):
+    if isinstance(tool, MarkerPanel):
         sides = [direction(markers, *each) for each in zip(tool.markers, tool.weights[1:] > 0, strict=True)]
         return ", ".join(
-            signed(column.title, side_in_words(column, side)) for column, side in zip(cells.columns, sides, strict=True)
+            with_direction(column.title, side_in_words(column, side))
+            for column, side in zip(cells.columns, sides, strict=True)
         )
     enough = tool.chances > 0.5
     if not enough.any():
@@ -23,5 +24,4 @@ def assay_in_words(assay: Assay) -> str:
         terms = (f"{points} if {each.words(cells)}" for each, points in zip(tool.conditions, tool.points, strict=True))
         least = next(total for total in tool.possible_totals() if enough[total])
         return f"a total of at least {least}, counting {'; '.join(terms)}"
-    rules = (" and ".join(each.words(cells) for each in rule) for rule in tool.rules[: enough.sum()])
-    return "everyone" if enough.all() else "; or ".join(rules)
+    return "everyone" if enough.all() else "; or ".join(tool.words(cells)[: enough.sum()])

@@ -70,8 +70,8 @@ def curve(along: Along, name: str, title: str, levels: list[str], measure: Measu
     else:
         names = [levels[int(value)] if levels else f"{value:.4g}" for value in values]
         axes.set_xlim(-0.5, len(x) - 0.5)
-        axes.set_xticks(x, [style.shorten(each, max(ACROSS / len(x), 20)) for each in names])
-    axes.set_xlabel(style.shorten(title, ACROSS), weight="bold")
+        axes.set_xticks(x, [style.abridge(each, max(ACROSS / len(x), 20)) for each in names])
+    axes.set_xlabel(style.abridge(title, ACROSS), weight="bold")
     return figure
 
 
@@ -91,6 +91,6 @@ def _curve(axes: Axes, x: np.ndarray, lines: np.ndarray, measure: Measure, is_li
 def _benefit_axis(axes: Axes, label: str, *values: np.ndarray) -> None:
     shown = np.concatenate([[0], *values])
     low, high = np.array([shown.min(), shown.max()]) + np.array([-1, 1]) * (0.06 * np.ptp(shown) or 1)
-    axes.set(ylim=(low, high), ylabel=style.shorten(label, HEIGHT + 12))
+    axes.set(ylim=(low, high), ylabel=style.abridge(label, HEIGHT + 12))
     mark(axes.yaxis, low, high, log=False, most=7)
     axes.axhline(0, color=style.GREY, linewidth=0.7)

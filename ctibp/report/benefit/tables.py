@@ -116,9 +116,8 @@ class Findings:
     def rules(self) -> pd.DataFrame:
         if not (mimic := self.benefit.mimic):
             return pd.DataFrame(columns=RULES)
-        cells = self.cohort.measurements.baseline()
-        words = [" and ".join(condition.words(cells) for condition in rule) for rule in mimic.rule_list.rules]
-        decided = [(k + 1, each, mimic.deciding == k) for k, each in enumerate([*words, "otherwise"])]
+        conditions = mimic.rule_list.words(self.cohort.measurements.baseline())
+        decided = [(k + 1, each, mimic.deciding == k) for k, each in enumerate(conditions)]
         rows = [
             (number, condition, inside.sum(), self.benefit.prediction.benefit[inside].mean(), mimic.fidelity)
             for number, condition, inside in [*decided, (np.nan, "cannot tell", np.isnan(mimic.deciding))]

@@ -10,6 +10,7 @@ from ctibp.evaluate.benefit.curves.summary import LIKELY, likely_ranges
 from ctibp.evaluate.benefit.forest.model import Prediction
 from ctibp.report import words
 from ctibp.report.benefit.tables import Along, Findings
+from ctibp.text import counted
 
 WORTHWHILE = 1.1  # assays at random for each chosen one
 
@@ -118,7 +119,7 @@ class Wording(Amounts):
         if choice.random_needed < max(WORTHWHILE * count, count + 1):
             worth = "They should teach little more than as many chosen at random."
         return [
-            f"next_assay.csv ranks {count:,} of the {words.plural(assays.lacking, 'patient')} without {name}. {worth}",
+            f"next_assay.csv ranks {count:,} of the {counted(assays.lacking, 'patient')} without {name}. {worth}",
             f"The other columns predict {words.percent(choice.predictability)} of its variance. No arm or outcome was "
             "used, so later tests stay valid.",
         ]
@@ -130,7 +131,7 @@ class Wording(Amounts):
             fidelity = words.fixed(self.summary["rule_fidelity"])
             yield f"  Rules that mimic the forest (fidelity {fidelity}); the first that holds decides:"
         for row in rules.itertuples():
-            yield f"  {self.number(row.benefit):>8}  {row.condition} ({words.plural(row.patients, 'patient')})"
+            yield f"  {self.number(row.benefit):>8}  {row.condition} ({counted(row.patients, 'patient')})"
         if self.findings.curves_were_named:
             yield from (f"  {self.ranges(along)}" for along in self.findings.curves)
         yield ""

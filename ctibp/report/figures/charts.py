@@ -54,7 +54,7 @@ class Scale:
     @property
     def ticks(self) -> list[tuple[float | None, str]]:
         values = round_values(self.low, self.high, self.log, most=6)
-        step = 2 if sum(style.measure(tick_label(value)) + 8 for value in values) > BAR_WIDTH * 0.8 else 1
+        step = 2 if sum(style.text_width(tick_label(value)) + 8 for value in values) > BAR_WIDTH * 0.8 else 1
         return [(self.percent(value), tick_label(value)) for value in values[::step]]
 
 
@@ -76,8 +76,8 @@ class Chart:
 
 
 def _fit(text: str) -> str:
-    return style.shorten(text, WIDEST_TEXT)
+    return style.abridge(text, WIDEST_TEXT)
 
 
 def _width(texts: Sequence[str]) -> float:
-    return max(style.measure(_fit(text)) for text in texts) + PADDING
+    return max(style.text_width(_fit(text)) for text in texts) + PADDING

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ctibp.outcomes.measures import Measure
-from ctibp.report import style
+from ctibp.report import style, words
 from ctibp.report.figures.scales import effect_range, mark, place
 from ctibp.report.words import Row
 
@@ -30,18 +30,18 @@ def side_by_side(row: Row, sides: Sequence[tuple[str, str]], measure: Measure) -
     spots = place(effects.clip(low, high), measure.is_ratio)
     for number, (title, _) in enumerate(sides):
         top = (number * (len(LINES) + 1.4) + 0.7) * ROW
-        style.write(figure, 0, top, style.shorten(title, WIDTH / 1.1), weight="bold", backgroundcolor="white")
+        style.write(figure, 0, top, style.abridge(title, WIDTH / 1.1), weight="bold", backgroundcolor="white")
         for line, ((name, _, colour, shape), (effect, *limits)) in enumerate(zip(LINES, spots[number], strict=True), 1):
             style.write(figure, 8, top + line * ROW, name, color=colour)
             axes.plot(limits, [top + line * ROW] * 2, color=colour)
             axes.plot(effect, top + line * ROW, shape, color=colour, markersize=5)
     axes.axvline(0, color=style.GREY, linewidth=0.7)
     axes.spines.left.set_visible(False)
-    label = measure.name.capitalize() + " (log scale)" * measure.is_ratio
+    label = words.in_unit(measure.name.capitalize(), "log scale" if measure.is_ratio else "")
     axes.set(xlim=place(np.array([low, high]), measure.is_ratio), ylim=(height, 0), yticks=[], xlabel=label)
     mark(axes.xaxis, low, high, measure.is_ratio)
     return figure
 
 
 def _limits(row: Row, name: str) -> list[float]:
-    return [row.get(name + end, np.nan) for end in ("", "_lower", "_upper")]
+    return [row.get(name + end, np.nan) for end in words.ENDS]

@@ -13,6 +13,7 @@ from ctibp.describe.cards import Distribution
 from ctibp.describe.labels import Labels
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
+from ctibp.text import printable
 
 PANEL, LONGEST_LEVEL = 134, 80
 MOST_PATIENTS = 900  # about as many as the heat map has pixels
@@ -20,7 +21,7 @@ MOST_PATIENTS = 900  # about as many as the heat map has pixels
 
 def distributions(columns: Sequence[Distribution], labels: Labels) -> list[str]:
     titles = [style.wrap(labels.with_unit(column.column), style.NARROW * 0.95, 2) for column in columns]
-    slanted = [style.measure(label) for column in filter(_is_crowded, columns) for label in column.labels]
+    slanted = [style.text_width(label) for column in filter(_is_crowded, columns) for label in column.labels]
     top, below = style.LINE * max(map(len, titles)) + 6, 22 + 0.8 * min(max(slanted, default=0), LONGEST_LEVEL)
     return [_one_distribution(*each, top, below) for each in zip(columns, titles, strict=True)]
 
@@ -80,14 +81,14 @@ def _distribution(axes: Axes, column: Distribution) -> None:
         mark(axes.xaxis, column.edges[0], column.edges[-1], column.log_scale)
     elif _is_crowded(column):
         step = -(-len(middles) // 9)
-        labels = [style.shorten(label, LONGEST_LEVEL) for label in column.labels[::step]]
+        labels = [style.abridge(label, LONGEST_LEVEL) for label in column.labels[::step]]
         axes.set_xticks(middles[::step], labels, rotation=60, ha="right", rotation_mode="anchor")
     else:
-        axes.set_xticks(middles, map(words.printable, column.labels))
+        axes.set_xticks(middles, map(printable, column.labels))
 
 
 def _is_crowded(column: Distribution) -> bool:
-    return any(style.measure(label) > PANEL / len(column.labels) for label in column.labels)
+    return any(style.text_width(label) > PANEL / len(column.labels) for label in column.labels)
 
 
 def _sorted_patients(probabilities: np.ndarray, treated: np.ndarray) -> np.ndarray:

@@ -18,7 +18,9 @@ from ctibp.report.verdict import is_direct
 
 WIDTH, HEIGHT = 212, 200  # of the evidence plot's panel
 SMALLEST_P = 1e-30
-P_TICKS = (1, 0.5, 0.05, 1e-3, 1e-5, 1e-10, 1e-20, SMALLEST_P)
+P_TICKS = {
+    float(label.lstrip("≤")): label for label in ("1", "0.5", "0.05", "0.001", "1e-5", "1e-10", "1e-20", "≤1e-30")
+}
 
 HOLLOW = {"markerfacecolor": "white"}
 # Drawn in this order. A column is of the last kind that it fits.
@@ -47,7 +49,7 @@ def evidence(features: pd.DataFrame, biomarkers: pd.DataFrame, terms: Terms) -> 
     for axis, reach in ((axes.xaxis, right), (axes.yaxis, top)):
         ticks = [p for p in P_TICKS if _strength(p) <= reach]
         ticks = ticks[:: 1 if reach < 3 else 2]
-        axis.set_ticks(_strength(ticks), ["≤" * (p == SMALLEST_P) + f"{p:g}".replace("e-0", "e-") for p in ticks])
+        axis.set_ticks(_strength(ticks), [P_TICKS[p] for p in ticks])
     axes.grid()
     for kind, group in points.groupby("kind"):
         # A point that lies on top of another like it adds nothing but bytes.
@@ -73,7 +75,7 @@ def _along(
     measure, overall = terms.measure, terms.summary["overall"][terms.measure.key]
     figure = style.sheet(style.NARROW, top + 130, f"The drug's {measure.name} along {' '.join(title)}")
     style.write_lines(figure, 0, 7, title, weight="bold")
-    style.write(figure, 0, top - 11, style.shorten(test, style.NARROW), color=style.GREY)
+    style.write(figure, 0, top - 11, style.abridge(test, style.NARROW), color=style.GREY)
     axes = style.panel(figure, 42, top, 130, 110)
     axes.set(ylim=place(np.array(limits), measure.is_ratio), ylabel=measure.name.capitalize())
     mark(axes.yaxis, *limits, measure.is_ratio, most=5)
@@ -124,8 +126,8 @@ def _name_points(axes: Axes, points: pd.DataFrame, labels: Labels) -> None:
     spots = axes.transData.transform(points[["x", "y"]].to_numpy())
     taken: list[Bbox] = []
     for name, (x, y) in zip(named.name, axes.transData.transform(named[["x", "y"]].to_numpy()), strict=True):
-        text = style.shorten(labels.column(name), 130)
-        width = style.measure(text) * 0.92
+        text = style.abridge(labels.column(name), 130)
+        width = style.text_width(text) * 0.92
         for left, bottom in ((x + 6, y - 4), (x - 6 - width, y - 4), (x - width / 2, y + 5), (x - width / 2, y - 14)):
             box = Bbox.from_bounds(left, bottom, width, 10)
             inside = axes.bbox.padded(4).count_contains(box.corners()) == 4 and axes.bbox.x0 < box.x0

@@ -37,7 +37,7 @@ def _levels(panels: Sequence[Panel], terms: Terms) -> Chart:
     name, is_rate = words.summary_name(terms.typical, terms.endpoint), terms.typical == "rate"
     headings = ["Patients", words.sentence(events_heading(terms.measure)), f"{terms.typical.capitalize()} {CI}"]
     low, high = (-3, 103) if is_rate else _range([line.bar for line in lines if line.bar])
-    scale = Scale(words.time_axis(terms.typical.capitalize(), "%" if is_rate else terms.unit), low, high)
+    scale = Scale(words.in_unit(terms.typical.capitalize(), "%" if is_rate else terms.unit), low, high)
     return Chart(f"{name}: {'; '.join(panel.title for panel in panels)}", headings, lines, scale, 2)
 
 

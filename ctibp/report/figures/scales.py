@@ -31,7 +31,7 @@ def mark(axis: Axis, low: float, high: float, log: bool, most: int = 5) -> None:
     labels = [tick_label(tick) for tick in ticks]
     spots, span = place(ticks, log), np.ptp(place(np.array([low, high]), log))
     room = np.diff(spots).min(initial=span) / span * axis.axes.bbox.width
-    step = 2 if isinstance(axis, XAxis) and max(map(style.measure, labels), default=0) > room else 1
+    step = 2 if isinstance(axis, XAxis) and max(map(style.text_width, labels), default=0) > room else 1
     axis.set_ticks(spots[::step], labels[::step])
 
 

@@ -11,14 +11,15 @@ from ctibp.outcomes.types import Curve, Panel, Series
 from ctibp.report import style, words
 from ctibp.report.figures.scales import tick_label
 from ctibp.report.terms import Terms
+from ctibp.text import counted
 
 LEFT, WIDTH, HEIGHT = 44, 214, 128  # of the axes
 BELOW, ROW = 46, 12  # room for the time axis, and for each row of numbers at risk
 SAMPLE = 18  # the length of a line's sample
 DASHED = (0, (4, 1.5))
 Look = dict[str, Any]
-ARMS: Sequence[Look] = ({"color": style.CONTROL, "linestyle": DASHED}, {"color": style.TREATED})
-SIDES: Sequence[Look] = ({"color": style.OTHERS, "linestyle": DASHED}, {"color": style.MEMBERS})
+ARM_LOOKS: Sequence[Look] = ({"color": style.CONTROL, "linestyle": DASHED}, {"color": style.TREATED})
+SIDE_LOOKS: Sequence[Look] = ({"color": style.OTHERS, "linestyle": DASHED}, {"color": style.MEMBERS})
 
 
 class _Head(NamedTuple):
@@ -29,7 +30,7 @@ class _Head(NamedTuple):
 
     @classmethod
     def of(cls, panel: Panel) -> "_Head":
-        keys = (f"{series.label}: {words.plural(series.events, 'event')}" for series in panel.series)
+        keys = (f"{series.label}: {counted(series.events, 'event')}" for series in panel.series)
         return cls(style.wrap(panel.title, style.WIDTH * 0.95), [style.wrap(key, style.WIDTH - 16, 4) for key in keys])
 
     @property
@@ -51,7 +52,7 @@ def are_sides(panel: Panel) -> bool:
 
 
 def look_of(panel: Panel, series: Series) -> Look:
-    return SIDES[series is panel.series[1]] if are_sides(panel) else ARMS[series.treated]
+    return SIDE_LOOKS[series is panel.series[1]] if are_sides(panel) else ARM_LOOKS[series.treated]
 
 
 @style.drawing
@@ -75,7 +76,7 @@ def _curves(panel: Panel) -> list[Curve]:
 def _axes(figure: Figure, top: float, panel: Panel, end: float, terms: Terms) -> Axes:
     axes = style.panel(figure, LEFT, top, WIDTH, HEIGHT)
     axes.set(xlim=(0, end), ylim=(0, 1.03), ylabel="Event-free (%)")
-    axes.set_xlabel(words.time_axis(style.shorten(words.sentence(terms.endpoint), 170), style.shorten(terms.unit, 50)))
+    axes.set_xlabel(words.in_unit(style.abridge(words.sentence(terms.endpoint), 170), style.abridge(terms.unit, 50)))
     ticks = panel.ticks[_shown(panel)]
     axes.set_xticks(ticks, map(tick_label, ticks))
     axes.set_yticks([0, 0.5, 1], ["0", "50", "100"])
@@ -117,7 +118,7 @@ def _at_risk(figure: Figure, top: float, panel: Panel, looks: Sequence[Look], en
 def _shown(panel: Panel) -> slice:
     """Every tick, or every other one if their numbers would touch."""
     texts = [_count(at_risk) for curve in _curves(panel) for at_risk in curve.at_risk]
-    widest = max(map(style.measure, [*texts, tick_label(panel.ticks[-1])]))
+    widest = max(map(style.text_width, [*texts, tick_label(panel.ticks[-1])]))
     return slice(None, None, 1 if widest * len(panel.ticks) < WIDTH else 2)
 
 

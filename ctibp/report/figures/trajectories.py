@@ -12,6 +12,7 @@ from ctibp.report import style, words
 from ctibp.report.figures.scales import tick_label
 from ctibp.report.figures.survival import DASHED, Look
 from ctibp.stats.rounding import round_ticks
+from ctibp.text import counted
 
 MOST_LINES = 60  # patients in a drawing
 LEFT, WIDTH, HEIGHT, TOP, BELOW = 50, 118, 136, 32, 36
@@ -39,7 +40,7 @@ def _course(trajectory: Trajectory, cluster: int, limits: tuple[float, float], u
     label, look = trajectory.labels[cluster], cluster_looks(trajectory)[cluster]
     figure = style.sheet(style.NARROW, TOP + HEIGHT + BELOW, f"The course of {trajectory.visits.title}, {label}")
     style.write(figure, 0, 7, label, weight="bold")
-    style.write(figure, 0, 7 + style.LINE, words.plural(trajectory.sizes[cluster], "patient"), color=style.GREY)
+    style.write(figure, 0, 7 + style.LINE, counted(trajectory.sizes[cluster], "patient"), color=style.GREY)
     axes = _axes(figure, trajectory, limits, unit)
     times, changes = np.hstack(list(_own_lines(trajectory, cluster)))
     axes.plot(times, _placed(trajectory, changes), color=look["color"], alpha=0.25, linewidth=0.5)
@@ -51,7 +52,7 @@ def _course(trajectory: Trajectory, cluster: int, limits: tuple[float, float], u
 
 def _axes(figure: Figure, trajectory: Trajectory, limits: tuple[float, float], unit: str) -> Axes:
     axes, until = style.panel(figure, LEFT, TOP, WIDTH, HEIGHT), trajectory.visits.until
-    axes.set(xlim=(0, until), ylim=limits, xlabel=words.time_axis("Time", style.shorten(unit, 70)))
+    axes.set(xlim=(0, until), ylim=limits, xlabel=words.in_unit("Time", style.abridge(unit, 70)))
     axes.set_ylabel("Change (%)" if trajectory.scale == "log" else "Change")
     axes.yaxis.set_label_coords(-39 / WIDTH, 0.5)
     ticks = round_ticks(until, unit)

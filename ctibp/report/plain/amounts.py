@@ -14,7 +14,7 @@ from ctibp.report.rows.cells import Rows
 from ctibp.report.sides import Sides, links
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
-from ctibp.text import listing
+from ctibp.text import counted, listing
 
 
 def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
@@ -39,7 +39,7 @@ def amounts_note(shown: Sequence[Sides], terms: Terms) -> str:
     known = {terms.labels.group(each.split): each.inside["patients"] + each.outside["patients"] for each in shown}
     lacking = {name: terms.summary["patients"] - count for name, count in known.items()}
     sentences = [gain_meaning(terms)]
-    if unmeasured := [f"{name} in {words.plural(count, 'patient')}" for name, count in lacking.items() if count]:
+    if unmeasured := [f"{name} in {counted(count, 'patient')}" for name, count in lacking.items() if count]:
         sentences.append(f"Not known: {listing(unmeasured)}.")
     if borderline := list(_borderline(shown, terms)):
         sentences.append(f"Borderline, since only one of this interval and the {terms.measure.name}'s shows an effect:")

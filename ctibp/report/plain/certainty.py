@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.plain.effects import LEVEL
-from ctibp.report.plain.findings import Finding
-from ctibp.report.terms import Terms
+from ctibp.report.plain.findings import PlainFinding
+from ctibp.report.terms import LEVEL, Terms
 from ctibp.report.types import Results
 from ctibp.report.words import Row
-from ctibp.text import listing
+from ctibp.text import counted, listing
 
 NO_PROOF = "This is no proof of a uniform effect: a trial sized for its overall effect can miss a real subgroup."
 WITHHELD = {
@@ -25,7 +24,7 @@ def differs(analysis: Analysis) -> bool:
     return words.is_number(p) and p <= analysis.summary["fdr"]
 
 
-def certainty(shown: Sequence[Finding], results: Results, analysis: Analysis) -> Iterator[str]:
+def certainty(shown: Sequence[PlainFinding], results: Results, analysis: Analysis) -> Iterator[str]:
     terms = results.terms
     yield from (_declared(finding, terms) for finding in shown if finding.declared)
     if explored := [finding for finding in shown if not finding.declared]:
@@ -49,20 +48,20 @@ def _not_chance(name: str, value: float, terms: Terms) -> str:
     return f"{verdict} ({terms.test(name, value)})"
 
 
-def _declared(finding: Finding, terms: Terms) -> str:
+def _declared(finding: PlainFinding, terms: Terms) -> str:
     test = _not_chance("adjusted p", finding.tests["interaction_adjusted_p"], terms)
     return f"{finding.sides.split.name} was fixed in advance, and its difference {test}."
 
 
-def _explored(finding: Finding, terms: Terms) -> str:
-    searched, support = words.plural(terms.summary["tests"]["columns"], "measurement"), finding.tests["support"]
+def _explored(finding: PlainFinding, terms: Terms) -> str:
+    searched, support = counted(terms.summary["tests"]["columns"], "measurement"), finding.tests["support"]
     text = (
         f"Exploratory. {terms.labels.group(finding.sides.split)} came out of a search of {searched}, and even "
         f"allowing for that search it {_not_chance('q', finding.tests['predictive_q'], terms)}."
     )
     if words.is_number(support):
-        firmness = "It is steady" if support >= FIRM else "It is frail" if support < FRAIL else "It is not firm"
-        text += f" {firmness}: it came back in {words.percent(support)} of resamples of the patients."
+        firmness = "steady" if support >= FIRM else "not firm" if support >= FRAIL else "frail"
+        text += f" It is {firmness}: it came back in {words.percent(support)} of resamples of the patients."
     return f"{text} Expect a smaller difference in a new trial."
 
 

@@ -5,13 +5,11 @@ from typing import Literal
 from ctibp.outcomes.measures import Measure
 from ctibp.outcomes.types import NOT_REACHED, TOO_FEW
 from ctibp.report import words
-from ctibp.report.terms import Terms
+from ctibp.report.terms import LEVEL, Terms
 from ctibp.report.words import Format, Row
 from ctibp.settings.units import DAYS_IN_MONTH, days_in
 
 Reading = Literal["benefit", "harm", "unclear", "unknown"]
-
-LEVEL = 0.05  # to match the 95% intervals
 
 
 def reading(row: Row, name: str, measure: Measure, good: int) -> Reading:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ctibp.describe.labels import OTHER_LEVELS
 from ctibp.describe.signatures import LEADING
 from ctibp.evaluate.types import Analysis
-from ctibp.features.markers import ENDS
+from ctibp.features.markers import ENDS, OTHER_LEVELS
 from ctibp.report import words
 from ctibp.report.plain import effects
 from ctibp.report.sides import Sides, forest_sides, links
@@ -43,7 +42,7 @@ CUT_OFF = "The cut-off only serves to show the effect, and is no threshold for t
 
 
 @dataclass(frozen=True)
-class Finding:
+class PlainFinding:
     sides: Sides
     tests: Row  # its row of the subgroups, the features or the biomarkers
     link: str
@@ -55,11 +54,11 @@ class Finding:
         return self.sides.split.kind == "subgroup"
 
 
-def findings(results: Results, analysis: Analysis) -> list[Finding]:
+def findings(results: Results, analysis: Analysis) -> list[PlainFinding]:
     """Those fixed in advance, then features, then the columns that no flagged feature carries."""
     terms, sides, addresses = results.terms, forest_sides(analysis), links(analysis)
     return [
-        Finding(
+        PlainFinding(
             sides[key],
             tests,
             addresses[key],
@@ -121,7 +120,7 @@ def who_is_in(sides: Sides, results: Results) -> tuple[str, str]:
 def _profile(sides: Sides, tests: Row, results: Results) -> str:
     split = sides.split
     if not split.is_feature:
-        return CUT_OFF * (tests.get("type") in ("real", "positive", "count"))
+        return CUT_OFF if tests.get("type") in ("real", "positive", "count") else ""
     signatures = results.study.description.signatures
     leading = signatures[(signatures["feature"] == split.name) & signatures["significant"]].head(LEADING)
     traits = f"Members against the others: {_traits(leading, results)}." if len(leading) else ""

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 
 from ctibp.evaluate.types import Analysis
+from ctibp.features.markers import PER_DEVIATION
 from ctibp.report import words
 from ctibp.report.plain.certainty import differs
-from ctibp.report.plain.findings import Finding, better_side, leads, who_is_in
+from ctibp.report.plain.findings import PlainFinding, better_side, leads, who_is_in
 from ctibp.report.rows.markers import candidates
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.verdict import predictive_names, prognostic_names
 from ctibp.report.words import Row
-from ctibp.text import listing
+from ctibp.text import counted, listing
 
 NEAR = 0.2  # a q below this is worth a mention, though it is no flag
 
@@ -31,7 +32,7 @@ def other_declared(analysis: Analysis, terms: Terms) -> str:
     return " ".join(f"{opening}: {listing(names)}." for opening, names in lists.items() if names)
 
 
-def other_explored(told: Sequence[Finding], results: Results, analysis: Analysis) -> str:
+def other_explored(told: Sequence[PlainFinding], results: Results, analysis: Analysis) -> str:
     if not analysis.controlled:
         return _prognosis(results, analysis)
     names = {finding.sides.split.name for finding in told}
@@ -66,7 +67,7 @@ def _in_each(groups: Sequence[str]) -> str:
 def _nothing(results: Results, analysis: Analysis) -> str:
     if not (searched := analysis.summary["tests"]["columns"]):
         return "No measurement could be tested: there are too few patients or events, or too little variation."
-    text = f"A search of {words.plural(searched, 'measurement')} found no group that gains more or less than the rest."
+    text = f"A search of {counted(searched, 'measurement')} found no group that gains more or less than the rest."
     for row in candidates(analysis)[:1]:
         if analysis.summary["fdr"] < row["predictive_q"] < NEAR:
             name, test = results.name_of(_name(row)), results.terms.test("q", row["predictive_q"])
@@ -80,13 +81,13 @@ def _prognosis(results: Results, analysis: Analysis) -> str:
     if not (rows := list(prognostic_names(analysis).values())):
         return f"No measurement was shown to go with {terms.endpoint}."
     ways = [_who(row, results) + _better_or_worse(row[f"prognostic_{terms.measure.key}"], terms) for row in rows[:5]]
-    more = f", and {len(rows) - 5:,} more" * (len(rows) > 5)
+    more = f", and {len(rows) - 5:,} more" if rows[5:] else ""
     return f"These go with {terms.endpoint}, and might do so without treatment too: {'; '.join(ways)}{more}."
 
 
 def _who(row: Row, results: Results) -> str:
     name, contrast = _name(row), row.get("prognostic_contrast", "")
-    side = "higher" if contrast == "per SD" else results.labels.side(name, contrast)
+    side = "higher" if contrast == PER_DEVIATION else results.labels.side(name, contrast)
     return f"{results.name_of(name)} {side}".strip()
 
 

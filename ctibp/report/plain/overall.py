@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ctibp.data.cohort import EVERYONE
 from ctibp.evaluate.types import Analysis
+from ctibp.outcomes.types import NOT_REACHED
 from ctibp.report import words
 from ctibp.report.plain import effects
 from ctibp.report.terms import Terms
@@ -37,7 +38,7 @@ def last_milestones(analysis: Analysis) -> dict[str, Row]:
 def _typical(terms: Terms) -> str:
     found = {role: effects.typical(arm, terms) for role, arm in terms.summary["arms"].items()}
     name = words.summary_name(terms.typical, terms.endpoint)
-    if terms.controlled and set(found.values()) == {"not reached"}:
+    if terms.controlled and set(found.values()) == {NOT_REACHED}:
         return f"{name} was not reached in either arm."
     return f"{name} was {_by_arm(found, terms)}."
 
@@ -70,8 +71,7 @@ def _gain(terms: Terms) -> Iterator[str]:
 
 
 def _drift(analysis: Analysis, terms: Terms) -> str:
-    p = terms.summary["overall"].get("proportional_hazards_p")
-    if not words.is_number(p) or p > effects.LEVEL:
+    if not terms.changes_over_time:
         return ""
     row = analysis.more_tables["periods"].iloc[0]
     early, late, split = row["early_hazard_ratio"], row["late_hazard_ratio"], words.measured(row["split"])

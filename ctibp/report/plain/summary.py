@@ -7,7 +7,7 @@ from ctibp.report import words
 from ctibp.report.page import Table
 from ctibp.report.plain.amounts import amounts, amounts_note
 from ctibp.report.plain.certainty import certainty, differs
-from ctibp.report.plain.findings import Finding, findings, leads
+from ctibp.report.plain.findings import PlainFinding, findings, leads
 from ctibp.report.plain.others import other_declared, other_explored
 from ctibp.report.plain.overall import overall_result, overall_verdict
 from ctibp.report.site import Result, Step, steps
@@ -19,12 +19,12 @@ NO_CONTROL = "With no control arm, this study cannot show whether treatment help
 
 
 @dataclass(frozen=True)
-class Summary:
+class PlainSummary:
     headline: str
     overall: str
-    declared: list[Finding]
+    declared: list[PlainFinding]
     other_declared: str  # the subgroups fixed in advance that are no findings
-    explored: list[Finding]
+    explored: list[PlainFinding]
     other_explored: str  # what else the search found, or that it found nothing
     amounts: Table | None
     amounts_note: str
@@ -34,7 +34,7 @@ class Summary:
     steps: list[Step]
 
 
-def plain_summary(results: Results, analysis: Analysis) -> Summary:
+def plain_summary(results: Results, analysis: Analysis) -> PlainSummary:
     terms, found = results.terms, findings(results, analysis)
     declared = [each for each in found if each.declared]
     explored = [each for each in found if not each.declared][:MOST_FINDINGS]
@@ -42,7 +42,7 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
     compared = [*(finding.sides for finding in shown), *leads(analysis)]
     result = _result(shown, analysis)
     markers = [sides.split.name for sides in compared] if result == "leads" else []
-    return Summary(
+    return PlainSummary(
         headline=f"{overall_verdict(terms)} {_in_whom(shown, analysis)}" if terms.controlled else NO_CONTROL,
         overall=overall_result(analysis, terms),
         declared=declared,
@@ -58,13 +58,13 @@ def plain_summary(results: Results, analysis: Analysis) -> Summary:
     )
 
 
-def _result(shown: list[Finding], analysis: Analysis) -> Result:
+def _result(shown: list[PlainFinding], analysis: Analysis) -> Result:
     if shown:
         return "finding"
     return "leads" if differs(analysis) else "nothing"
 
 
-def _in_whom(shown: list[Finding], analysis: Analysis) -> str:
+def _in_whom(shown: list[PlainFinding], analysis: Analysis) -> str:
     if shown:
         source = "By a test fixed in advance" if shown[0].declared else "In an exploratory search"
         return f"{source}, {shown[0].direction}"
@@ -75,7 +75,7 @@ def _in_whom(shown: list[Finding], analysis: Analysis) -> str:
     return "No group of patients was shown to gain more or less than the rest."
 
 
-def _advice(shown: list[Finding], analysis: Analysis, terms: Terms) -> str:
+def _advice(shown: list[PlainFinding], analysis: Analysis, terms: Terms) -> str:
     if not terms.controlled:
         return "Only a randomized trial can tell whom treatment helps."
     if not shown and differs(analysis):

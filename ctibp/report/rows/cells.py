@@ -25,9 +25,14 @@ def order(number: float) -> float | None:
     return number if words.is_number(number) else None
 
 
-def with_shrunken(row: Row, side: str, measure: Measure) -> Cell:
-    show, shrunken = words.format_of(measure.key), row[f"shrunken_{side}"]
-    return estimate(row, f"{measure.key}_{side}", show, f"shrunken {show(shrunken)}" * words.is_number(shrunken))
+def with_shrunken(row: Row, measure: Measure, suffix: str = "") -> Cell:
+    """The drug's effect, with the shrunken one below it."""
+    show, shrunken = words.format_of(measure.key), row[f"shrunken{suffix}"]
+    return estimate(row, measure.key + suffix, show, f"shrunken {show(shrunken)}" if words.is_number(shrunken) else "")
+
+
+def q_value(q: float, terms: Terms, flagged: bool, why_not: str = "") -> Cell:
+    return Cell(terms.p_value(q), order=order(q), flagged=flagged, below="flagged" if flagged else why_not)
 
 
 def summary(row: Row, name: str, key: str) -> Cell:

@@ -27,7 +27,7 @@ def subgroups(analysis: Analysis, terms: Terms) -> Table:
             *(words.count(row[key]) for key in ("patients_inside", "patients_outside", "unmeasured")),
             *(estimate(row, key, terms.effect) for key in effects),
             terms.p_value(row[f"{test}_p"]),
-            Cell(terms.p_value(row[f"{test}_adjusted_p"]), flagged=row[flag], below=_status(row, flag)),
+            cells.q_value(row[f"{test}_adjusted_p"], terms, row[flag], "withheld" if row["withheld"] else ""),
         ]
         for number, row in enumerate(analysis.subgroups.to_dict("records"), 1)
     ]
@@ -35,12 +35,6 @@ def subgroups(analysis: Analysis, terms: Terms) -> Table:
     return Table(
         ["Subgroup", "Inside", "Outside", "Cannot tell", *headings, f"{test.capitalize()} p", "Adjusted"], rows
     )
-
-
-def _status(row: Row, flag: str) -> str:
-    if row[flag]:
-        return "flagged"
-    return "withheld" if row["withheld"] else ""
 
 
 def side_by_side(sides: Sides, terms: Terms) -> Table:
@@ -54,7 +48,7 @@ def side_by_side(sides: Sides, terms: Terms) -> Table:
                 for arm in ARMS
                 for cell in (cells.events_of_patients(row, f"{arm}_{{}}"), _in_arm(row, arm, terms))
             ),
-            estimate(row, measure.key, terms.effect, _shrunken(row, terms)),
+            cells.with_shrunken(row, measure),
             *([gain(row, terms, sides[1:])] if measure.gain else []),
         ]
         for title, row in zip(terms.labels.sides(sides.split), sides[1:], strict=True)
@@ -70,7 +64,7 @@ def side_by_side(sides: Sides, terms: Terms) -> Table:
 
 def _in_arm(row: Row, arm: str, terms: Terms) -> Cell:
     """From a row of the forest table."""
-    note = TOO_FEW * (row[f"{arm}_patients"] < FEWEST_PATIENTS)
+    note = TOO_FEW if row[f"{arm}_patients"] < FEWEST_PATIENTS else ""
     return cells.summary({**row, "note": note}, f"{arm}_{terms.typical}", terms.typical)
 
 
@@ -135,12 +129,10 @@ def _named_subpopulations(
         arm = arms[treated]
         if not all(words.is_number(row[key]) for key in keyed):
             yield NOT_MEASURED.capitalize(), arm, row
+        elif treated and (later := pattern(row, on_treatment=True)):
+            yield pattern(row, on_treatment=False), f"{arm}, {later}", row
         else:
-            yield pattern(row, False), ", ".join(filter(None, [arm, pattern(row, True) * treated])), row
-
-
-def _shrunken(row: Row, terms: Terms) -> str:
-    return f"shrunken {terms.effect(row['shrunken'])}" * words.is_number(row["shrunken"])
+            yield pattern(row, on_treatment=False), arm, row
 
 
 def _gain_title(terms: Terms) -> str:

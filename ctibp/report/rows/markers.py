@@ -8,7 +8,7 @@ from ctibp.evaluate.types import Analysis, JointAnalysis
 from ctibp.features.groups import INSIDE
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
-from ctibp.report.rows.cells import CI, Rows, estimate, order, value, weight, with_shrunken
+from ctibp.report.rows.cells import CI, Rows, estimate, q_value, value, weight, with_shrunken
 from ctibp.report.sides import links
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
@@ -17,7 +17,6 @@ from ctibp.text import fold
 MOST_MARKERS = 300
 MOST_RANKED = 5
 TELLING_Q = 0.5  # q is weighted, so it ranks better than p; above this it only repeats the weights
-FLAGS = ("predictive", "prognostic")
 _ABOUT = ["Feature", "Shape", "Size", "Share", "Markers", "Replicability"]
 
 
@@ -37,7 +36,7 @@ def ranking(analysis: Analysis, terms: Terms) -> Table:
         [
             _feature(row) if "feature" in row else _column(row, terms, addresses),
             "members" if "feature" in row else terms.labels.side(row["column"], row["subgroup"]),
-            *(with_shrunken(row, side, terms.measure) for side in INSIDE),
+            *(with_shrunken(row, terms.measure, f"_{side}") for side in INSIDE),
             *_test(row, "predictive", terms),
             words.percent(row["support"]),
         ]
@@ -48,13 +47,13 @@ def ranking(analysis: Analysis, terms: Terms) -> Table:
 
 
 def features(analysis: Analysis, terms: Terms) -> Table:
-    flags = FLAGS[not analysis.controlled :]
+    flags = _flags(analysis)
     rows: Rows = [
         [_feature(row), *_about(row), *(cell for flag in flags for cell in _test(row, flag, terms))]
         for row in analysis.features.to_dict("records")
     ]
     groups = (("", len(_ABOUT)), *((flag.capitalize(), 2) for flag in flags))
-    return Table([*_ABOUT, *"pq" * len(flags)], rows, 2, groups)
+    return Table([*_ABOUT, *["p", "q"] * len(flags)], rows, 2, groups)
 
 
 def joint_features(joint: JointAnalysis) -> Table:
@@ -71,7 +70,7 @@ def own_effects(row: Row, terms: Terms) -> list[Cell]:
 
 
 def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -> Table:
-    flags, short, addresses = FLAGS[not analysis.controlled :], terms.measure.abbreviation, links(analysis)
+    flags, short, addresses = _flags(analysis), terms.measure.abbreviation, links(analysis)
     shown = _leading(analysis.biomarkers, declared_by_name, flags[0]).to_dict("records")
     rows: Rows = [
         [
@@ -83,8 +82,10 @@ def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -
         ]
         for row in shown
     ]
-    predictive = ["p", "q", "Subgroup", f"{short} inside", f"{short} outside"] * analysis.controlled
-    prognostic = ["p", "q", f"Own {short}", *(["In controls", "In treated"] * analysis.controlled)]
+    predictive, prognostic = [], ["p", "q", f"Own {short}"]
+    if analysis.controlled:
+        predictive = ["p", "q", "Subgroup", f"{short} inside", f"{short} outside"]
+        prognostic += ["In controls", "In treated"]
     groups = [
         ("", 2),
         ("Predictive: changes the drug's effect", len(predictive)),
@@ -94,9 +95,14 @@ def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -
     return Table(["Measurement", "n", *predictive, *prognostic], rows, 1, [each for each in groups if each[1]], tags)
 
 
+def _flags(analysis: Analysis) -> tuple[str, ...]:
+    """In the order of the tables' columns."""
+    return ("predictive", "prognostic") if analysis.controlled else ("prognostic",)
+
+
 def _predictive(row: Row, terms: Terms) -> list[Cell]:
     subgroup = Cell(terms.labels.side(row["column"], row["subgroup"]), wraps=True)
-    sides = (with_shrunken(row, side, terms.measure) for side in INSIDE)
+    sides = (with_shrunken(row, terms.measure, f"_{side}") for side in INSIDE)
     return [*_test(row, "predictive", terms), subgroup, *sides]
 
 
@@ -117,14 +123,13 @@ def _about(row: Row) -> list[str]:
 
 
 def _test(row: Row, flag: str, terms: Terms) -> list[Cell]:
-    p, q = row[f"{flag}_p"], row[f"{flag}_q"]
-    sources = row.get(f"{flag}_evidence", "direct" * row[flag]).split("; ")
-    through = ", ".join(source for source in sources if source not in ("", "direct"))
-    flagged = "direct" in sources
-    why = "flagged" if flagged else f"through {through}" if through else ""
+    """Only a column has `evidence`, which may name the features that it was flagged through."""
+    sources = row.get(f"{flag}_evidence", "").split("; ")
+    flagged = "direct" in sources if "column" in row else row[flag]
+    why_not = f"through {', '.join(sources)}" if any(sources) else ""
     if flag == "predictive" and row["withheld"]:
-        why = "withheld"
-    return [value(p, words.p_value), Cell(terms.p_value(q), order=order(q), flagged=flagged, below=why)]
+        why_not = "withheld"
+    return [value(row[f"{flag}_p"], words.p_value), q_value(row[f"{flag}_q"], terms, flagged, why_not)]
 
 
 def _leading(table: pd.DataFrame, declared_by_name: list[bool], first: str) -> pd.DataFrame:

@@ -9,10 +9,10 @@ from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
-from ctibp.report.rows.cells import CI, Rows, estimate, events_heading, events_of_patients, order
+from ctibp.report.rows.cells import CI, Rows, estimate, events_heading, events_of_patients, q_value
 from ctibp.report.terms import Terms
 from ctibp.report.words import Format, Row
-from ctibp.text import listing
+from ctibp.text import counted, listing
 
 MOST_ROWS, MOST_SENTENCES, MOST_MARKERS = 100, 4, 8
 Q_VALUES = ["difference_q", *(f"landmark_q_{arm}" for arm in ARMS)]
@@ -29,7 +29,7 @@ def sentences(table: pd.DataFrame, terms: Terms) -> list[str]:
     related = table[table["related_control"] | table["related_treated"]]
     leading = _strongest_first(related, Q_VALUES[1:])[:MOST_SENTENCES]
     relations = [_relation(row, terms) for row in leading.to_dict("records")]
-    about = words.plural(table["column"].nunique(), "measurement")
+    about = counted(table["column"].nunique(), "measurement")
     found = [*differences, *_more(len(differing), "between the arms"), *relations]
     found += _more(len(related), f"in relation to {terms.endpoint}")
     if terms.controlled and not differences:
@@ -119,11 +119,17 @@ def _relation(row: Row, terms: Terms) -> str:
 def _in_each_arm(row: Row, terms: Terms) -> Iterator[str]:
     for arm, name in _arms(terms).items():
         if row[f"related_{arm}"]:
-            key, is_better = f"landmark_{terms.measure.key}_{arm}", row[f"landmark_z_{arm}"] * terms.good > 0
-            each = " per SD" * (row["contrast"] == PER_DEVIATION)
-            size = f"{terms.measure.abbreviation} {terms.effect(row[key])}{each}, "
-            figures = size * words.is_number(row[key]) + terms.test("q", row[f"landmark_q_{arm}"])
-            yield f"{'better' if is_better else 'worse'} {terms.endpoint}{f' on {name}' * terms.controlled} ({figures})"
+            way = "better" if row[f"landmark_z_{arm}"] * terms.good > 0 else "worse"
+            where = f" on {name}" if terms.controlled else ""
+            yield f"{way} {terms.endpoint}{where} ({_figures(row, arm, terms)})"
+
+
+def _figures(row: Row, arm: str, terms: Terms) -> str:
+    effect, test = row[f"landmark_{terms.measure.key}_{arm}"], terms.test("q", row[f"landmark_q_{arm}"])
+    if not words.is_number(effect):
+        return test
+    each = f" {PER_DEVIATION}" if row["contrast"] == PER_DEVIATION else ""
+    return f"{terms.measure.abbreviation} {terms.effect(effect)}{each}, {test}"
 
 
 def _withheld(table: pd.DataFrame, terms: Terms) -> Iterator[str]:
@@ -162,4 +168,4 @@ def _format(row: Row) -> Format:
 
 
 def _q(q: float, terms: Terms) -> Cell:
-    return Cell(terms.p_value(q), order=order(q), flagged=q <= terms.fdr, below="flagged" * bool(q <= terms.fdr))
+    return q_value(q, terms, q <= terms.fdr)

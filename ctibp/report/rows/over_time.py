@@ -5,10 +5,8 @@ from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import CI, Rows, estimate
 from ctibp.report.sides import forest_sides
-from ctibp.report.terms import Terms
+from ctibp.report.terms import LEVEL, Terms
 from ctibp.stats.multiplicity import holm
-
-LEVEL = 0.05
 
 
 def is_needed(analysis: Analysis) -> bool:
