@@ -71,10 +71,19 @@ class Cohort:
         return self.arm_names != SINGLE_ARM
 
     @property
+    def times(self) -> list[np.ndarray]:
+        """Of each endpoint that is a time to an event."""
+        return [endpoint.time for endpoint in self.endpoints if isinstance(endpoint, TimeToEvent)]
+
+    @property
+    def last_time(self) -> float:
+        """The end of all follow-up; infinite without any times."""
+        return max((np.nanmax(time, initial=0) for time in self.times), default=0) or np.inf
+
+    @property
     def first_ends(self) -> np.ndarray:
         """(patients,) the least of each one's times to an event or to censoring; infinite without any."""
-        times = [endpoint.time for endpoint in self.endpoints if isinstance(endpoint, TimeToEvent)]
-        return np.fmin.reduce([np.full(len(self.patients), np.inf), *times])
+        return np.fmin.reduce([np.full(len(self.patients), np.inf), *self.times])
 
     def as_read(self) -> "Cohort":
         """With the files' own values in the place of normalised and adjusted ones."""

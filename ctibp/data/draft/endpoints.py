@@ -64,23 +64,23 @@ class DraftEndpoint:
         return TimeToEvent(self.name, "", time, event & ~np.isnan(time))
 
 
-def find_outcomes(layout: Layout) -> list[DraftEndpoint]:
+def find_endpoints(layout: Layout) -> list[DraftEndpoint]:
     """At least one, the main one first."""
     selected = list(_in_rows(layout))
-    times = [outcome for outcome in selected if outcome.time] or list(_in_columns(layout.table))
-    responses = [outcome for outcome in selected if outcome.column] or list(_responses(layout.table))
+    times = [endpoint for endpoint in selected if endpoint.time] or list(_in_columns(layout.table))
+    responses = [endpoint for endpoint in selected if endpoint.column] or list(_responses(layout.table))
     for response in responses[1:]:
         response.doubt = "another assessment of response"
-    sizes = [sum(outcome.codes.values()) for outcome in times]
-    for outcome, size in zip(times, sizes, strict=True):
+    sizes = [sum(endpoint.codes.values()) for endpoint in times]
+    for endpoint, size in zip(times, sizes, strict=True):
         if size < 0.8 * max(sizes):
-            outcome.doubt = f"only {size:,} patients have it; if treatment decided who, the arms cannot be compared"
-    complete = [outcome for outcome in times if outcome.time and outcome.status]
-    outcomes = sorted(complete + responses, key=lambda outcome: bool(outcome.doubt)) or times
-    for order, outcome in enumerate(outcomes):
-        if outcome.name in (earlier.name for earlier in outcomes[:order]):
-            outcome.name += f" {order + 1}"
-    return outcomes
+            endpoint.doubt = f"only {size:,} patients have it; if treatment decided who, the arms cannot be compared"
+    complete = [endpoint for endpoint in times if endpoint.time and endpoint.status]
+    endpoints = sorted(complete + responses, key=lambda endpoint: bool(endpoint.doubt)) or times
+    for order, endpoint in enumerate(endpoints):
+        if endpoint.name in (earlier.name for earlier in endpoints[:order]):
+            endpoint.name += f" {order + 1}"
+    return endpoints
 
 
 def _in_rows(layout: Layout) -> Iterator[DraftEndpoint]:
@@ -132,8 +132,13 @@ def _stem(name: str) -> str:
 def _responses(table: Table) -> Iterator[DraftEndpoint]:
     names = [*named_like(table.names, RESPONSE), *table.names[:SEARCHED]]
     for name in (name for name in dict.fromkeys(names) if has_codes(table, name, least=2)):
-        outcome = DraftEndpoint("Response", table, column=name)
-        codes = list(outcome.codes)
+        endpoint = DraftEndpoint("Response", table, column=name)
+        codes = list(endpoint.codes)
         progressed = wording.include_progression(codes)
-        if wording.are_response_codes(codes) and progressed and outcome.successes and not wording.said_to_precede(name):
-            yield outcome
+        if (
+            wording.are_response_codes(codes)
+            and progressed
+            and endpoint.successes
+            and not wording.said_to_precede(name)
+        ):
+            yield endpoint

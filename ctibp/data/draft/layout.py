@@ -81,31 +81,47 @@ def lay_out(paths: Sequence[Path], folder: Path) -> Layout:
     gene_sets = [path for path in paths if extension_of(path) == ".gmt"]
     case_lists = [path for path in paths if _is_case_list(path)]
     tables = [path for path in dict.fromkeys(paths) if path not in (*gene_sets, *case_lists)]
-    if not (entries := [entry for path in tables for entry in _read(path, folder)]):
+    entries, adverse_events = _in_order([entry for path in tables for entry in _read(path, folder)])
+    layout = _begun(entries, folder)
+    layout.gene_sets = [_written(path, folder) for path in gene_sets]
+    sequenced = [_written(path, folder) for path in case_lists if "seq" in path.name.lower()]
+    others = layout.entries[1:]
+    for entry in others:
+        _link(entry, layout, sequenced)
+        if entry.usable:
+            layout.add(entry)
+    for plates in filter(None, map(_plates_of, others)):
+        layout.entries.append(plates)
+        layout.add(plates)
+    layout.summarised = list(summarise([*others, *adverse_events], layout.reading))
+    return layout
+
+
+def _in_order(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The files to join, the likeliest list of patients first; and those of adverse events."""
+    if not entries:
         raise InputError("None of these files has patients' data. Give the clinical file too.")
-    events = [] if all(map(lists_adverse_events, entries)) else list(filter(lists_adverse_events, entries))
-    entries = [entry for entry in entries if not (events and lists_adverse_events(entry))]
-    entries.sort(key=lambda entry: (is_adtte(entry), not _own_id(entry), not entry.first_named(conventions.ARM)))
-    entries.sort(key=lambda entry: bool(entry.first_named(conventions.LONG_NAME[:2])) and not is_adtte(entry))
+    joined = [entry for entry in entries if not lists_adverse_events(entry)]
+    adverse_events = list(filter(lists_adverse_events, entries)) if joined else []
+    return sorted(joined or entries, key=_unlike_a_list_of_patients), adverse_events
+
+
+def _unlike_a_list_of_patients(entry: Entry) -> tuple[bool, ...]:
+    has_findings = bool(entry.first_named(conventions.LONG_NAME[:2])) and not is_adtte(entry)
+    return has_findings, is_adtte(entry), not _own_id(entry), not entry.first_named(conventions.ARM)
+
+
+def _begun(entries: list[Entry], folder: Path) -> Layout:
+    """With the first file alone joined."""
     patient = _own_id(entries[0]) or _fallback_id(entries[0], len(entries))
-    first, *others = entries = [event for entry in entries for event in redcap_events(entry)]
+    entries = [event for entry in entries for event in redcap_events(entry)]
+    first = entries[0]
     select_rows(first, patient)
     first.usable = True
     reading = Reading(Files.model_validate({"data": first.options}, context={"folder": folder.absolute()}), patient)
     base = _reshaped(first, reading, Ledger())
     reading = replace(reading, roster=Roster(base.table, base.patients))
-    sequenced = [_written(path, folder) for path in case_lists if "seq" in path.name.lower()]
-    layout = Layout(entries, reading, base, base.table, list(base.endpoint_rows))
-    layout.gene_sets = [_written(path, folder) for path in gene_sets]
-    for entry in others:
-        _link(entry, patient, {*base.patients, *base.filtered}, entries, sequenced)
-        if entry.usable:
-            layout.add(entry)
-    for plates in list(filter(None, map(_plates_of, others))):
-        layout.entries.append(plates)
-        layout.add(plates)
-    layout.summarised = list(summarise([*others, *events], reading))
-    return layout
+    return Layout(entries, reading, base, base.table, list(base.endpoint_rows))
 
 
 def _reshaped(entry: Entry, reading: Reading, ledger: Ledger) -> PatientTable:
@@ -143,7 +159,8 @@ def _plates_of(entry: Entry) -> Entry | None:
         return None
     rows, key = entry.kept, entry.options.get("patient") or entry.first_named(conventions.PATIENT) or ""
     placed = set(zip(texts_in(rows, key), texts_in(rows, plate), strict=True)) if key else set()
-    if Counter(Counter(sample for sample, _ in placed).values())[1] <= len(placed) / 2:  # each panel has its own
+    on_one_plate = sum(plates == 1 for plates in Counter(sample for sample, _ in placed).values())
+    if on_one_plate <= len(placed) / 2:  # each panel has its own
         return None
     options = {key: value for key, value in entry.options.items() if key not in ("long", "prefix", "rename")}
     plates = Entry(
@@ -171,28 +188,37 @@ def _fallback_id(entry: Entry, files: int) -> str:
     return ROW_NUMBER
 
 
-def _link(entry: Entry, patient: str, ids: set[str], entries: Sequence[Entry], sequenced: Sequence[str]) -> None:
-    """Find the first file's ids in this one, in a column or along its header."""
-    names = entry.sheet.names
-    searched = [*entry.named([*conventions.PATIENT, *SAMPLE]), *names[:2]]
-    overlap = {name: len(ids & entry.values(name).keys()) for name in searched}
-    key = max(overlap, key=lambda name: (fold(name) == fold(patient), overlap[name]))
-    along_header, found = len(ids.intersection(names)) > overlap[key], bool(overlap[key])
-    if not along_header and not found and (column := find_samples(entry, entries, ids)) is not None:
-        along_header, found, key = not column, True, column
-    if along_header:
-        entry.options |= {"transpose": names[0], "prefix": entry.prefix_for(list(entry.values(names[0])))}
-        entry.notes.append("has a column for each patient")
-    elif not found:
+def _link(entry: Entry, layout: Layout, sequenced: Sequence[str]) -> None:
+    """Finds the first file's ids in this one, and gives it the options that join it."""
+    ids, names = {*layout.base.patients, *layout.base.filtered}, entry.sheet.names
+    key = _place_of_ids(entry, layout.reading.patient, ids)
+    if key is None:
+        key = find_samples(entry, layout.entries, ids)
+    if key is None:
         entry.usable = False
         entry.notes.append(f"no column holds the first file's ids, such as {quoted(sorted(ids)[:2])}")
+    elif not key:
+        entry.options |= {"transpose": names[0], "prefix": entry.prefix_for(list(entry.values(names[0])))}
+        entry.notes.append("has a column for each patient")
     else:
-        if fold(key) != fold(patient):
+        if fold(key) != fold(layout.reading.patient):
             entry.options["patient"] = key
-        if as_variants(entry, key, sequenced):
-            return
-        select_rows(entry, key)
-        if len(names) > MANY_COLUMNS and not (
-            "long" in entry.options or entry.later or entry.endpoints or entry.options.get("rename")
-        ):
-            entry.options["prefix"] = entry.prefix_for([name for name in names if name != key])
+        if not as_variants(entry, key, sequenced):
+            select_rows(entry, key)
+            _prefix_if_wide(entry, key)
+
+
+def _place_of_ids(entry: Entry, patient: str, ids: set[str]) -> str | None:
+    """Their column: empty for the header, None if they are in neither."""
+    searched = [*entry.named([*conventions.PATIENT, *SAMPLE]), *entry.sheet.names[:2]]
+    overlap = {name: len(ids & entry.values(name).keys()) for name in searched}
+    key = max(overlap, key=lambda name: (fold(name) == fold(patient), overlap[name]))
+    if len(ids.intersection(entry.sheet.names)) > overlap[key]:
+        return ""
+    return key if overlap[key] else None
+
+
+def _prefix_if_wide(entry: Entry, key: str) -> None:
+    is_plain = not ("long" in entry.options or entry.later or entry.endpoints or entry.options.get("rename"))
+    if is_plain and len(entry.sheet.names) > MANY_COLUMNS:
+        entry.options["prefix"] = entry.prefix_for([name for name in entry.sheet.names if name != key])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ctibp.data.draft.conventions import STRATA, named_like
 from ctibp.data.draft.doubts import Randomized, doubt_leaks
-from ctibp.data.draft.endpoints import CENSORED, DraftEndpoint, find_outcomes, status_columns, time_columns
+from ctibp.data.draft.endpoints import CENSORED, DraftEndpoint, find_endpoints, status_columns, time_columns
 from ctibp.data.draft.entry import tally, texts_in
 from ctibp.data.draft.labels import endpoint_label
 from ctibp.data.draft.layout import Layout, lay_out
@@ -30,9 +30,9 @@ NO_ARM = "No column was recognised as the arm: name it, or remove `arm` if this 
 def draft(paths: Sequence[Path], folder: Path) -> str:
     """A pipeline file for these data, to be kept in `folder`."""
     layout = lay_out(paths, folder)
-    arms, outcomes = arm_columns(layout.table), find_outcomes(layout)
-    roles = [name for outcome in outcomes if not outcome.doubt for name in (*outcome.columns, *outcome.where)]
-    trial = Randomized.of(layout.table, "".join(arms[:1]), outcomes)
+    arms, endpoints = arm_columns(layout.table), find_endpoints(layout)
+    roles = [name for endpoint in endpoints if not endpoint.doubt for name in (*endpoint.columns, *endpoint.where)]
+    trial = Randomized.of(layout.table, "".join(arms[:1]), endpoints)
     proposals = with_omics(layout, trial, propose(layout, [*arms[:1], *roles]))
     proposals += doubt_leaks(layout.table, trial, proposals)
     strata = named_like(layout.table.names, STRATA)[:4] or ["region"]
@@ -40,7 +40,7 @@ def draft(paths: Sequence[Path], folder: Path) -> str:
         "# Drafted by `ctibp init`. Settle what it could not know, review the rest, then run `ctibp check`.",
         *_data(layout),
         *(_arm(layout.table, arms) if arms else _no_arm(proposals)),
-        *_endpoints(layout, outcomes),
+        *_endpoints(layout, endpoints),
         f"# strata: {_flow(strata)}  # the randomization's, if any",
         "",
         *_columns(layout, proposals),
@@ -105,61 +105,61 @@ def _no_arm(proposals: list[Proposal]) -> Iterator[str]:
     yield f"  treated: [{UNDECIDED}]"
 
 
-def _endpoints(layout: Layout, outcomes: list[DraftEndpoint]) -> Iterator[str]:
-    if len(outcomes) == 1:
+def _endpoints(layout: Layout, endpoints: list[DraftEndpoint]) -> Iterator[str]:
+    if len(endpoints) == 1:
         yield "\nendpoint:"
-        yield from (f"  {line}" for line in _endpoint(layout, outcomes[0], alone=True))
+        yield from (f"  {line}" for line in _endpoint(layout, endpoints[0], alone=True))
         return
     yield "\nendpoints:  # the first is the main one; remove any that you do not need"
-    for outcome in outcomes:
-        first, *rest = _endpoint(layout, outcome, alone=False)
-        margin = "  # " if outcome.doubt else "  "
-        yield _line(f"{margin}- {first}", outcome.doubt)
+    for endpoint in endpoints:
+        first, *rest = _endpoint(layout, endpoint, alone=False)
+        margin = "  # " if endpoint.doubt else "  "
+        yield _line(f"{margin}- {first}", endpoint.doubt)
         yield from (f"{margin}  {line}" for line in rest)
 
 
-def _endpoint(layout: Layout, outcome: DraftEndpoint, alone: bool) -> Iterator[str]:
-    unnamed = outcome.name == "Survival" or (outcome.name[-1].isdigit() and not outcome.doubt)
-    yield _line(f"name: {_flow(outcome.name)}", "as the report will call it, such as PFS" * unnamed)
-    if outcome.where:
-        if label := endpoint_label(_own_rows(layout, outcome)):
+def _endpoint(layout: Layout, endpoint: DraftEndpoint, alone: bool) -> Iterator[str]:
+    unnamed = endpoint.name == "Survival" or (endpoint.name[-1].isdigit() and not endpoint.doubt)
+    yield _line(f"name: {_flow(endpoint.name)}", "as the report will call it, such as PFS" * unnamed)
+    if endpoint.where:
+        if label := endpoint_label(_own_rows(layout, endpoint)):
             yield f"label: {_flow(label)}"
-        yield f"where: {_flow(outcome.where)}"
-    if outcome.column:
-        yield f"column: {_flow(outcome.column)}"
-        yield _seen(outcome.codes)
-        yield f"success: {_flow(outcome.successes)}"
-        failures = [code for code in outcome.codes if code not in outcome.successes]
+        yield f"where: {_flow(endpoint.where)}"
+    if endpoint.column:
+        yield f"column: {_flow(endpoint.column)}"
+        yield _seen(endpoint.codes)
+        yield f"success: {_flow(endpoint.successes)}"
+        failures = [code for code in endpoint.codes if code not in endpoint.successes]
         yield f"failure: {_flow(failures)}  # a patient without a value is left out"
     else:
-        yield from _time_to_event(outcome, _own_rows(layout, outcome), alternatives=alone and not outcome.where)
+        yield from _time_to_event(endpoint, _own_rows(layout, endpoint), alternatives=alone and not endpoint.where)
 
 
-def _time_to_event(outcome: DraftEndpoint, rows: Table, alternatives: bool) -> Iterator[str]:
+def _time_to_event(endpoint: DraftEndpoint, rows: Table, alternatives: bool) -> Iterator[str]:
     def candidates(chosen: str, find: Callable[[Table], list[str]]) -> list[str]:
-        others = [name for name in find(rows) if name not in outcome.columns] if alternatives else []
+        others = [name for name in find(rows) if name not in endpoint.columns] if alternatives else []
         return [chosen, *others] if chosen else []
 
-    yield _choice("time", candidates(outcome.time, time_columns), "the column of times to the event or to censoring")
-    stated = [outcome.time, *(text for name in ("AVALU", "PARAM") if rows.find(name) for text in tally(rows, name))]
+    yield _choice("time", candidates(endpoint.time, time_columns), "the column of times to the event or to censoring")
+    stated = [endpoint.time, *(text for name in ("AVALU", "PARAM") if rows.find(name) for text in tally(rows, name))]
     unit = re.search("day|week|month|year", fold(" ".join(stated)))
     yield f"unit: {unit[0]}s" if unit else "# unit: days"
-    yield _choice("status", candidates(outcome.status, status_columns), "the column that tells events from censoring")
-    if codes := outcome.codes:
+    yield _choice("status", candidates(endpoint.status, status_columns), "the column that tells events from censoring")
+    if codes := endpoint.codes:
         yield _seen(codes)
-        yield from _described(rows, outcome.status, list(codes))
+        yield from _described(rows, endpoint.status, list(codes))
     censored, event = self_evident(list(codes), CENSORED) or (UNDECIDED, UNDECIDED)
-    hint = "in ADaM, 0 is the event and other codes are censored" if fold(outcome.status) == "cnsr" else ""
+    hint = "in ADaM, 0 is the event and other codes are censored" if fold(endpoint.status) == "cnsr" else ""
     yield _line(f"event: [{_flow(event)}]", hint)
     yield f"censored: [{_flow(censored)}]"
 
 
-def _own_rows(layout: Layout, outcome: DraftEndpoint) -> Table:
+def _own_rows(layout: Layout, endpoint: DraftEndpoint) -> Table:
     """With the columns that describe the endpoint."""
-    if not outcome.where:
+    if not endpoint.where:
         return replace(layout.table, cells=layout.table.cells.clip(NO_CELL)) if layout.table.faults else layout.table
-    table = next(entry.table for entry in layout.entries if entry.sheet.label == outcome.table.label)
-    meets = [np.array(texts_in(table, name)) == code for name, code in outcome.where.items()]
+    table = next(entry.table for entry in layout.entries if entry.sheet.label == endpoint.table.label)
+    meets = [np.array(texts_in(table, name)) == code for name, code in endpoint.where.items()]
     return table.of_rows(np.flatnonzero(np.all(meets, axis=0)))
 
 

@@ -11,9 +11,9 @@ FEWEST_GENES = 50  # for a glob to be suspected of being raw counts
 _REFERENCE_SHARE = 0.1  # of the genes, at least
 SAMPLED_GENES = 2000
 _VARYING_DEPTH = 1.25  # ninth decile of the size factors over the first
-_UNASSIGNED = re.compile(  # HTSeq's and STAR's rows for the reads that went to no gene
+_UNASSIGNED = re.compile(  # HTSeq's and STAR's rows for the reads that went to no gene, and a spreadsheet's sum
     r"(__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous))$"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(?<![^\W_])(?i:total|sum))$"
 )
 
 

@@ -176,8 +176,8 @@ def _refuse_open_quote(sheet: Sheet) -> None:
     """A quote that is never closed swallows the rows below it, and their patients with them."""
     if np.frombuffer(sheet.texts.buffers()[2], np.uint8).min(initial=255) > ord("\r"):
         return
-    broken = pc.indices_nonzero(pc.match_substring_regex(sheet.texts, r"[\r\n]")).to_pylist()
-    for position, text in zip(broken, sheet.texts.take(broken).to_pylist(), strict=True):
+    broken = pc.indices_nonzero(pc.match_substring_regex(sheet.texts, r"[\r\n]"))
+    for position, text in zip(broken.to_pylist(), sheet.texts.take(broken).to_pylist(), strict=True):
         first, *later = (line.count(sheet.delimiter) for line in re.split(r"[\r\n]+", text))
         before, signs = position // len(sheet.rows), max(len(sheet.header) - 1, 1)
         if before + first >= signs and first + sum(later) >= signs:  # its lines are whole rows

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from ctibp.data.cohort import Cohort
-from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.read.dates import Roster
 from ctibp.data.read.identify import identify
 from ctibp.data.read.ids import numbered
@@ -19,10 +18,7 @@ from ctibp.data.visits import FEWEST_FOLLOWED, Visits
 from ctibp.errors import InputError
 from ctibp.settings.files import Trajectory
 from ctibp.settings.pipeline import Settings
-from ctibp.settings.units import days_in
 from ctibp.text import counted, fold, quoted
-
-EARLIEST_UNSTATED = 0.1  # a landmark, as a share of the median follow-up, before which its unit must be known
 
 
 def with_visits(cohort: Cohort, audit: Audit, roster: Roster, settings: Settings) -> tuple[Cohort, Audit]:
@@ -41,20 +37,6 @@ def with_visits(cohort: Cohort, audit: Audit, roster: Roster, settings: Settings
     ledger.stop_if_refused()
     remarks = tuple(dict.fromkeys([*audit.remarks, *ledger.remarks]))
     return replace(cohort, visits=tuple(visits)), replace(audit, inputs=tuple(inputs), remarks=remarks)
-
-
-def check_assumed_units(cohort: Cohort, settings: Settings, ledger: Ledger) -> None:
-    """Months taken for days would put the landmark at the very start, and bring immortal-time bias back."""
-    times = [each.time[~np.isnan(each.time)] for each in cohort.endpoints if isinstance(each, TimeToEvent)]
-    usual = min((float(np.median(each)) for each in times if each.size), default=0)
-    for series in settings.on_treatment_series:
-        own = days_in(series.time_unit)
-        is_safe = own and (own <= 1 or days_in(settings.time_unit))  # no endpoint is in less than days
-        if series.time and not is_safe and series.until < EARLIEST_UNSTATED * usual:
-            ledger.refuse(
-                f"`until: {series.until:g}` in the column '{series.time}' is very early beside a median follow-up of "
-                f"{usual:g}, so their units may differ. Give a `unit` beside that `until`, and one to the endpoint."
-            )
 
 
 def _rows(
@@ -85,8 +67,7 @@ def _from_baseline(series: Series, trajectory: Trajectory, time_unit: str) -> Vi
 
 def _check(visits: Visits, cohort: Cohort, ledger: Ledger) -> None:
     about, followed = f"The trajectory '{visits.name}'", len(np.unique(visits.followed().rows))
-    timed = [endpoint.time for endpoint in cohort.endpoints if isinstance(endpoint, TimeToEvent)]
-    if timed and visits.until >= (last := np.nanmax(timed)):
+    if visits.until >= (last := cohort.last_time):
         raise InputError(
             f"{about} has its `until` at {visits.until:g}, but follow-up ends at {last:g}. "
             "Give an earlier one, or the `unit` of its times if that is not the endpoint's."

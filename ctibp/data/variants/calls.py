@@ -44,8 +44,9 @@ _ALTERING = re.compile(
     rf"|splic(e|ing)( (site|donor|acceptor).*)?|(stop|start) ?(gain(ed)?|los[st])|translation start site){_ENDING}"
 )
 _WILD_TYPE = re.compile(
-    r"wild ?type|wt|neg(ative)?|(un|no[nt] ?)(detected|mutated|mutant)|none detected|loh|redacted"
-    r"|no (mutation|variant|alteration)s?( (detected|found))?"
+    r"(\S+ ){0,3}(wild ?type|no(t|ne) (detected|found|identified|present))( \S+){0,3}|neg(ative)?( \S+){0,3}"
+    r"|no( \S+){0,2} (mutation|variant|alteration)s?( \S+){0,2}|(un|no[nt] ?)(detected|mutated|mutant)"
+    r"|wt(/wt)?|loh|redacted"
 )
 _NO = re.compile(r"no?|0|f(alse)?|none|absent|normal|ref(erence)?|0/0")
 

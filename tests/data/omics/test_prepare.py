@@ -114,7 +114,7 @@ def test_silent_genes_and_failed_libraries_are_left_out(tmp_path):
 
 def test_a_counters_totals_are_no_genes(tmp_path):
     trial = sequenced()
-    for name in ("__no_feature", "N_unmapped", "N_GENE"):
+    for name in ("__no_feature", "N_unmapped", "Total", "N_GENE"):
         trial.counts.loc[name] = trial.counts.iloc[:50].sum()
     names = trial.load(tmp_path)[0].measurements.names
     assert [name for name in names if not name.startswith("rna_G")] == ["age", "rna_N_GENE"]

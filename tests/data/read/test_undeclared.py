@@ -112,3 +112,8 @@ def test_genes_without_a_name_or_with_the_same_one(tmp_path):
     assert trial.measurements.names == ["g_A (1)", "g_A (2)", "g_B"]
     assert trial.measurements.values[0].tolist() == [5, 8, 7]
     assert any("row 3: left out, for lack of a name" in remark.text for remark in audit.remarks)
+
+
+def test_a_quoted_tab_is_no_damage(tmp_path):
+    noted = small_trial().assign(note="one\ttwo").to_csv(sep="\t", index=False)
+    assert len(load(tmp_path, {"trial.csv": noted})[0].patients) == 40

@@ -88,6 +88,8 @@ def test_a_where_on_the_class_decides_what_counts(tmp_path):
         ("result", "Detected", "Not detected"),
         ("PFSTRESC", "MUTANT", "NEGATIVE"),
         ("Mutation detected", "Y", "N"),
+        ("Test result", "KRAS mutation detected", "KRAS mutation not detected"),
+        ("Variant effect", "Dominant negative", "Wild-type (no mutation)"),
         ("mutated", "1", "0"),
         ("Alteration", "G12D", "No mutation detected"),
         ("Mutation_Status", "", "Wildtype"),
