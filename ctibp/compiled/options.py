@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
-import platformdirs
 from numba.core import event
 
+from ctibp.cache import cache_folder
 from ctibp.work import NOTICE
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, compiling: event.Event) -> None:
         if not self.is_given and compiling.data["dispatcher"].py_func in _kernels:
             self.is_given = True
-            later = "later runs reuse it" if _cache_root() else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+            later = "later runs reuse it" if cache_folder() else "set NUMBA_CACHE_DIR to a writable folder to keep it"
             log.log(NOTICE, "Compiling the sampler for this machine; %s.", later)
 
     def on_end(self, compiled: event.Event) -> None:
@@ -76,20 +76,4 @@ def _cache_for(folder: Path) -> Path | None:
     sources = [source for each in (Path(__file__).parent, folder) for source in sorted(each.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
     digest.update(os.fsencode(f"{folder} {numba.__version__}"))
-    root = _cache_root()
-    return _writable(root / digest.hexdigest()[:16]) if root else None
-
-
-def _cache_root() -> Path | None:
-    try:
-        return _writable(Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ctibp")).expanduser())
-    except RuntimeError:  # a user without a home, as in a container
-        return None
-
-
-def _writable(folder: Path) -> Path | None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
+    return cache_folder(digest.hexdigest()[:16])
