@@ -54,7 +54,7 @@ def analyse(
     chosen = [group for group in found.default_groups() if np.isfinite(group.membership[treated]).any()]
     if subpopulations:
         chosen = requested_groups(subpopulations, study.cohort, groups, study.markers)
-    drawn = found.drawn_columns(chosen)
+    drawn = found.drawn_columns(chosen, tests.heterogeneity_p)
     entries = [each._replace(group=each.group.of_patients(question.rows)) for each in found.forest_entries(drawn)]
 
     overall, on_treatment = outcome.panel(EVERYONE), (features["kind"] == "treatment").any()

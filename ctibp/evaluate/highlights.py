@@ -15,7 +15,13 @@ from ctibp.features.groups import Group
 
 MOST_FLAGGED, MOST_LEADING = 6, 5  # columns with curves, and other columns in the forest plot
 MOST_CARRIERS, LEAST_CARRIED = 8, 0.2  # of the joint test; and of the largest share
+MOST_LEADS = 3
 JOINT = ["predictive", "withheld", "heterogeneity_share"]
+
+
+def lead_names(heterogeneity: dict[str, Any]) -> list[str]:
+    """The markers that carry the joint test, where it finds something and flags nothing."""
+    return heterogeneity["carriers"][:MOST_LEADS] if heterogeneity["joint_only"] else []
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,14 @@ class Highlights:
         places = {feature.name: place for place, feature in enumerate(features, 1)}
         return sorted(chosen, key=lambda group: places[group.name] if group.is_feature else 0)
 
-    def drawn_columns(self, chosen: Sequence[Group]) -> list[Group]:
-        """Those that are directly flagged as predictive, or that define the subpopulations."""
-        groups = [*self._flagged_columns("predictive"), *(group for group in chosen if group.kind == "column")]
+    def drawn_columns(self, chosen: Sequence[Group], heterogeneity_p: float) -> list[Group]:
+        """Those that are directly flagged as predictive, that are leads, or that define the subpopulations."""
+        leads = self.columns[self.columns["column"].isin(lead_names(self._heterogeneity(heterogeneity_p <= self.fdr)))]
+        groups = [
+            *self._flagged_columns("predictive"),
+            *map(self._split, leads.sort_values("heterogeneity_share", ascending=False).to_dict("records")),
+            *(group for group in chosen if group.kind == "column"),
+        ]
         return list({group.name: group for group in groups}.values())
 
     def forest_entries(self, drawn: Sequence[Group]) -> list[Entry]:
