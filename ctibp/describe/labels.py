@@ -54,6 +54,10 @@ class Labels:
         """As "Age: above 70 years"; without a side, the column alone."""
         return f"{self.column(name)}: {self.side(name, side)}" if side else self.column(name)
 
+    def phrase(self, name: str, side: str) -> str:
+        """Inside a sentence: "Age above 70 years"."""
+        return phrase(self._declared(name), side)
+
     def remark(self, remark: Remark, *, named: bool = False) -> str:
         """With labels for the column that it opens with, and for what it quotes. `named` keeps the names too."""
         text = remark.text
@@ -118,6 +122,12 @@ class Labels:
 def with_name(title: str, name: str) -> str:
     """As "Cardiovascular disease [hx]", for a reader who must also find it in the files."""
     return title if title == name or title.endswith(f"({name})") else f"{title} [{name}]"
+
+
+def phrase(column: Column, side: str) -> str:
+    """A bare 0 or 1 would read as part of a name such as SF3B1."""
+    words = side_in_words(column, side)
+    return f"{column.title} = {words}" if words in ("0", "1") else f"{column.title} {words}"
 
 
 def side_in_words(column: Column, side: str) -> str:

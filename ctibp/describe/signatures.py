@@ -13,7 +13,7 @@ from scipy.special import gammaincc
 
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import Column, Measurements
-from ctibp.describe.labels import side_in_words
+from ctibp.describe.labels import phrase
 from ctibp.describe.leave_out import LeftOut
 from ctibp.describe.quantiles import nan_quantiles
 from ctibp.features.markers import Markers, unlisted_blocks
@@ -68,18 +68,16 @@ def feature_label(signature: pd.DataFrame, columns: Mapping[str, Column], most: 
 
 
 def union_label(feature: Feature, columns: Mapping[str, Column]) -> str:
-    words = [
-        f"{columns[name].title} {' or '.join(columns[name].level_titles[level] for level in levels)}"
-        for name, levels in feature.alterations
-    ]
+    altered = ((columns[name], levels) for name, levels in feature.alterations)
+    words = [phrase(column, " or ".join(column.levels[level] for level in levels)) for column, levels in altered]
     return "any of " + ", ".join(words)
 
 
 def _in_words(column: Column, level: str, more: bool) -> str:
     if len(column.levels) == 2:
-        return f"{column.title} {column.level_titles[int(more)]}"
+        return phrase(column, column.levels[int(more)])
     if column.type == "categorical":
-        return f"{column.title} {'' if more else 'not '}{side_in_words(column, level)}"
+        return phrase(column, level if more else f"not {level}")
     return f"{column.title} {'high' if more else 'low'}"
 
 

@@ -12,7 +12,7 @@ from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.site import Home
-from ctibp.report.tables import write_csv
+from ctibp.report.tables import records, write_csv
 
 PAGE = "calibration.html"
 COLOURS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE, style.VERMILION)
@@ -56,7 +56,7 @@ def headline(calibration: Calibration) -> str:
     measure, table = calibration.measure, calibration.detectable
     if table.empty:
         return "No subgroup is large enough to tell what this trial could find."
-    found = table.dropna(subset=measure.key).to_dict("records")
+    found = records(table.dropna(subset=measure.key))
     if not found:
         return f"This trial could not find even the strongest effect tried, with {calibration.goal:.0%} power."
     best = min(found, key=lambda row: abs(place(row[measure.key], measure.is_ratio)))
@@ -85,7 +85,7 @@ def false_flag_table(calibration: Calibration) -> Table:
             words.count(row["trials"]),
             Cell(_rate(row["rate"]), words.interval(row, "rate", _rate)),
         ]
-        for row in calibration.false_flags.to_dict("records")
+        for row in records(calibration.false_flags)
     ]
     return Table(["Flag", "Scenario", "Trials", Cell("Any false flag", "(95% CI)")], rows, text=2)
 
@@ -98,7 +98,7 @@ def detectable_table(calibration: Calibration) -> Table:
             words.percent(row["share"]),
             row["note"] or Cell(show(row[key]), words.interval(row, key, show)),
         ]
-        for row in calibration.detectable.to_dict("records")
+        for row in records(calibration.detectable)
     ]
     found = Cell(f"{calibration.measure.name.capitalize()} found with {calibration.goal:.0%} power", "(95% CI)")
     return Table(["Subgroup", "Patients", found], rows)

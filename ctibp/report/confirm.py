@@ -21,7 +21,7 @@ from ctibp.report.gallery import Drawn
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.shift import shift_in_words
 from ctibp.report.site import Home
-from ctibp.report.tables import write_csv
+from ctibp.report.tables import records, write_csv
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 from ctibp.text import counted, listing
@@ -45,9 +45,7 @@ class Confirmation:
 
     @cached_property
     def _tried(self) -> list[tuple[Attempt, Row]]:
-        return [
-            (each, row) for each, row in zip(self.attempts, self.table.to_dict("records"), strict=True) if each.group
-        ]
+        return [(each, row) for each, row in zip(self.attempts, records(self.table), strict=True) if each.group]
 
     @property
     def leading(self) -> list[tuple[Attempt, Row]]:
@@ -285,6 +283,6 @@ def _columns(confirmation: Confirmation) -> Table:
             row["note"] or shift_in_words(row, confirmation.labels[0], "the first"),
             listing(row["needed_by"].split("; "), 3),
         ]
-        for row in table.head(MOST_COLUMNS).to_dict("records")
+        for row in records(table.head(MOST_COLUMNS))
     ]
     return Table(["Column", "In the second trial", "Used by"], lines, 3)

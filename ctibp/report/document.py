@@ -13,6 +13,7 @@ from ctibp.report.plain.summary import plain_summary
 from ctibp.report.rows import cells, diagnostics, gene_sets, groups, markers, on_treatment, over_time, questions, trial
 from ctibp.report.sides import by_anchor, forest_sides, links
 from ctibp.report.site import REPORT, Home
+from ctibp.report.tables import records
 from ctibp.report.types import DESCRIPTIVE, Results
 from ctibp.report.verdict import verdict
 
@@ -47,7 +48,7 @@ def _context(results: Results, analysis: Analysis) -> dict[str, Any]:
         "plain": plain_summary(results, analysis),
         "verdict": verdict(results, analysis),
         "flow": results.flow,
-        "cards": list(zip(analysis.features.to_dict("records"), results.study.description.cards, strict=True)),
+        "cards": list(zip(records(analysis.features), results.study.description.cards, strict=True)),
         "groups": by_anchor(analysis),
         "sides": forest_sides(analysis),
         "links": links(analysis),

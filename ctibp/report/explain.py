@@ -16,7 +16,7 @@ from ctibp.report.plain.effects import Reading, gain, reading
 from ctibp.report.rows import groups
 from ctibp.report.rows.cells import CI, events_heading, events_of_patients, with_shrunken
 from ctibp.report.site import Home
-from ctibp.report.tables import write_csv
+from ctibp.report.tables import records, write_csv
 from ctibp.report.terms import Terms
 from ctibp.text import counted
 
@@ -120,7 +120,7 @@ def _section(explanation: Explanation, feature: Explained, effects: Sequence[Eff
 
 def _for_treatment(terms: Terms, effects: pd.DataFrame) -> Iterator[str]:
     """What the drug did in the patients whom the points score selects, and in the others."""
-    for row in effects[effects["group"] == SCORE].to_dict("records"):
+    for row in records(effects[effects["group"] == SCORE]):
         inside, outside = (_on_one_side(row, side, terms) for side in INSIDE)
         within = f" over the first {terms.horizon}" if terms.timed else ""
         yield (
@@ -173,7 +173,7 @@ def _panels(panels: pd.DataFrame, labels: Labels) -> Table:
             words.fixed(row["agreement"]) if first else "",
             words.percent(row["recurrence"]) if first else "",
         ]
-        for row, first in zip(panels.to_dict("records"), ~panels["panel"].duplicated(), strict=True)
+        for row, first in zip(records(panels), ~panels["panel"].duplicated(), strict=True)
     ]
     numbers = [Cell("Weight", "log-odds"), Cell("Agreement", "AUC"), Cell("Found again", "share of folds")]
     return Table(["", "Marker", "Stand-ins", *numbers], rows, 3)
@@ -216,7 +216,7 @@ def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
             *(cell for side in INSIDE for cell in _side(row, side, terms)),
             words.count(row["unmeasured"]),
         ]
-        for row in effects.to_dict("records")
+        for row in records(effects)
     ]
     side = [Cell(words.sentence(events_heading(measure))), Cell(measure.name.capitalize(), CI)]
     if measure.gain:

@@ -16,6 +16,7 @@ from ctibp.report.figures.charts import Chart
 from ctibp.report.figures.outcomes import outcomes, outcomes_of_groups
 from ctibp.report.rows.groups import pattern_name
 from ctibp.report.sides import by_anchor
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.words import Row, sentence
@@ -104,7 +105,7 @@ def _draw_markers(gallery: Gallery, analysis: Analysis, terms: Terms) -> None:
     if terms.summary["tests"]["columns"]:
         gallery.add("evidence", markers.evidence(analysis.features, analysis.biomarkers, terms))
     if effects := analysis.marker_effects:
-        tests = analysis.biomarkers.set_index("column").loc[[effect.column for effect in effects]].to_dict("records")
+        tests = records(analysis.biomarkers.set_index("column").loc[[effect.column for effect in effects]])
         gallery.add("marker-effects", markers.effects(effects, [_test(row, terms) for row in tests], terms))
 
 

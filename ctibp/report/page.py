@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from ctibp import __version__
+from ctibp.cache import cache_folder
 from ctibp.report import words
 from ctibp.text import counted, listing, printable
 
@@ -50,7 +51,9 @@ def render(template: str, **context: Any) -> str:
 
 @functools.cache
 def _environment() -> jinja2.Environment:
+    cache = cache_folder(f"templates-{__version__}")  # Jinja itself notices a changed template
     environment = jinja2.Environment(
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(cache)) if cache else None,
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,

@@ -14,7 +14,7 @@ from ctibp.outcomes.measures import MEASURES
 from ctibp.report import words
 from ctibp.report.page import Cell, Table, write_page
 from ctibp.report.site import Home
-from ctibp.report.tables import write_csv
+from ctibp.report.tables import records, write_csv
 from ctibp.report.words import Row
 from ctibp.text import counted
 
@@ -42,7 +42,7 @@ class Plan:
         )
 
     def rows(self, question: Question) -> list[Row]:
-        return self.table[self.table["question"] == question.name].to_dict("records")
+        return records(self.table[self.table["question"] == question.name])
 
 
 def write_plan(planned: Plan, home: Home, folder: Path) -> None:

@@ -57,9 +57,9 @@ class Schema:
         if others and OTHERS not in declared:
             raise KeyError(f"Undeclared columns: {others}")
         order = [each for name in declared for each in (others if name == OTHERS else [name])]
-        return table[order].astype(
-            {name: kind for name, kind in declared.items() if kind is not str and name != OTHERS}
-        )
+        dtypes = table.dtypes.to_dict()
+        cast = {name: kind for name, kind in declared.items() if name != OTHERS and kind not in (str, dtypes[name])}
+        return table[order].assign(**{name: table[name].astype(kind) for name, kind in cast.items()})
 
 
 def _keys(measure: Measure) -> dict[str, str | None]:

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 from ctibp.evaluate.subgroups.forest import KINDS
 from ctibp.evaluate.types import Analysis, Shown
 from ctibp.features.groups import GroupKind, Split
+from ctibp.report.tables import records
 from ctibp.report.words import Row
 
 _GROUP_KINDS = {in_forest: cast(GroupKind, kind) for kind, in_forest in KINDS.items()}
@@ -21,7 +22,7 @@ class Sides(NamedTuple):
 
 def forest_sides(analysis: Analysis) -> dict[tuple[str, str], Sides]:
     """By the group's kind and name."""
-    _, *rows = analysis.forest.to_dict("records")
+    _, *rows = records(analysis.forest)
     found: dict[tuple[str, str], Sides] = {}
     for inside, outside in zip(rows[::2], rows[1::2], strict=True):
         split = Split(inside["name"], _GROUP_KINDS[inside["kind"]], (inside["subgroup"], outside["subgroup"]))

@@ -48,6 +48,7 @@ FONT_SIZE, LINE = 9, 11
 GAP = 12  # between a file's drawings
 
 _STYLE: dict[str, Any] = {
+    "font.family": "DejaVu Sans",  # for measuring; a generic family is looked up anew for every text
     "font.size": FONT_SIZE,
     "text.color": INK,
     "text.parse_math": False,

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ctibp.report.schemas import text_columns
+from ctibp.report.words import Row
 
 # What a spreadsheet would evaluate. Apostrophes are included so that the guard can be taken off again.
 _FORMULA = r"'*(\s*[=+\-@]|[\t\r])"
@@ -38,6 +39,12 @@ def read_csv(path: Path, text: Iterable[str] | None = None) -> pd.DataFrame:
         table = csv.read_csv(file, parse_options=csv.ParseOptions(newlines_in_values=True), convert_options=options)
     names = _unguard(pa.array(table.column_names, pa.string())).to_pylist()
     return pa.table([_restore(column) for column in table.columns], names=names).to_pandas()
+
+
+def records(frame: pd.DataFrame) -> list[Row]:
+    """As `to_dict("records")`, which takes ten times as long over a table of many columns and few rows."""
+    names = list(frame.columns)
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
 
 
 def _columns(frame: pd.DataFrame) -> list[pa.Array]:

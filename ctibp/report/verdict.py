@@ -7,6 +7,7 @@ import pandas as pd
 from ctibp.evaluate.types import Analysis
 from ctibp.features.groups import INSIDE
 from ctibp.report import words
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.words import Row
@@ -28,7 +29,7 @@ def verdict(results: Results, analysis: Analysis) -> Verdict:
     terms = results.terms
     return Verdict(
         overall=_overall(terms) if analysis.controlled else f"There were {_patients(terms)}.",
-        declared=[_declared(row, terms, len(analysis.subgroups)) for row in analysis.subgroups.to_dict("records")],
+        declared=[_declared(row, terms, len(analysis.subgroups)) for row in records(analysis.subgroups)],
         heterogeneity=_heterogeneity(terms) if analysis.controlled else "",
         findings=_findings(analysis, terms),
         prognostic=_prognostic(results, analysis),
@@ -45,7 +46,7 @@ def prognostic_names(analysis: Analysis) -> dict[str, Row]:
     """Features, then the columns that their own test flagged, each with its row."""
     features = analysis.features[analysis.features.prognostic].sort_values("prognostic_p", kind="stable")
     columns = flagged_directly(analysis.biomarkers, "prognostic")
-    return {row.get("feature") or row["column"]: row for each in (features, columns) for row in each.to_dict("records")}
+    return {row.get("feature") or row["column"]: row for each in (features, columns) for row in records(each)}
 
 
 def is_direct(biomarkers: pd.DataFrame, flag: str) -> pd.Series:
@@ -110,8 +111,8 @@ def _findings(analysis: Analysis, terms: Terms) -> list[str]:
     features = analysis.features[analysis.features.predictive].sort_values("predictive_p", kind="stable")
     direct = flagged_directly(markers, "predictive")
     through = markers[markers.predictive].drop(direct.index).sort_values("predictive_p", kind="stable")
-    findings = [_finding(row["feature"], row, terms) for row in features.to_dict("records")]
-    for row in direct[:MOST_COLUMNS].to_dict("records"):
+    findings = [_finding(row["feature"], row, terms) for row in records(features)]
+    for row in records(direct[:MOST_COLUMNS]):
         findings.append(_finding(labels.condition(row["column"], row["subgroup"]), row, terms))
     lists = {
         "Also flagged directly": direct[MOST_COLUMNS:],

@@ -161,7 +161,7 @@ class Continuous:
         return interval(solver[0] @ TABLE.pain[rows], np.sqrt(weights @ residuals**2), stats.t.ppf(0.975, freedom))
 
     def residuals(self):
-        return TABLE.pain
+        return TABLE.pain.groupby(TREATED).transform(normal_scores)
 
     def p(self):
         return stats.ttest_ind(TABLE.pain[TREATED], TABLE.pain[~TREATED], equal_var=False).pvalue

@@ -1,4 +1,4 @@
-"""Numbers that only the analysis can give, such as q-values and bootstrap intervals, against its files."""
+"""The page and the files agree to the last printed digit, where the data give a test's figures only nearly."""
 
 import re
 

@@ -14,7 +14,7 @@ from ctibp.report import site
 from ctibp.report.plain.amounts import amounts_note
 from ctibp.report.plain.summary import plain_summary
 from tests.evaluate.trials import make_trial, outcomes
-from tests.report.cases import results_of
+from tests.report.cases import results_of, write
 from tests.report.reading import Page, shows
 
 
@@ -116,6 +116,19 @@ def test_a_joint_test_alone_gives_leads_and_no_finding():
     assert [row[0].text for row in summary.amounts.rows] == ["All patients", "KRAS: mutant", "KRAS: wild-type"]
     advised = {step.command.split()[1]: step.options for step in summary.steps if "leads" in step.advised_after}
     assert advised == {"benefit": "", "plan": "--marker mut", "confirm": "--marker mut"}
+
+
+def test_leads_have_curves_and_the_next_steps_name_them(tmp_path):
+    """Forty markers each change the effect a little."""
+    rng = np.random.default_rng(1)
+    treated, markers = rng.random(600) < 0.5, rng.normal(size=(40, 600))
+    time, event = outcomes(rng, (treated - 0.5) * 0.11 * markers.sum(axis=0))
+    results = results_of(make_trial(time, event, treated, {f"x{k}": each for k, each in enumerate(markers)}))
+    summary = summary_of(results)
+    leads = results.analysis.summary["heterogeneity"]["carriers"][:3]
+    assert summary.result == "leads" and all(row[0].link for row in summary.amounts.rows[1:])
+    assert [row[0].text.partition(":")[0] for row in summary.amounts.rows[1::2]] == leads
+    assert f"ctibp plan DIR --marker {' --marker '.join(leads)}" in Page(write(results, tmp_path)).text
 
 
 def test_a_lead_without_a_ratio_is_not_called_the_better_side():

@@ -14,6 +14,7 @@ from ctibp.report.benefit import figures
 from ctibp.report.benefit.tables import Along, Findings
 from ctibp.report.benefit.wording import Amounts, Wording
 from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.tables import records
 from ctibp.report.terms import good_direction
 
 PAGE = "benefit.html"
@@ -66,7 +67,7 @@ def check_table(say: Amounts, groups: pd.DataFrame) -> Table:
             say.number(row["predicted"]),
             Cell(say.number(row["observed"]), words.interval(row, "observed", say.number)),
         ]
-        for row in groups.to_dict("records")
+        for row in records(groups)
     ]
     return Table(["Group", "Patients", Cell("Predicted", say.unit), Cell("Observed", "(95% CI)")], rows)
 

@@ -14,6 +14,7 @@ from ctibp.report.figures.charts import Bar, Chart, Line, Scale
 from ctibp.report.figures.scales import effect_range
 from ctibp.report.rows.cells import CI, events_heading, events_of_patients
 from ctibp.report.sides import Sides, forest_sides
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.words import Row
@@ -22,7 +23,7 @@ MOST_FEATURES = 10
 
 
 def forest(results: Results, analysis: Analysis) -> Chart:
-    terms, everyone = results.terms, analysis.forest.to_dict("records")[0]
+    terms, everyone = results.terms, records(analysis.forest)[0]
     lines = [_side(EVERYONE, everyone, everyone, terms)._replace(strong=True)]
     for sides in _leading(analysis):
         lines += _group(sides, everyone, results)
@@ -35,7 +36,7 @@ def forest(results: Results, analysis: Analysis) -> Chart:
 def signature(feature: str, rows: pd.DataFrame, labels: Labels) -> Chart:
     reach = 1.08 * np.nanmax(np.abs([2, *rows[["effect", "effect_lower", "effect_upper"]].to_numpy(float).ravel()]))
     scale = Scale("Members minus others, in SDs", -reach, reach, solid=0)
-    lines = [_marker(row, labels) for row in rows.to_dict("records")]
+    lines = [_marker(row, labels) for row in records(rows)]
     headings = ["Measurement", "Members", "Others", f"Difference in SDs {CI}", "q"]
     return Chart(f"How the members of {feature} differ from the others", headings, lines, scale, 3)
 

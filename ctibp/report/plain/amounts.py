@@ -12,6 +12,7 @@ from ctibp.report.plain.overall import last_milestones
 from ctibp.report.rows import groups
 from ctibp.report.rows.cells import Rows
 from ctibp.report.sides import Sides, links
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 from ctibp.text import counted, listing
@@ -19,7 +20,7 @@ from ctibp.text import counted, listing
 
 def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
     """Medians, rates or means. If a median was not reached, every row has event-free rates instead."""
-    titles, rows = [Cell(EVERYONE)], analysis.forest.to_dict("records")[:1]
+    titles, rows = [Cell(EVERYONE)], records(analysis.forest)[:1]
     for sides in shown:
         link = links(analysis).get((sides.split.kind, sides.split.name), "")
         titles += [Cell(title, link=link) for title in terms.labels.sides(sides.split)]

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ctibp.describe.signatures import LEADING
+from ctibp.evaluate.highlights import lead_names
 from ctibp.evaluate.types import Analysis
 from ctibp.features.markers import ENDS, OTHER_LEVELS
 from ctibp.report import words
 from ctibp.report.plain import effects
 from ctibp.report.sides import Sides, forest_sides, links
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.verdict import flagged_directly
 from ctibp.report.words import Row
 
-MOST_LEADS = 3
 # By the readings of the side that does better on the drug, and of the other.
 DIRECTIONS = {
     ("benefit", "benefit"): "{better} appear to benefit more than the others.",
@@ -71,10 +72,9 @@ def findings(results: Results, analysis: Analysis) -> list[PlainFinding]:
 
 
 def leads(analysis: Analysis) -> list[Sides]:
-    """The markers that carry the joint test, where it finds something and flags nothing."""
-    joint, sides = analysis.summary["heterogeneity"], forest_sides(analysis)
-    keys = [(kind, name) for name in joint["carriers"] for kind in ("global", "column")]
-    return [sides[key] for key in keys if key in sides and joint["joint_only"]][:MOST_LEADS]
+    sides = forest_sides(analysis)
+    keys = ((kind, name) for name in lead_names(analysis.summary["heterogeneity"]) for kind in ("global", "column"))
+    return [sides[key] for key in keys if key in sides]
 
 
 def better_side(sides: Sides, terms: Terms) -> int:
@@ -99,7 +99,7 @@ def _flagged(analysis: Analysis) -> Iterator[tuple[tuple[str, str], Row]]:
         ("column", "column"): columns[columns["predictive_evidence"] == "direct"],
     }
     for (kind, name), table in tables.items():
-        yield from (((kind, row[name]), row) for row in table.to_dict("records"))
+        yield from (((kind, row[name]), row) for row in records(table))
 
 
 def who_is_in(sides: Sides, results: Results) -> tuple[str, str]:
@@ -111,7 +111,7 @@ def who_is_in(sides: Sides, results: Results) -> tuple[str, str]:
             f"patients in group {results.name_of(split.name)}",
             f"patients outside group {results.name_of(split.name)}",
         )
-    inside, outside = (f"{labels.column(split.name)} {labels.side(split.name, side)}" for side in split.sides)
+    inside, outside = (labels.phrase(split.name, side) for side in split.sides)
     if split.sides[1] in (OTHER_LEVELS, ENDS):
         return f"patients with {inside}", f"patients other than those with {inside}"
     return f"patients with {inside}", f"patients with {outside}"
@@ -128,7 +128,7 @@ def _profile(sides: Sides, tests: Row, results: Results) -> str:
 
 
 def _traits(signature: pd.DataFrame, results: Results) -> str:
-    return "; ".join(_trait(row, results) for row in signature.to_dict("records"))
+    return "; ".join(_trait(row, results) for row in records(signature))
 
 
 def _trait(row: Row, results: Results) -> str:
@@ -139,6 +139,4 @@ def _trait(row: Row, results: Results) -> str:
     level, levels = row["level"], labels.levels(name)
     if len(levels) == 2 and members < others:
         level, members, others = levels[0], 1 - members, 1 - others
-    return (
-        f"{labels.column(name)} {labels.side(name, level)} in {words.percent(members)} against {words.percent(others)}"
-    )
+    return f"{labels.phrase(name, level)} in {words.percent(members)} against {words.percent(others)}"

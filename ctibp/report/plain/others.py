@@ -8,6 +8,7 @@ from ctibp.report import words
 from ctibp.report.plain.certainty import differs
 from ctibp.report.plain.findings import PlainFinding, better_side, leads, who_is_in
 from ctibp.report.rows.markers import candidates
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.types import Results
 from ctibp.report.verdict import predictive_names, prognostic_names
@@ -21,7 +22,7 @@ def other_declared(analysis: Analysis, terms: Terms) -> str:
     table = analysis.subgroups
     flag, test = ("predictive", "interaction_p") if terms.controlled else ("prognostic", "prognostic_p")
     subject = "The effect" if terms.controlled else words.sentence(terms.endpoint)
-    flagged = [] if terms.controlled else table[table[flag]].to_dict("records")
+    flagged = [] if terms.controlled else records(table[table[flag]])
     lists = {
         f"{subject} differed from that of the other patients in": [
             row["subgroup"] + _better_or_worse(row["prognostic_effect"], terms) for row in flagged
@@ -86,9 +87,10 @@ def _prognosis(results: Results, analysis: Analysis) -> str:
 
 
 def _who(row: Row, results: Results) -> str:
-    name, contrast = _name(row), row.get("prognostic_contrast", "")
-    side = "higher" if contrast == PER_DEVIATION else results.labels.side(name, contrast)
-    return f"{results.name_of(name)} {side}".strip()
+    name, contrast = _name(row), row.get("prognostic_contrast")
+    if not contrast:
+        return results.name_of(name)
+    return results.labels.phrase(name, "higher" if contrast == PER_DEVIATION else contrast)
 
 
 def _better_or_worse(effect: float, terms: Terms) -> str:

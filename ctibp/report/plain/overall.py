@@ -7,6 +7,7 @@ from ctibp.evaluate.types import Analysis
 from ctibp.outcomes.types import NOT_REACHED
 from ctibp.report import words
 from ctibp.report.plain import effects
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 
@@ -31,7 +32,7 @@ def overall_result(analysis: Analysis, terms: Terms) -> str:
 
 def last_milestones(analysis: Analysis) -> dict[str, Row]:
     """Each group's event-free rates at the last milestone, by its title in the tables."""
-    rows = analysis.more_tables["milestones"].to_dict("records") if "milestones" in analysis.more_tables else []
+    rows = records(analysis.more_tables["milestones"]) if "milestones" in analysis.more_tables else []
     return {row["group"]: row for row in rows}
 
 

@@ -6,6 +6,7 @@ from ctibp.describe.labels import Labels
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import Rows
+from ctibp.report.tables import records
 
 MOST_SETS, MOST_GENES = 8, 5
 
@@ -20,7 +21,7 @@ def carried(own: pd.DataFrame, labels: Labels) -> Table:
             words.fixed(row["correlation"]),
             words.p_value(row["q"]),
         ]
-        for row in own.head(MOST_SETS).to_dict("records")
+        for row in records(own.head(MOST_SETS))
     ]
     return Table(["Gene set", "In members", "Genes", "Mean correlation", "q"], rows, 2)
 

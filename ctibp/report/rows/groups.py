@@ -12,6 +12,7 @@ from ctibp.report.page import Cell, Table
 from ctibp.report.rows import cells
 from ctibp.report.rows.cells import CI, Rows, estimate
 from ctibp.report.sides import Sides
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 
@@ -29,7 +30,7 @@ def subgroups(analysis: Analysis, terms: Terms) -> Table:
             terms.p_value(row[f"{test}_p"]),
             cells.q_value(row[f"{test}_adjusted_p"], terms, row[flag], "withheld" if row["withheld"] else ""),
         ]
-        for number, row in enumerate(analysis.subgroups.to_dict("records"), 1)
+        for number, row in enumerate(records(analysis.subgroups), 1)
     ]
     headings = [Cell(f"{terms.measure.name.capitalize()} {place}", CI) for place in effects.values()]
     return Table(
@@ -124,7 +125,7 @@ def _named_subpopulations(
         own = {key: group for key, group in keyed.items() if (group.kind == "treatment") == on_treatment}
         return pattern_name(list(own.values()), [row[key] for key in own], terms)
 
-    for row in analysis.subpopulations.to_dict("records"):
+    for row in records(analysis.subpopulations):
         treated = row["arm"] == terms.summary["arms"]["treated"]["name"]
         arm = arms[treated]
         if not all(words.is_number(row[key]) for key in keyed):

@@ -10,6 +10,7 @@ from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import CI, Rows, estimate, q_value, value, weight, with_shrunken
 from ctibp.report.sides import links
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 from ctibp.text import fold
@@ -25,7 +26,7 @@ def candidates(analysis: Analysis) -> list[Row]:
     best = [
         row
         for table in (analysis.features, analysis.biomarkers)
-        for row in _by_evidence(table.dropna(subset="predictive_p"), "predictive")[:MOST_RANKED].to_dict("records")
+        for row in records(_by_evidence(table.dropna(subset="predictive_p"), "predictive")[:MOST_RANKED])
     ]
     return sorted(best, key=lambda row: (min(row["predictive_q"], TELLING_Q), row["predictive_p"]))[:MOST_RANKED]
 
@@ -50,14 +51,14 @@ def features(analysis: Analysis, terms: Terms) -> Table:
     flags = _flags(analysis)
     rows: Rows = [
         [_feature(row), *_about(row), *(cell for flag in flags for cell in _test(row, flag, terms))]
-        for row in analysis.features.to_dict("records")
+        for row in records(analysis.features)
     ]
     groups = (("", len(_ABOUT)), *((flag.capitalize(), 2) for flag in flags))
     return Table([*_ABOUT, *["p", "q"] * len(flags)], rows, 2, groups)
 
 
 def joint_features(joint: JointAnalysis) -> Table:
-    rows: Rows = [[Cell(row["feature"], below=row["label"]), *_about(row)] for row in joint.features.to_dict("records")]
+    rows: Rows = [[Cell(row["feature"], below=row["label"]), *_about(row)] for row in records(joint.features)]
     return Table(_ABOUT, rows, 2)
 
 
@@ -71,7 +72,7 @@ def own_effects(row: Row, terms: Terms) -> list[Cell]:
 
 def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -> Table:
     flags, short, addresses = _flags(analysis), terms.measure.abbreviation, links(analysis)
-    shown = _leading(analysis.biomarkers, declared_by_name, flags[0]).to_dict("records")
+    shown = records(_leading(analysis.biomarkers, declared_by_name, flags[0]))
     rows: Rows = [
         [
             _column(row, terms, addresses, "" if words.is_number(row[f"{flags[0]}_p"]) else row["note"]),

@@ -10,6 +10,7 @@ from ctibp.features.trajectories.types import Trajectory
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import CI, Rows, estimate, events_heading, events_of_patients, q_value
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Format, Row
 from ctibp.text import counted, listing
@@ -25,10 +26,10 @@ def sentences(table: pd.DataFrame, terms: Terms) -> list[str]:
     if table.empty:
         return []
     differing = table[table["differs"]].sort_values("difference_p", kind="stable")
-    differences = [_difference(row, terms) for row in differing[:MOST_SENTENCES].to_dict("records")]
+    differences = [_difference(row, terms) for row in records(differing[:MOST_SENTENCES])]
     related = table[table["related_control"] | table["related_treated"]]
     leading = _strongest_first(related, Q_VALUES[1:])[:MOST_SENTENCES]
-    relations = [_relation(row, terms) for row in leading.to_dict("records")]
+    relations = [_relation(row, terms) for row in records(leading)]
     about = counted(table["column"].nunique(), "measurement")
     found = [*differences, *_more(len(differing), "between the arms"), *relations]
     found += _more(len(related), f"in relation to {terms.endpoint}")
@@ -43,7 +44,7 @@ def sentences(table: pd.DataFrame, terms: Terms) -> list[str]:
 def between_arms(table: pd.DataFrame, terms: Terms) -> Table:
     arms = _arms(terms)
     rows: Rows = []
-    for row in _strongest_first(table, Q_VALUES[:1])[:MOST_ROWS].to_dict("records"):
+    for row in records(_strongest_first(table, Q_VALUES[:1])[:MOST_ROWS]):
         show = _format(row)
         rows.append([_name(row, terms), *(estimate(row, arm, show, f"n = {row[f'measured_{arm}']:,}") for arm in arms)])
         if terms.controlled:
@@ -55,7 +56,7 @@ def between_arms(table: pd.DataFrame, terms: Terms) -> Table:
 def within_arms(table: pd.DataFrame, terms: Terms) -> Table:
     arms = _arms(terms)
     rows: Rows = []
-    for row in _strongest_first(table, Q_VALUES[1:])[:MOST_ROWS].to_dict("records"):
+    for row in records(_strongest_first(table, Q_VALUES[1:])[:MOST_ROWS]):
         known = f"from {terms.with_unit(words.measured(row['measured_at']))}" if terms.timed else ""
         rows.append([Cell(terms.labels.column(row["column"]), _contrast(row, terms), below=known)])
         for arm in arms:
@@ -88,8 +89,8 @@ def clusters(trajectory: Trajectory, table: pd.DataFrame, terms: Terms) -> Table
 def foretelling(trajectory: Trajectory, markers: pd.DataFrame, terms: Terms) -> Table:
     rows: Rows = []
     flagged = markers[markers["foretells"]].groupby("cluster").head(MOST_MARKERS) if len(markers) else markers
-    for row in flagged.to_dict("records"):
-        marker = Cell(terms.labels.column(row["marker"]), _contrast(row | {"column": row["marker"]}, terms))
+    for row in records(flagged):
+        marker = Cell(terms.labels.column(row["marker"]), _contrast({**row, "column": row["marker"]}, terms))
         odds = estimate(row, "odds_ratio", words.ratio)
         rows.append([trajectory.labels[row["cluster"] - 1], marker, odds, terms.p_value(row["q"])])
     return Table(["Cluster", "At baseline", Cell("Odds ratio of being in it", CI), "q"], rows, 2)
@@ -133,7 +134,7 @@ def _figures(row: Row, arm: str, terms: Terms) -> str:
 
 
 def _withheld(table: pd.DataFrame, terms: Terms) -> Iterator[str]:
-    if rows := table[table["withheld"] == WITHHELD].to_dict("records"):
+    if rows := records(table[table["withheld"] == WITHHELD]):
         names = listing([_related_side(row, terms) for row in rows], MOST_SENTENCES)
         yield (
             f"Not flagged: {names}. The relation to {terms.endpoint} was not shown without the patients in whom "

@@ -5,6 +5,7 @@ from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import CI, Rows, estimate
 from ctibp.report.sides import forest_sides
+from ctibp.report.tables import records
 from ctibp.report.terms import LEVEL, Terms
 from ctibp.stats.multiplicity import holm
 
@@ -22,12 +23,12 @@ def periods(analysis: Analysis, terms: Terms) -> Table:
     split = terms.with_unit(words.measured(table["split"].iat[0]))
     rows: Rows = [
         [
-            titles.get(row["group"], row["group"]),
+            titles.get(row["group"]) or row["group"],
             estimate(row, "early_hazard_ratio", words.ratio),
             estimate(row, "late_hazard_ratio", words.ratio),
             words.p_value(row["proportional_hazards_p"]),
         ]
-        for row in table.to_dict("records")
+        for row in records(table)
     ]
     ratios = [Cell(f"Hazard ratio {when} {split}", CI) for when in ("up to", "after")]
     return Table(["Patients", *ratios, "Proportional hazards p"], rows)
@@ -44,7 +45,7 @@ def milestones(analysis: Analysis, terms: Terms) -> Table:
                 *(estimate(row, name, words.percent) for name in ("control_rate", "treated_rate")),
                 estimate(row, "difference", words.signed(words.percent)),
             ]
-            for row in own.to_dict("records")
+            for row in records(own)
         ]
     return Table(["Event-free", *(Cell(name, CI) for name in (terms.control, terms.treated, "Difference"))], rows)
 

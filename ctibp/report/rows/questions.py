@@ -9,6 +9,7 @@ from ctibp.report.page import Cell, Table
 from ctibp.report.plain.effects import Reading, overall_reading
 from ctibp.report.rows.cells import CI, estimate
 from ctibp.report.site import REPORT
+from ctibp.report.tables import records
 from ctibp.report.terms import good_direction
 from ctibp.report.types import Results
 from ctibp.report.words import Row
@@ -23,7 +24,7 @@ OVERALL: dict[Reading, str] = {
 
 
 def questions(results: Results, overview: pd.DataFrame) -> Table:
-    asked = zip(results.cohort.questions, overview.to_dict("records"), strict=True)
+    asked = zip(results.cohort.questions, records(overview), strict=True)
     if not results.cohort.controlled:
         return Table(["Question", "Result", "Patients"], [_of_one_arm(results, *each) for each in asked], 2)
     headings: list[str | Cell] = ["Question", "Overall", "Effect differs by", "Patients", Cell("Effect", CI), "p"]

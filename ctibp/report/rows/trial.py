@@ -4,6 +4,7 @@ from ctibp.evaluate.types import Analysis
 from ctibp.report import words
 from ctibp.report.page import Cell, Table
 from ctibp.report.rows.cells import Rows, count_headings, estimate, summaries, summary_headings
+from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 
@@ -25,7 +26,7 @@ def baseline(analysis: Analysis, terms: Terms) -> Table:
             *(_described(row, role) for role in roles),
             " / ".join(words.count(row[f"{role}_missing"]) for role in roles) if first else "",
         ]
-        for row, first in zip(table.to_dict("records"), ~table.column.duplicated(), strict=True)
+        for row, first in zip(records(table), ~table.column.duplicated(), strict=True)
     ]
     headings = [Cell(getattr(terms, role), f"n = {words.count(arm['patients'])}") for role, arm in roles.items()]
     return Table(["Measurement", *headings, Cell("Missing", "in each arm")], rows)
