@@ -51,7 +51,7 @@ class Analysis:
     more_tables: dict[str, pd.DataFrame]  # that only this kind of outcome has
     overall: Panel
     subpopulation_panels: tuple[Panel, ...]  # the arms in each pattern that is known at baseline
-    shown: tuple[Shown, ...]  # every declared subgroup and feature, then the columns that are findings
+    shown: tuple[Shown, ...]  # every declared subgroup and feature, then the columns that are findings or leads
     marker_effects: tuple[MarkerEffect, ...]  # at most 6 continuous markers, by predictive p
     on_treatment: pd.DataFrame  # empty if nothing was measured then
     cluster_panels: dict[str, tuple[Panel, ...]]  # by trajectory, one for each arm

@@ -52,7 +52,7 @@ STEPS = (
         takes=("--question", "--marker"),
     ),
     Step(
-        "Test it in another trial",
+        "Test a group in another trial",
         "ctibp confirm DIR OTHER_PIPELINE --out DIR/confirmation",
         "confirmation/confirmation.html",
         ("finding", "leads"),

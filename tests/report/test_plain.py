@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ctibp import run
 from ctibp.cli.main import ctibp
 from ctibp.data.cohort import SINGLE_ARM
 from ctibp.data.types import Column, Trial
@@ -15,6 +16,7 @@ from ctibp.report.plain.amounts import amounts_note
 from ctibp.report.plain.summary import plain_summary
 from tests.evaluate.trials import make_trial, outcomes
 from tests.report.cases import results_of, write
+from tests.report.oracle import PIPELINE, TABLE, TREATED
 from tests.report.reading import Page, shows
 
 
@@ -161,7 +163,18 @@ def test_a_link_to_a_page_not_yet_made_comes_with_its_command(asked, folder):
 
 def test_a_withheld_flag_is_explained():
     summary = summary_of(with_joint_test(results_of(mutation_trial(1, 0.5)), withheld={"mut": "prognosis"}))
-    assert "vary with KRAS. That is no finding, since it also marks who does well or badly" in summary.certainty[-1]
+    assert "vary with KRAS, but that is no finding: it also marks who does well or badly" in summary.certainty[-1]
+
+
+def test_a_drug_that_halves_everyones_pain_has_no_subgroup_and_the_page_says_why(tmp_path):
+    rng = np.random.default_rng(3)
+    pain = np.exp(rng.normal(3 + 0.07 * (TABLE.age - 66), 0.4)) * np.where(TREATED, 0.5, 1)
+    TABLE.assign(pain=pain).to_csv(tmp_path / "trial.csv")
+    (tmp_path / "trial.yaml").write_text(re.sub(r"  - {name: (OS|Response).*\n", "", PIPELINE))
+    page = Page(run(tmp_path / "trial.yaml", tmp_path / "out", jobs=1).folder)
+    assert page.text_of("plain-declared") == "A difference was seen but not counted, for the reason below, in: Elderly."
+    assert "vary with Elderly, Age, but that is no finding: a drug that changes" in page.text_of("plain-certainty")
+    assert "withheld" in page.tables["subgroup-table"][0][-1] and "withheld" in page.tables["forest"][1][1]
 
 
 def test_a_benefit_in_the_middle_of_a_range_names_the_range():

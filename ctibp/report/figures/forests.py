@@ -52,6 +52,8 @@ def _group(sides: Sides, everyone: Row, results: Results) -> Iterator[Line]:
     split, terms = sides.split, results.terms
     title = f"{split.name} (fixed in advance)" if split.kind == "subgroup" else results.name_of(split.name)
     flagged, p = sides.inside["predictive"], terms.p_value(sides.inside["interaction_p"])
+    if split.name in terms.summary["heterogeneity"]["withheld"]:
+        p = f"withheld {p}"
     yield Line([title, f"flagged {p}" if flagged else p], strong=flagged)
     for side, row in zip(split.sides, sides[1:], strict=True):
         yield _side(terms.labels.side(split.name, side) if split.kind == "column" else side, row, everyone, terms)

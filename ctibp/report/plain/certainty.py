@@ -13,7 +13,7 @@ from ctibp.text import counted, listing
 NO_PROOF = "This is no proof of a uniform effect: a trial sized for its overall effect can miss a real subgroup."
 WITHHELD = {
     "prognosis": "it also marks who does well or badly anyway, and that alone could explain the difference",
-    "ranks": "the difference may rest on a few extreme values",
+    "ranks": "a drug that changes everyone's value in the same proportion would give it, as would a few extreme values",
 }
 FIRM, FRAIL = 0.8, 0.5  # shares of resamples; the first also of replicability
 
@@ -77,7 +77,7 @@ def _withheld(results: Results, analysis: Analysis) -> Iterator[str]:
     withheld = analysis.summary["heterogeneity"]["withheld"]
     for reason, why in WITHHELD.items():
         if names := [results.name_of(name) for name in withheld if withheld[name] == reason]:
-            yield f"The effect also seems to vary with {listing(names, 3)}. That is no finding, since {why}."
+            yield f"The effect seems to vary with {listing(names, 3)}, but that is no finding: {why}."
 
 
 def _doubts(results: Results) -> Iterator[str]:

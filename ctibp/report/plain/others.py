@@ -23,12 +23,14 @@ def other_declared(analysis: Analysis, terms: Terms) -> str:
     flag, test = ("predictive", "interaction_p") if terms.controlled else ("prognostic", "prognostic_p")
     subject = "The effect" if terms.controlled else words.sentence(terms.endpoint)
     flagged = [] if terms.controlled else records(table[table[flag]])
+    untested, withheld = table[test].isna(), table["withheld"] != ""
     lists = {
         f"{subject} differed from that of the other patients in": [
             row["subgroup"] + _better_or_worse(row["prognostic_effect"], terms) for row in flagged
         ],
-        f"{subject} was not shown to differ in": list(table["subgroup"][table[test].notna() & ~table[flag]]),
-        "Too few patients to test": list(table["subgroup"][table[test].isna()]),
+        "A difference was seen but not counted, for the reason below, in": list(table["subgroup"][withheld]),
+        f"{subject} was not shown to differ in": list(table["subgroup"][~(untested | withheld | table[flag])]),
+        "Too few patients to test": list(table["subgroup"][untested]),
     }
     return " ".join(f"{opening}: {listing(names)}." for opening, names in lists.items() if names)
 

@@ -77,7 +77,8 @@ def gain(row: Row, terms: Terms, beside: Sequence[Row] = (), suffix: str = "") -
 
 
 def gain_heading(terms: Terms) -> Cell:
-    return Cell(_gain_title(terms), cells.unit_and_interval(terms))
+    unit = f"percentage points {CI}" if terms.typical == "rate" else cells.unit_and_interval(terms)
+    return Cell(_gain_title(terms), unit)
 
 
 def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
@@ -101,14 +102,16 @@ def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms, arms: Seque
         "size" if key == "patients" else key: title
         for key, title in cells.count_headings(terms.measure, "Size").items()
     }
+    weighted = bool(analysis.summary["subpopulation_features"])  # otherwise the counts are exact
     by_pattern: dict[str, Rows] = {}
     for pattern, name, row in _named_subpopulations(analysis, terms, arms or (terms.control, terms.treated)):
-        numbers = [*(estimate(row, key, cells.weight) for key in totals), *cells.summaries(row, terms.measure)]
-        by_pattern.setdefault(pattern, []).append([name, *numbers])
+        counts = (estimate(row, key, cells.weight) if weighted else words.count(row[key]) for key in totals)
+        by_pattern.setdefault(pattern, []).append([name, *counts, *cells.summaries(row, terms.measure)])
     rows: Rows = []
     for pattern in sorted(reversed(by_pattern), key=lambda pattern: pattern == NOT_MEASURED.capitalize()):
         rows += [[pattern], *by_pattern[pattern]] if pattern else by_pattern[pattern]
-    return Table(["Patients", *(Cell(title, CI) for title in totals.values()), *cells.summary_headings(terms)], rows)
+    headings = (Cell(title, CI if weighted else "") for title in totals.values())
+    return Table(["Patients", *headings, *cells.summary_headings(terms)], rows)
 
 
 def pattern_name(groups: Sequence[Split], inside: Sequence[float], terms: Terms) -> str:
