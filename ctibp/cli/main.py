@@ -67,7 +67,7 @@ def main() -> None:
 
 
 def _prepare_process() -> None:
-    gc.set_threshold(200_000)  # imports make many objects and little garbage
+    gc.set_threshold(600_000)  # imports make many objects and little garbage
     # We use BLAS on one thread, so it need not start the others.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Libraries' chatter (no home folder, a font cache) belongs in the log, not in cron's mail.

@@ -16,11 +16,12 @@ phone. A figure of several is a list of them, which a page sets side by side as 
 import functools
 import io
 import re
+import threading
 import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -75,6 +76,8 @@ _STYLE: dict[str, Any] = {
 # Text is measured in matplotlib's own font, which is wider than any of these.
 FONTS = "font-family: Helvetica, Arial, 'Liberation Sans', sans-serif"
 
+_ONE_AT_A_TIME = threading.Lock()  # a process's threads share matplotlib's settings, and the stencils
+
 Arguments = ParamSpec("Arguments")
 
 
@@ -83,11 +86,12 @@ def drawing(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
 
     @functools.wraps(draw)
     def to_svg(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
-        with context(["default", _STYLE]), warnings.catch_warnings():
+        with _ONE_AT_A_TIME, context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text
             text, figure = io.StringIO(), draw(*args, **kwargs)
             FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        title = f"<title>{escape(printable(str(figure.get_label())))}</title>" if figure.get_label() else ""
+            name = str(figure.get_label())
+        title = f"<title>{escape(printable(name))}</title>" if name else ""
         return _compact(text.getvalue()).replace(">", f">{title}", 1)
 
     return to_svg
@@ -100,8 +104,36 @@ def sheet(width: float, height: float, name: str = "") -> Figure:
 
 def panel(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
     """Axes placed from the sheet's top left corner. Labels need 42 points to the left and 34 below."""
-    across, down = figure.bbox.size
-    axes = figure.add_axes((left / across, 1 - (top + height) / down, width / across, height / down))
+    return _placed(figure.add_axes((0, 0, 1, 1)), left, top, width, height)
+
+
+class Stencil:
+    """One sheet and panel for all drawings of a kind, since making axes and ticks takes longer than drawing them.
+
+    Texts, lines and patches are wiped. Limits, ticks and labels stay, so each drawing of the kind must set its own.
+    """
+
+    @functools.cached_property
+    def _axes(self) -> Axes:
+        return panel(sheet(1, 1), 0, 0, 1, 1)
+
+    def sheet(self, width: float, height: float, name: str) -> Figure:
+        figure = cast(Figure, self._axes.figure)
+        for artist in (*figure.texts, *figure.artists, *self._axes.lines, *self._axes.patches):
+            artist.remove()
+        for tick in self._axes.xaxis.majorTicks:
+            tick.label1.set(rotation=0, ha="center", rotation_mode="default")
+        figure.set_size_inches(width / 72, height / 72)
+        figure.set_label(name)
+        return figure
+
+    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
+        return _placed(self._axes, left, top, width, height)
+
+
+def _placed(axes: Axes, left: float, top: float, width: float, height: float) -> Axes:
+    across, down = axes.figure.bbox.size
+    axes.set_position((left / across, 1 - (top + height) / down, width / across, height / down))
     axes.xaxis.set_label_coords(0.5, -20 / height)
     axes.yaxis.set_label_coords(-31 / width, 0.5)
     return axes

@@ -1,5 +1,6 @@
 import csv
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -102,6 +103,14 @@ def test_no_patient_is_named(folder, results):
 def test_the_same_bytes_whatever_the_users_matplotlib_settings(results, folder, tmp_path):
     with mpl.rc_context({"font.size": 30, "text.usetex": True, "svg.image_inline": False, "axes.grid": True}):
         assert contents(write(results, tmp_path)) == contents(folder)
+
+
+def test_a_drawing_keeps_nothing_of_those_before_it_or_beside_it(results, folder, hostile_results, tmp_path):
+    """The other trial's levels are long enough to be slanted."""
+    with ThreadPoolExecutor(2) as threads:
+        _, again = threads.map(write, (hostile_results, results), (tmp_path / "other", tmp_path / "again"))
+    assert contents(again) == contents(folder)
+    assert any("rotate(-60" in path.read_text() for path in (tmp_path / "other/figures").iterdir())
 
 
 def test_too_much_for_the_page_is_left_to_the_files(results, tmp_path, monkeypatch):

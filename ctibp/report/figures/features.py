@@ -17,6 +17,7 @@ from ctibp.text import printable
 
 PANEL, LONGEST_LEVEL = 134, 80
 MOST_PATIENTS = 900  # about as many as the heat map has pixels
+_DISTRIBUTION = style.Stencil()
 
 
 def distributions(columns: Sequence[Distribution], labels: Labels) -> list[str]:
@@ -29,11 +30,11 @@ def distributions(columns: Sequence[Distribution], labels: Labels) -> list[str]:
 @style.drawing
 def _one_distribution(column: Distribution, title: list[str], top: float, below: float) -> Figure:
     """Members above the line and the others below it, so that neither hides the other."""
-    figure = style.sheet(style.NARROW, top + 104 + below, f"{' '.join(title)}, in members and in the others")
+    figure = _DISTRIBUTION.sheet(style.NARROW, top + 104 + below, f"{' '.join(title)}, in members and in the others")
     style.write_lines(figure, 0, 7, title, weight="bold")
     for middle, name, colour in ((26, "Members", style.MEMBERS), (78, "Others", style.OTHERS)):
         style.write(figure, 1, top + middle - 3, name, color=colour, rotation=90, va="center")
-    _distribution(style.panel(figure, 40, top, PANEL, 104), column)
+    _distribution(_DISTRIBUTION.panel(40, top, PANEL, 104), column)
     return figure
 
 

@@ -34,6 +34,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "Feature, predictive": {"marker": "D", "color": style.INK, "markersize": 7},
 }
 FEATURE = 5  # the first kind that is a feature
+_ALONG = style.Stencil()
 
 
 @style.drawing
@@ -73,10 +74,10 @@ def _along(
     marker: MarkerEffect, title: list[str], test: str, top: float, limits: tuple[float, float], terms: Terms
 ) -> Figure:
     measure, overall = terms.measure, terms.summary["overall"][terms.measure.key]
-    figure = style.sheet(style.NARROW, top + 130, f"The drug's {measure.name} along {' '.join(title)}")
+    figure = _ALONG.sheet(style.NARROW, top + 130, f"The drug's {measure.name} along {' '.join(title)}")
     style.write_lines(figure, 0, 7, title, weight="bold")
     style.write(figure, 0, top - 11, style.abridge(test, style.NARROW), color=style.GREY)
-    axes = style.panel(figure, 42, top, 130, 110)
+    axes = _ALONG.panel(42, top, 130, 110)
     axes.set(ylim=place(np.array(limits), measure.is_ratio), ylabel=measure.name.capitalize())
     mark(axes.yaxis, *limits, measure.is_ratio, most=5)
     axes.axhline(0, color=style.GREY, linewidth=0.7)

@@ -20,6 +20,7 @@ DASHED = (0, (4, 1.5))
 Look = dict[str, Any]
 ARM_LOOKS: Sequence[Look] = ({"color": style.CONTROL, "linestyle": DASHED}, {"color": style.TREATED})
 SIDE_LOOKS: Sequence[Look] = ({"color": style.OTHERS, "linestyle": DASHED}, {"color": style.MEMBERS})
+_STENCIL = style.Stencil()
 
 
 class _Head(NamedTuple):
@@ -58,7 +59,7 @@ def look_of(panel: Panel, series: Series) -> Look:
 @style.drawing
 def _panel(panel: Panel, head: _Head, top: float, end: float, terms: Terms, looks: Sequence[Look]) -> Figure:
     height = top + HEIGHT + BELOW + ROW * len(panel.series)
-    figure = style.sheet(style.WIDTH, height, f"Kaplan-Meier curves of {terms.endpoint}: {panel.title}")
+    figure = _STENCIL.sheet(style.WIDTH, height, f"Kaplan-Meier curves of {terms.endpoint}: {panel.title}")
     axes, looks = _axes(figure, top, panel, end, terms), looks or [look_of(panel, series) for series in panel.series]
     for curve, look in zip(_curves(panel), looks, strict=True):
         _curve(axes, curve, look)
@@ -74,7 +75,7 @@ def _curves(panel: Panel) -> list[Curve]:
 
 
 def _axes(figure: Figure, top: float, panel: Panel, end: float, terms: Terms) -> Axes:
-    axes = style.panel(figure, LEFT, top, WIDTH, HEIGHT)
+    axes = _STENCIL.panel(LEFT, top, WIDTH, HEIGHT)
     axes.set(xlim=(0, end), ylim=(0, 1.03), ylabel="Event-free (%)")
     axes.set_xlabel(words.in_unit(style.abridge(words.sentence(terms.endpoint), 170), style.abridge(terms.unit, 50)))
     ticks = panel.ticks[_shown(panel)]
