@@ -28,5 +28,5 @@ def command(folder: Path, out: Path, draws: int | None, seed: int | None, quiet:
     if imputed.left:
         click.echo(
             f"Left {counted(sum(imputed.left.values()), 'cell')} empty, where the column or the arm "
-            f"has no values to learn from: {listing(list(imputed.left))}."
+            f"has no values to learn from: {listing(list(map(imputed.labels.column_and_name, imputed.left)))}."
         )

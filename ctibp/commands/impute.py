@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from ctibp.data.cohort import Cohort
 from ctibp.data.read.numerals import as_text
 from ctibp.data.types import BELOW, Column, Measurements
+from ctibp.describe.labels import Labels
 from ctibp.errors import InputError
 from ctibp.store.stored import StoredRun, open_run
 from ctibp.store.table_file import publish_table, write_table
@@ -23,6 +24,7 @@ MOST_CELLS = 300_000_000  # in all draws together
 class Imputed:
     filled: int  # cells, in each draw
     left: dict[str, int]  # by column, cells that it makes no sense to fill
+    labels: Labels
 
 
 def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> Imputed:
@@ -35,6 +37,7 @@ def impute(folder: Path, out: Path, draws: int = 0, seed: int | None = None) -> 
     return Imputed(
         filled=int(np.isnan(measurements.values).sum() - left.sum()),
         left={measurements.columns[index].name: int(left[index]) for index in np.flatnonzero(left)},
+        labels=Labels(cohort),
     )
 
 

@@ -91,7 +91,7 @@ class Terms:
 
     @property
     def horizon(self) -> str:
-        return self.with_unit(words.measured(self.summary["horizon"]))
+        return f"{words.measured(self.summary['horizon'])} {self.unit or 'units of time'}"
 
     def with_unit(self, number: str) -> str:
         return f"{number} {self.unit}".strip()

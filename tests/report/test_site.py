@@ -4,16 +4,18 @@ import re
 import shutil
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 
 from ctibp.cli.main import ctibp
 from ctibp.report import site
 from tests.commands.support import contents
 from tests.report import oracle
 from tests.report.browser import chromium, layout_faults, show
-from tests.report.oracle import TABLE, Survival
+from tests.report.oracle import EVERYONE, TABLE, Survival
 from tests.report.reading import Page, shows
 
 QUICKLY = {
@@ -71,6 +73,41 @@ def test_the_score_says_how_to_use_it_and_what_it_means_for_treatment(out):
     assert shows(numbers, *expected), numbers
     assert "no reason to give or withhold the drug" in page.text_of("group-1")
     assert "KRAS: mutant" in page.text_of("group-2")
+
+
+def test_the_confirmations_effects_in_both_trials(out):
+    second = oracle.make_table(400)
+    for title, first, _, again in Page(out, "confirmation/confirmation.html").tables["effects-1"]:
+        for cell, table in ((first, TABLE), (again, second)):
+            rows = table.mut == (title == "KRAS: mutant")
+            assert shows(cell, *Survival().contrast(rows, table.rx > 0, table=table), rows.sum()), cell
+
+
+def test_the_plans_shares_effects_and_events(out):
+    """Events are near Schoenfeld's formula, which asks too few for a strong effect."""
+    everyone, enriched, *_ = Page(out, "plan/plan.html").tables["designs-1"]
+    for (_, share, effect, events, patients, screened, *_), rows in ((everyone, EVERYONE), (enriched, TABLE.mut == 0)):
+        expected, events, patients, screened = (
+            float(cell.split()[0].replace(",", "")) for cell in (effect, events, patients, screened)
+        )
+        assert shows(f"{share} {effect.partition('seen')[2]}", rows.mean(), Survival().contrast(rows)[0])
+        assert 0.95 < events / (2 * stats.norm.ppf([0.975, 0.8]).sum() / np.log(expected)) ** 2 < 1.25
+        assert events == pytest.approx(patients * TABLE.died[rows].mean(), rel=0.05, abs=2)
+        assert screened == pytest.approx(patients / rows.mean(), abs=1)
+
+
+def test_the_benefit_pages_groups(out):
+    """Its estimates are adjusted for prognosis, so each need only be near the arms' plain difference."""
+    page, patients = Page(out, "benefit/benefit.html"), pd.read_csv(out / "benefit/patients.csv", index_col="patient")
+    ranks, below = patients.held_out_benefit.rank(method="first"), 0
+    for _, size, _, observed in page.tables["check-table"]:
+        rows, below = ranks.between(below + 1, below + int(size)), below + int(size)
+        _, lower, upper = Survival().gain(rows)
+        assert lower < float(observed.split()[0]) < upper
+    assert below == len(TABLE)
+    _, lower, upper = Survival().gain(EVERYONE)
+    assert lower < float(re.search(r"The average benefit is (\S+)", page.text)[1]) < upper
+    assert sum(int(size) for _, size, _ in page.tables["rule-table"]) == len(TABLE)
 
 
 def test_calibrations_headline_is_the_smallest_effect_that_could_be_found(out):
