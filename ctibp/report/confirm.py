@@ -15,7 +15,7 @@ from ctibp.evaluate.confirm.verdicts import CONFIRMED, CONTRADICTED, INCONCLUSIV
 from ctibp.outcomes.confirmatory import Claim
 from ctibp.report import words
 from ctibp.report.benefit.transfer import Transfer, write_transfers
-from ctibp.report.figures.confirm import side_by_side
+from ctibp.report.figures.confirm import both_trials
 from ctibp.report.figures.outcomes import outcomes
 from ctibp.report.gallery import Drawn
 from ctibp.report.page import Cell, Table, write_page
@@ -106,8 +106,8 @@ class FindingCard(NamedTuple):
     row: Row
     claim: str
     sentences: list[str]
-    effects: Table
-    drawings: tuple[Drawn, ...]  # the effects, then the outcomes
+    effects: Drawn
+    outcomes: Drawn | None  # in the second trial
 
 
 def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], home: Home, folder: Path) -> None:
@@ -217,37 +217,23 @@ def _effect_lines(finding: Finding, row: Row) -> Iterator[str]:
 
 
 def _card(confirmation: Confirmation, attempt: Attempt, row: Row, drawn: bool) -> FindingCard:
-    finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
-    lines: list[list[str | Cell]] = [
-        [title, _effect(row, side, show, "first_"), show(row[f"forecast_{side}"]), _effect(row, side, show)]
-        for title, side in _sides(finding)
-    ]
-    effects = Table(
-        [
-            row["measure"].capitalize(),
-            Cell("First trial", "(95% CI)"),
-            Cell("Forecast", "shrunken"),
-            Cell("Second trial", "(95% CI)"),
-        ],
-        lines,
-    )
-    drawings: tuple[Drawn, ...] = ()
-    if drawn and attempt.outcome and attempt.group:
-        sides = [(title, side) for title, side in zip(finding.titles, attempt.group.masks, strict=True) if side.any()]
-        panels = [attempt.outcome.panel(title, 1.0 * side) for title, side in sides]
-        if panels:
-            drawings = (
-                side_by_side(row, _sides(finding), finding.outcome.measure),
-                outcomes(panels, Terms.of(confirmation.labels[1], attempt.outcome.trial)),
-            )
+    finding = attempt.finding
     return FindingCard(
         confirmation.name(finding),
         row,
         _claim(confirmation, finding),
         _sentences(confirmation, attempt, row),
-        effects,
-        drawings,
+        both_trials(row, _sides(finding), finding.outcome.measure),
+        _outcomes(attempt, confirmation.labels[1]) if drawn else None,
     )
+
+
+def _outcomes(attempt: Attempt, labels: Labels) -> Drawn | None:
+    if not (attempt.outcome and attempt.group):
+        return None
+    sides = zip(attempt.finding.titles, attempt.group.masks, strict=True)
+    panels = [attempt.outcome.panel(title, 1.0 * side) for title, side in sides if side.any()]
+    return outcomes(panels, Terms.of(labels, attempt.outcome.trial)) if panels else None
 
 
 def _effect(row: Row, side: str, show: words.Format, trial: str = "") -> Cell:

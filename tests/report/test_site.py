@@ -77,10 +77,11 @@ def test_the_score_says_how_to_use_it_and_what_it_means_for_treatment(out):
 
 def test_the_confirmations_effects_in_both_trials(out):
     second = oracle.make_table(400)
-    for title, first, _, again in Page(out, "confirmation/confirmation.html").tables["effects-1"]:
-        for cell, table in ((first, TABLE), (again, second)):
+    lines = Page(out, "confirmation/confirmation.html").tables["effects-1"]
+    for (title, _), first, _, again in (lines[:4], lines[4:8]):
+        for (_, *cells), table in ((first, TABLE), (again, second)):
             rows = table.mut == (title == "KRAS: mutant")
-            assert shows(cell, *Survival().contrast(rows, table.rx > 0, table=table), rows.sum()), cell
+            assert shows(" ".join(cells), rows.sum(), *Survival().contrast(rows, table.rx > 0, table=table)), cells
 
 
 def test_the_plans_shares_effects_and_events(out):
