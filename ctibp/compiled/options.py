@@ -13,6 +13,7 @@ import numba
 from numba.core import event
 
 from ctibp.cache import cache_folder
+from ctibp.compiled.linking import program, register_step
 from ctibp.work import NOTICE
 
 log = logging.getLogger(__name__)
@@ -26,30 +27,32 @@ OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-STEP_OPTIONS: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+STEP_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
 
 _kernels: set[Callable[..., Any]] = set()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It may use compiled code and constants of its folder and this one only."""
-    _kernels.add(function)
+    entry = program(step(function), STEP_OPTIONS)
+    _kernels.add(entry)
     cache = _cache_for(Path(inspect.getfile(function)).parent)
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache)  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=cache is not None, **OPTIONS)(function)
+        return numba.njit(cache=cache is not None, **OPTIONS)(entry)
     finally:
         numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
 
 
 def step(function: Callable[..., Any]) -> Any:
-    """Compile a function that only compiled code calls, into each of its callers.
+    """Compile a function that only compiled code calls, as part of each kernel that reaches it.
 
-    That makes a first run give the same bytes as later ones. A kernel that called a step would reach the step's
-    first version when fresh from the compiler, and when cached its own copy, whose sums may be in another order.
+    One with a loop of unknown length is compiled once, however many call it. Any other is inlined in each caller,
+    whose loops can then vectorise.
     """
-    return numba.njit(**STEP_OPTIONS)(function)
+    register_step(function, STEP_OPTIONS)
+    return function
 
 
 class _CompileNotice(event.Listener):

@@ -64,6 +64,11 @@ def test_each_folder_compiles_when_it_is_used_and_again_only_when_it_changes(use
     assert use("second")[0] != result
 
 
+def test_an_upgrade_between_import_and_first_call_does_not_reach_the_compiler(use):
+    upgrade = "open('first/steps.py', 'w').write('')\nratio ="
+    assert use("second")[0] == use("first", PROGRAM.replace("ratio =", upgrade))[0]
+
+
 def test_a_user_without_an_account_or_a_home_compiles_each_time(use, tmp_path):
     assert "NUMBA_CACHE_DIR" in use("first", NO_ACCOUNT + PROGRAM, environment={})[1]
     assert {path.name for path in tmp_path.iterdir()} == {"first", "second"}
