@@ -12,7 +12,6 @@ from ctibp.compiled.options import step
 from ctibp.compiled.special import HALF, ZERO, clip, normal_cdf, normal_quantile
 
 STRIDE = uint64(0x9E3779B97F4A7C15)
-UNBOUNDED = float32(1e6)  # stands for infinity, whose differences would be NaN
 # Beyond these, single precision cannot invert the normal's distribution function.
 FAR_TAIL, NARROW = float32(-5), float32(0.02)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctibp.features.ibp.chain import BY_FEATURE, Average
+from ctibp.features.ibp.average import BY_FEATURE, Average
 
 SAME_FEATURE = 0.6  # the least correlation at which two features count as one
 AVERAGED = 0.8  # the least at which their parameters are averaged

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctibp.features.ibp.chain import Average
+from ctibp.features.ibp.average import Average
 from ctibp.features.ibp.kernels.state import COVARIATE
 from ctibp.features.ibp.links import Links
 from ctibp.features.ibp.problem import Stage

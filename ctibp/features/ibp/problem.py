@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctibp.compiled.draws import UNBOUNDED
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.blocks import group_columns
-from ctibp.features.ibp.kernels.state import MISSING_LEVEL, Blocks, Cells, Priors, Problem
+from ctibp.features.ibp.kernels.state import MISSING_LEVEL, UNBOUNDED, Blocks, Cells, Priors, Problem
 from ctibp.features.ibp.links import NO_LEVEL, Links, encode, fit_links, typical_latent
 
 LANES = 16

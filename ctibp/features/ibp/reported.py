@@ -6,7 +6,7 @@ import numpy as np
 
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.align import Consensus
-from ctibp.features.ibp.chain import Average
+from ctibp.features.ibp.average import Average
 from ctibp.features.ibp.exclusion import Found, find_unions, union_replicability
 from ctibp.features.ibp.kernels.state import FEWEST_MEMBERS, LEAST_STRENGTH
 from ctibp.features.ibp.links import runs

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ctibp.features.ibp.align import Consensus, merge
-from ctibp.features.ibp.chain import Average, Chain
+from ctibp.features.ibp.average import Average
+from ctibp.features.ibp.chain import Chain
 from ctibp.features.ibp.convergence import OTHERS, has_converged, judge
 from ctibp.features.ibp.kernels.state import LEAST_STRENGTH, QUANTITIES, State
 from ctibp.features.ibp.problem import Stage

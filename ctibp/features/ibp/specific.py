@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctibp.features.ibp.chain import Average
+from ctibp.features.ibp.average import Average
 from ctibp.features.ibp.problem import Stage
 from ctibp.features.ibp.reported import MARKED
 

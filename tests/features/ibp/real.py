@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctibp.features.ibp.align import correlations, match
-from ctibp.features.ibp.chain import Average
+from ctibp.features.ibp.average import Average
 from ctibp.features.ibp.problem import lay_out
 from ctibp.features.ibp.replicate import replicability
 from ctibp.features.types import Options

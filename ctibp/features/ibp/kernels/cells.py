@@ -3,11 +3,11 @@
 import numpy as np
 from numpy import float32
 
-from ctibp.compiled.draws import UNBOUNDED, fill_truncated
+from ctibp.compiled.draws import fill_truncated
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO
 from ctibp.features.ibp.kernels.linear import add_scaled, dot, fill
-from ctibp.features.ibp.kernels.state import MISSING_LEVEL, TILE, CellLines, Cells, State
+from ctibp.features.ibp.kernels.state import MISSING_LEVEL, TILE, UNBOUNDED, CellLines, Cells, State
 
 
 @step

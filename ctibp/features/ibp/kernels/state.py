@@ -17,6 +17,7 @@ TILE = 1024  # columns or cells handled at a time, to stay in the processor's ca
 STRIP = 48  # the same for whole columns of y
 COVARIATE = -1  # in place of a layer
 MISSING_LEVEL = -1
+UNBOUNDED = np.float32(1e6)  # stands for infinity, whose differences would be NaN
 QUANTITIES = ("total strength", "greatest strength", "mean share of patients", "noise variance", "alpha", "features")
 FEWEST_MEMBERS = 5  # a smaller group is nuisance
 LEAST_STRENGTH = 25.0  # so is a feature that makes its columns correlate no more than chance does
