@@ -1,7 +1,6 @@
 """Learns the panels and rules, and cross-validates the whole of that learning, selection included."""
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from ctibp.describe.explain.conditions import propose_conditions
 from ctibp.describe.explain.panels import MarkerPanel, find_panels
@@ -65,5 +64,7 @@ def _agreement(chance: np.ndarray, members: np.ndarray) -> tuple[float, float, f
 
 def auc(chance: np.ndarray, members: np.ndarray) -> float:
     """How often a member outranks a non-member; a tie counts half."""
+    from scipy.stats import mannwhitneyu  # slow to import, and `plan` and `confirm` never get here
+
     wins = mannwhitneyu(chance[members], chance[~members], method="asymptotic").statistic
     return float(wins / members.sum() / (~members).sum())

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from ctibp.describe.explain.conditions import MOST_MARKERS, Condition, conditions_about
 from ctibp.describe.explain.training import prepare
@@ -37,6 +36,8 @@ def _common_to_members(markers: Markers, among: np.ndarray, members: np.ndarray)
     rows = np.flatnonzero(among)
     if members[rows].sum() < FEWEST_MISSED or members[rows].all():
         return []
+    from scipy.stats import hypergeom  # slow to import, and `plan` and `confirm` never get here
+
     training, found = prepare(markers, rows, members[rows].astype(float), MOST_MARKERS), []
     for marker, correlation in zip(training.pool.tolist(), training.correlation, strict=True):
         conditions = conditions_about(training, marker, bool(correlation > 0))
