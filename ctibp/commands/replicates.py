@@ -122,9 +122,8 @@ class Bench:
 
 
 def make_bench(trial: Trial, markers: Markers, fdr: float) -> Bench:
-    arms, contrasts, risk = outcome_of(trial).working_models()[0], Contrasts(markers), np.empty(len(trial.treated))
-    risk[arms.order] = fit_prognosis(arms, contrasts, trial.strata).linear
-    return Bench(contrasts, trial, risk, fdr)
+    arms, contrasts = outcome_of(trial).working_models()[0], Contrasts(markers)
+    return Bench(contrasts, trial, fit_prognosis(arms, contrasts, trial.strata).linear, fdr)
 
 
 def find_targets(bench: Bench) -> list[Target]:

@@ -37,6 +37,13 @@ class Arms(ABC):
     def model(self, linear: np.ndarray) -> "WorkingModel":
         """The baselines that go with this (patients,) linear predictor."""
 
+    def at_equal_risk(self, linear: np.ndarray) -> "Arms | None":
+        """With each patient's time replaced by their cumulative hazard; None if the outcome has no time.
+
+        `linear` is in the trial's order.
+        """
+        return None
+
 
 class WorkingModel(ABC):
     """One model for each column. Where all are alike, a single column stands for them."""
@@ -67,13 +74,6 @@ class WorkingModel(ABC):
     @abstractmethod
     def shortfall(self) -> np.ndarray:
         """(2, models) the share of the residuals' variance that is left after fitting each arm's baseline."""
-
-    def residuals_by_reach(self) -> np.ndarray | None:
-        """(patients,) `residuals`, each part weighted by the treated arm's share of what is seen that far along.
-
-        None if every outcome is seen in full.
-        """
-        return None
 
 
 class Slope(NamedTuple):

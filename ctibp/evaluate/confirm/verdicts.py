@@ -9,19 +9,18 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ctibp.evaluate.confirm.findings import Finding, estimable
-from ctibp.evaluate.screen.fixed import group_test
+from ctibp.evaluate.screen.fixed import group_markers, interaction_tests
 from ctibp.features.groups import INSIDE, Group
 from ctibp.outcomes.confirmatory import Contrast, confirmatory, contrast
 from ctibp.outcomes.outcome import Outcome
-from ctibp.stats.estimates import Z, divide, notes
+from ctibp.stats.estimates import Z, notes
 from ctibp.stats.multiplicity import weighted_holm
 from ctibp.text import listing
 
 CONFIRMED, CONTRADICTED, INCONCLUSIVE = "confirmed", "contradicted", "inconclusive"
 FEWEST_PATIENTS = 2  # of each arm, on each side
 LEADERS_SHARE = 0.95  # of the error rate, at first
-GUARD_LEVEL, PROGNOSTIC_Z = 0.1, 1.645
-BY_RISK = "the sides differ, but the group is prognostic in both arms, which alone could explain that"
+BY_RISK = "the sides differ, but not by more than the patients' risk alone could explain"
 BY_SCALE = "the sides differ in the outcome's values, but not in its ranks"
 INFINITE = "a ratio is infinite, so the test gives one patient the outcome that an arm lacks"
 
@@ -38,7 +37,7 @@ _TRIAL = [
 COLUMNS = [
     *("marker", "question", "kind", "claim", "inside", "outside", "better", "leading", "measure"),
     *_TRIAL,
-    *("p", "adjusted_p", "confirmed", "verdict", "power", "benefit_p"),
+    *("p", "adjusted_p", "guarded_p", "confirmed", "verdict", "power", "benefit_p"),
     *("forecast_inside", "forecast_outside", "forecast_interaction"),
     *(f"first_{name}" for name in _TRIAL),
     *("missing_columns", "information_kept", "note"),
@@ -100,14 +99,19 @@ def judge(attempts: Sequence[Attempt], level: float) -> pd.DataFrame:
     tried, leading = np.array([not each.obstacle for each in attempts], bool), table["leading"].to_numpy(bool)
     among_peers = tried / np.maximum(np.where(leading, (tried & leading).sum(), (tried & ~leading).sum()), 1)
     weights = among_peers * np.where(leading, LEADERS_SHARE, 1 - LEADERS_SHARE)
-    adjusted = np.where(np.isnan(p), np.nan, weighted_holm(np.nan_to_num(p, nan=1), weights))
+    guards = _guards(attempts)
+    adjusted, in_values, in_ranks, guarded = (
+        np.where(np.isnan(p), np.nan, weighted_holm(np.nan_to_num(np.fmax(p, each), nan=1), weights))
+        for each in (p, *guards)
+    )
     own_level = level * np.where(leading, weights / (weights.sum() or 1), among_peers)
     trusted = np.array([not each.loss.doubt for each in attempts], bool)
     ruled_out = (p > level) & (z + Z < forecast_z) & trusted
-    withheld = [_withheld(each) if passes else "" for each, passes in zip(attempts, adjusted <= level, strict=True)]
-    confirmed = (adjusted <= level) & (np.array(withheld, dtype=str) == "")
+    confirmed, by_scale = guarded <= level, (in_values <= level) & (in_ranks > level)
+    withheld = np.select([confirmed, by_scale, adjusted <= level], ["", BY_SCALE, BY_RISK], "").tolist()
     return table.assign(
         adjusted_p=adjusted,
+        guarded_p=guards[-1],
         confirmed=confirmed,
         verdict=np.select([confirmed, ruled_out], [CONFIRMED, CONTRADICTED], INCONCLUSIVE),
         note=list(map(notes, withheld, table["note"])),
@@ -115,19 +119,22 @@ def judge(attempts: Sequence[Attempt], level: float) -> pd.DataFrame:
     )[COLUMNS]
 
 
-def _withheld(attempt: Attempt) -> str:
-    """Why sides that differ may yet gain alike. A large trial would otherwise confirm many a prognostic marker."""
-    outcome, group = attempt.outcome, attempt.group
-    if not (outcome and group) or attempt.finding.claim != "predictive":
-        return ""
-    inside, outside = group.masks
-    sides = np.where(inside | outside, inside, np.nan)
-    test = group_test(outcome, sides)
-    in_arms = np.array([divide(*outcome.slopes(sides[:, None], arm)) for arm in (False, True)])
-    is_prognostic = (in_arms > PROGNOSTIC_Z).all() or (in_arms < -PROGNOSTIC_Z).all()
-    if is_prognostic and test.beyond_risk_p > GUARD_LEVEL:
-        return BY_RISK
-    return BY_SCALE if outcome.trial.endpoint.events is None and test.ranks_p > GUARD_LEVEL else ""
+def _guards(attempts: Sequence[Attempt]) -> np.ndarray:
+    """(3, attempts) one-sided p-values of the run's own test, as in `GroupTest`, on the second trial's risk model.
+
+    A large trial would otherwise confirm many a prognostic marker.
+    """
+    sides: dict[Outcome, dict[int, np.ndarray]] = {}
+    for place, each in enumerate(attempts):
+        if each.outcome and each.group and not each.obstacle and each.finding.claim == "predictive":
+            inside, outside = each.group.masks
+            sides.setdefault(each.outcome, {})[place] = np.where(inside | outside, inside, np.nan)
+    p = np.full((3, len(attempts)), np.nan)
+    for outcome, own in sides.items():
+        markers = group_markers(list(own.values()), outcome.trial.measurements.baseline())
+        for place, test in zip(own, interaction_tests(outcome, markers), strict=True):
+            p[:, place] = ndtr(-attempts[place].finding.direction * np.array(test))
+    return p
 
 
 def _row(attempt: Attempt) -> dict[str, Any]:

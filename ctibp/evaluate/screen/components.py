@@ -29,7 +29,7 @@ class Components(NamedTuple):
         terms = found.terms[:, markers] @ axes
         spread = (terms * terms * found.chance * (1 - found.chance)).sum(axis=0)
         kept = spread > NO_SPREAD * np.einsum("ij,ij->j", axes, axes).max(initial=0)
-        spread *= kept & (guarded.fewest_cases >= FEWEST_CASES)
+        spread *= kept & (guarded.prognosis.model.arms.cases(np.ones((len(terms), 1))).min() >= FEWEST_CASES)
         unit = divide(1.0, np.sqrt(spread), 0.0)
         both = np.nan_to_num([found.z - guarded.shift, guarded.prognosis.left_over * guarded.tested])
         z, trend = both[:, markers].astype(np.float32) @ axes * unit

@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-DIFFUSE = 0.3  # the prior of many weak modifiers, against one contrast
+DIFFUSE = 0.2  # the prior of many weak modifiers, against one contrast
 DIFFUSE_SIZE = 3.0  # what they add to the sum of squared statistics, in its standard deviations
 
-# What a modifier does in the pooled arms: it acts only under the drug, cancels out, or is prognostic in its own right.
-UNDER_THE_DRUG, CANCELS_OUT, PROGNOSTIC_TOO = 0.35, 0.15, 0.5
-STEEPENED = 0.8  # the chance that the drug then steepens its slope
-TREND_SPREAD, PROGNOSTIC_SPREAD = 1.3, 5.0  # of the trend's z about what the interaction implies, and about zero
+STEEPENED = 0.8  # the chance that the drug steepens the slope of a modifier that is prognostic too
+PROGNOSTIC_SPREAD = 5.0  # of a prognostic marker's z
 LARGEST_TREND = 12.0
-IMAGINED = 10
+IMAGINED = 10  # contrasts that join each family, of which one is prognostic
 LEVEL = 0.05  # each likelihood ratio aims at the effect that a test at its share of this would just detect
 LARGEST_EXPONENT = 60.0  # keeps single precision finite
 
@@ -33,16 +31,17 @@ class Singles:
 
     @classmethod
     def weighted(cls, share: np.ndarray, trend: np.ndarray, family: np.ndarray, treated: float) -> "Singles":
-        """`treated` is that arm's share of the patients."""
+        """A modifier acts only under the drug, cancels out in the pooled arms or is prognostic too, at even odds.
+
+        `treated` is that arm's share of the patients.
+        """
         trend = np.clip(np.nan_to_num(trend), -LARGEST_TREND, LARGEST_TREND)
         none, prognostic = _density(trend, 1), _density(trend, PROGNOSTIC_SPREAD)
         common = _share_prognostic(prognostic / none, family, share > 0)
         implied = _detectable(share) * np.sqrt(treated / (1 - treated))
-        sides = UNDER_THE_DRUG * _density(np.array([trend + implied, trend - implied]), TREND_SPREAD)
-        sides += CANCELS_OUT * none + PROGNOSTIC_TOO * prognostic * 2 * np.where(
-            [trend < 0, trend > 0], STEEPENED, 1 - STEEPENED
-        )
-        sides *= share / ((1 - common) * none + common * prognostic)
+        under_the_drug = _density(np.array([trend + implied, trend - implied]), 1)
+        prognostic_too = 2 * prognostic * np.where([trend < 0, trend > 0], STEEPENED, 1 - STEEPENED)
+        sides = share * (under_the_drug + none + prognostic_too) / ((1 - common) * none + common * prognostic)
         sides /= sides.sum()
         tilt = _detectable(sides.sum(axis=0))
         return cls(*np.array([tilt, *(1 - DIFFUSE) * sides * np.exp(-tilt * tilt / 2)], dtype=np.float32))
@@ -103,7 +102,7 @@ def _density(z: np.ndarray, spread: float) -> np.ndarray:
 
 
 def _share_prognostic(ratio: np.ndarray, family: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    """In each contrast's family, by EM from the likelihood ratios, with some imagined contrasts of which one is."""
+    """In each contrast's family, by EM from the likelihood ratios."""
     sizes, common = np.bincount(family, tested) + IMAGINED, np.full(len(family), 0.1)
     for _ in range(10):
         chance = common * ratio / (common * ratio + 1 - common)

@@ -1,38 +1,42 @@
-"""The tests of one group that was fixed before the outcomes were seen."""
+"""The tests of groups that were fixed before the outcomes were seen."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
+from ctibp.data.types import Measurements
 from ctibp.evaluate.screen.contrasts import Contrasts
-from ctibp.evaluate.screen.guard import guarded_statistics
-from ctibp.evaluate.screen.prognostic import prognostic_z
-from ctibp.features.groups import MEMBERS, Group
+from ctibp.evaluate.screen.guard import guarded_statistics, in_both
+from ctibp.features.groups import Group
 from ctibp.features.markers import Markers
 from ctibp.outcomes.outcome import Outcome
+from ctibp.stats.estimates import divide
 
 
 class GroupTest(NamedTuple):
-    """Each z is the normal deviate of its p-value, signed as in `Screen`; NaN if there is no test."""
+    """Of an interaction. Each z is signed as in `Screen`, and NaN if there is no test."""
 
-    testable: bool  # enough patients are on each side
-    prognostic_z: float
-    predictive_z: float = np.nan  # on the scale of the effect's own measure
-    # One-sided, in the direction of the interaction. A flag needs both to be small too.
-    ranks_p: float = np.nan  # that it shows in the ranks of a continuous outcome as well
-    beyond_risk_p: float = np.nan  # that it is more than the group's prognostic strength could explain
+    z: float = np.nan  # the normal deviate of its p-value, on the scale of the effect's own measure
+    ranks_z: float = np.nan  # as much of it as shows in the ranks of a continuous outcome too
+    guarded_z: float = np.nan  # and as much of that as risk alone could not explain
 
 
-def group_test(outcome: Outcome, membership: np.ndarray) -> GroupTest:
-    """It adjusts for no other marker, and involves no random draw."""
-    group = Group("", "subgroup", MEMBERS, membership=membership)
-    markers = Markers(outcome.trial.measurements.select([])).with_groups([group])
-    prognostic = GroupTest(bool(markers.testable[0]), float(prognostic_z(markers, outcome)[0]))
-    if not outcome.trial.controlled or not (found := guarded_statistics(Contrasts(markers), outcome)).tested[0]:
-        return prognostic
-    return prognostic._replace(
-        predictive_z=float(found.own_scale.deviates(np.array([0]))[0]),
-        ranks_p=float(ndtr(-found.found.z[0] * np.sign(found.own_scale.z[0]))),
-        beyond_risk_p=float(found.beyond_risk_p[0]),
-    )
+def group_markers(memberships: Sequence[np.ndarray], columns: Measurements) -> Markers:
+    return Markers(columns).with_groups([Group.of_subgroup("", each) for each in memberships])
+
+
+def interaction_tests(outcome: Outcome, markers: Markers) -> list[GroupTest]:
+    """For each of the markers' groups. Their columns serve only the risk model, and nothing is drawn at random."""
+    contrasts, groups = Contrasts(markers), np.arange(len(markers.groups))
+    if not outcome.trial.controlled:
+        return [GroupTest() for _ in groups]
+    chosen = contrasts.testable & (contrasts.marker < len(groups))
+    found = guarded_statistics(contrasts, outcome, chosen)
+    guarded = found.z
+    if found.at_equal_risk:  # a lone test has no slack for the garrote's bias, so each group takes that one itself
+        direct = found.at_equal_risk.test(contrasts.values, contrasts.present, chosen).z
+        guarded = np.where(np.isnan(direct), guarded, in_both(guarded, direct))
+    kept = divide(np.abs([found.own_scale.z, found.unguarded, guarded]), np.abs(found.own_scale.z), 0.0)[:, groups]
+    z = np.where(found.tested[groups], found.own_scale.deviates(groups), np.nan)
+    return [GroupTest(*each) for each in (kept * z).T]

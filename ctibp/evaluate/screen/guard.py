@@ -1,24 +1,23 @@
 """Could a contrast's interaction come from its prognostic strength alone?
 
 Unmeasured variation flattens every prognostic slope, and not equally in the arms: some patients may respond and others
-not, or one arm may be followed until only the cured are left. So the null hypothesis lets the ratio of the arms' slopes
-differ from one, within bounds.
+not, or one arm may be followed until only the cured are left. That shifts the statistic of the risk score, and each
+contrast's by its correlation with that one.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from ctibp.evaluate.screen.contrasts import Contrasts
 from ctibp.evaluate.screen.prognosis import Prognosis, fit_prognosis
 from ctibp.evaluate.screen.statistics import SMALLEST_STRATUM, Interactions, Scorer
 from ctibp.outcomes.outcome import Outcome
-from ctibp.outcomes.working import Arms
+from ctibp.outcomes.working import Arms, WorkingModel
 from ctibp.stats.estimates import divide
 from ctibp.stats.groups import pool_small
 
-MARGIN = -np.log(0.75)  # either way; a hazard ratio of 0.2 in a hidden 40% of patients gives a ratio of about 0.78
+STEEPER = 1.25  # one arm's slope over the other's, as from an odds ratio of 13 in a hidden 40% of the patients
 PROGNOSIS, RANKS = "prognosis", "ranks"  # why a flag is withheld
 
 
@@ -28,9 +27,9 @@ class Guarded(NamedTuple):
     prognosis: Prognosis
     found: Interactions  # in the first working model
     own_scale: Interactions  # in that of the effect's own measure, which is mostly the same one
-    shift: np.ndarray  # what z owes to the risk score, at the likeliest ratio within the bounds
-    bounds: np.ndarray  # (2,) of the log ratio
-    fewest_cases: float  # such as events, in an arm
+    explained: np.ndarray  # the most of |z| that risk alone could give
+    shift: np.ndarray  # what z most likely owes to it
+    at_equal_risk: Scorer | None  # compares patients at equal cumulative hazard, if there are times and a risk score
 
     @property
     def tested(self) -> np.ndarray:
@@ -38,51 +37,62 @@ class Guarded(NamedTuple):
 
     @property
     def unguarded(self) -> np.ndarray:
-        return _in_both(self.own_scale.z, self.found.z)
+        return in_both(self.own_scale.z, self.found.z)
 
     @property
     def z(self) -> np.ndarray:
-        """Less all that a contrast outside the risk model could borrow from it. Those within have an `allowance`."""
-        borrowed = self._explained(self.found.through_risk * ~self.prognosis.in_model)
-        return _in_both(self.own_scale.z, discounted(self.found.z, borrowed))
-
-    @property
-    def allowance(self) -> np.ndarray:
-        """The most of z, in its own direction, that a ratio within the bounds could still explain."""
-        return self._explained(self.found.through_risk * self.prognosis.in_model + self.found.through_own)
-
-    @property
-    def beyond_risk_p(self) -> np.ndarray:
-        """One-sided, since the other test has chosen the side."""
-        return ndtr(self.allowance - np.abs(self.z))
-
-    def _explained(self, leverage: np.ndarray) -> np.ndarray:
-        return np.max(np.outer(self.bounds, np.nan_to_num(leverage * np.sign(self.found.z))), axis=0)
+        beyond_risk = np.sign(self.found.z) * np.maximum(np.abs(self.found.z) - self.explained, 0)
+        return in_both(self.own_scale.z, beyond_risk)
 
 
-def discounted(z: np.ndarray, by: np.ndarray) -> np.ndarray:
-    return np.sign(z) * np.maximum(np.abs(z) - by, 0)
-
-
-def guarded_statistics(contrasts: Contrasts, outcome: Outcome) -> Guarded:
+def guarded_statistics(contrasts: Contrasts, outcome: Outcome, chosen: np.ndarray | bool = True) -> Guarded:
+    """Every contrast may enter the risk model, but only the `chosen` are tested."""
     strata, (first, *others) = pool_small(outcome.strata, SMALLEST_STRATUM), outcome.working_models()
-    prognosis, scorer, found = _on_one_scale(first, contrasts, strata)
-    own_scale = _on_one_scale(others[-1], contrasts, strata)[2] if others else found
-    risk = prognosis.linear[np.argsort(first.order), None]
-    of_risk = scorer.test(risk / (risk.std() or 1), np.ones(risk.shape, dtype=bool), np.array([risk.any()]))
-    ratio, fading = np.nan_to_num(divide(np.r_[of_risk.z, of_risk.fading], of_risk.through_risk))
-    # Unequal follow-up may explain a ratio beyond the margin. Half of that is then left for the error in saying so.
-    bounds = np.array([min(-MARGIN, fading - MARGIN / 2), max(MARGIN, fading + MARGIN / 2)])
-    shift = np.clip(ratio, *bounds) * np.nan_to_num(found.through_risk)
-    return Guarded(prognosis, found, own_scale, shift, bounds, first.cases(np.ones(risk.shape)).min())
+
+    def on_one_scale(arms: Arms) -> tuple[Prognosis, Scorer, Interactions]:
+        prognosis = fit_prognosis(arms, contrasts, strata)
+        scorer = Scorer(prognosis.model, strata)
+        return prognosis, scorer, scorer.test(contrasts.values, contrasts.present, contrasts.testable & chosen)
+
+    prognosis, scorer, found = on_one_scale(first)
+    own_scale = on_one_scale(others[-1])[2] if others else found
+    if not (risk := prognosis.linear).any():
+        return Guarded(prognosis, found, own_scale, *np.zeros((2, len(found.z))), None)
+    aligned = first.at_equal_risk(risk)
+    at_equal_risk = Scorer(aligned.model(0 * risk), strata) if aligned else None
+    explained, shift = np.nan_to_num(_owed_to_risk(found, risk, scorer, at_equal_risk))
+    return Guarded(prognosis, found, own_scale, explained, shift, at_equal_risk)
 
 
-def _on_one_scale(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> tuple[Prognosis, Scorer, Interactions]:
-    prognosis = fit_prognosis(arms, contrasts, strata)
-    scorer = Scorer(arms, prognosis.linear, strata)
-    return prognosis, scorer, scorer.test(contrasts.values, contrasts.present, contrasts.testable)
+def _owed_to_risk(found: Interactions, risk: np.ndarray, scorer: Scorer, at_equal_risk: Scorer | None) -> np.ndarray:
+    """`Guarded.explained` and `Guarded.shift`."""
+    of_risk = scorer.test_one(risk)
+    z, correlation = np.append(found.z, of_risk.z), np.append(found.correlation(of_risk), 1)
+    if at_equal_risk:
+        explained = np.maximum(np.sign(z) * correlation * _excess(of_risk, at_equal_risk.test_one(risk)), 0)
+    else:
+        explained = _within_margin(z, correlation, scorer.model, risk)
+    return np.array([explained, correlation * np.clip(of_risk.z, -explained[-1], explained[-1])])[:, :-1]
 
 
-def _in_both(z: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _excess(by_time: Interactions, by_risk: Interactions) -> np.ndarray:
+    """What the risk score's z loses when patients are compared at equal cumulative hazard, and not at equal time.
+
+    Without unmeasured variation that is noise, which Breiman's garrote (Technometrics 1995) removes.
+    """
+    excess, variance = by_time.z - by_risk.z, 2 * (1 - by_time.correlation(by_risk))
+    return excess * np.maximum(1 - divide(variance, excess**2, 1.0), 0)
+
+
+def _within_margin(z: np.ndarray, correlation: np.ndarray, model: WorkingModel, risk: np.ndarray) -> np.ndarray:
+    """Without times nothing shows the unmeasured variation, so the flatter arm's slope is let be that much steeper."""
+    dispersion = model.variation().sum() / model.weights.sum()
+    control, treated = model.scores(risk[model.arms.order, None])[1][:, 0] / dispersion
+    common_slope = correlation * np.sqrt(control * treated / (control + treated))  # in standard errors, as z is
+    steeper_share = np.where(common_slope * z > 0, treated, control) / (control + treated)
+    return (STEEPER - 1) * np.maximum(np.abs(common_slope) - steeper_share * np.abs(z), 0)
+
+
+def in_both(z: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The smaller of two statistics if they agree in sign, or else 0."""
     return np.nan_to_num(np.sign(z) * np.clip(other * np.sign(z), 0, np.abs(z)))

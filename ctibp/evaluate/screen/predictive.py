@@ -9,7 +9,7 @@ from ctibp.evaluate.screen.budget import Verdicts, leaders, of_leading
 from ctibp.evaluate.screen.components import Components
 from ctibp.evaluate.screen.contrasts import MIDDLE, Contrasts
 from ctibp.evaluate.screen.evidence import Singles
-from ctibp.evaluate.screen.guard import PROGNOSIS, RANKS, Guarded, discounted, guarded_statistics
+from ctibp.evaluate.screen.guard import PROGNOSIS, RANKS, Guarded, guarded_statistics
 from ctibp.evaluate.screen.rerandomization import Effort, Rerandomizer, tail
 from ctibp.evaluate.screen.statistics import SMALLEST_STRATUM
 from ctibp.outcomes.outcome import Outcome
@@ -24,31 +24,23 @@ class Predictive:
     """Arrays are (contrasts,) unless they say otherwise."""
 
     def __init__(self, contrasts: Contrasts, outcome: Outcome, guarded: Guarded, effort: Effort) -> None:
-        self.contrasts, self.guarded = contrasts, guarded
-        self.z, self.allowance, self.beyond_risk_p = guarded.z, guarded.allowance, guarded.beyond_risk_p
+        self.contrasts, self.guarded, self.z = contrasts, guarded, guarded.z
         share, family = contrasts.shares(guarded.tested), contrasts.markers.family[contrasts.marker]
         self.singles = Singles.weighted(share, guarded.prognosis.trend, family, float(outcome.treated.mean()))
         self.components = components = Components.along(contrasts.axes, guarded)
 
         self.evidence = self.singles.of(self.z)
-        self.discounted = np.minimum(self.evidence, self.singles.of(discounted(self.z, self.allowance)))
         strata, terms = pool_small(outcome.strata, SMALLEST_STRATUM), guarded.found.terms
         anew = Rerandomizer(outcome.treated, strata, self.singles, terms, components.alternative, components.terms)
-        self.reference = anew.reference(self.evidence.sum() + components.evidence, effort)
-
-    @cached_property
-    def heterogeneity_p(self) -> float:
-        """At each level, a contrast counts in full only if it passes the guard at that level."""
-        order = np.argsort(self.beyond_risk_p, kind="stable")
-        gains, levels = np.append(0, (self.evidence - self.discounted)[order]), np.append(0, self.beyond_risk_p[order])
-        totals = self.components.evidence + self.discounted.sum() + np.cumsum(gains)
-        return float(np.maximum(tail(self.reference.total, totals), levels).min())
+        total = self.evidence.sum() + components.evidence
+        self.reference = anew.reference(total, effort)
+        self.heterogeneity_p = float(tail(self.reference.total, total))
 
     @cached_property
     def verdicts(self) -> Verdicts:
         """An owner's leading contrast is the one that comes closest to a flag, or among equals the furthest out."""
         contrasts, own_scale = self.contrasts, self.guarded.own_scale
-        q = np.maximum(tail(self.reference.largest, self.evidence), self.beyond_risk_p)
+        q = tail(self.reference.largest, self.evidence)
         can_lead = self.guarded.tested & ((contrasts.shape != MIDDLE) | (np.abs(own_scale.z) >= PLAIN_MIDDLE))
         rank = np.argsort(np.lexsort((np.abs(own_scale.z), -np.where(q < 0.5, q, 1))))
         leading = leaders(contrasts.markers, contrasts.owner, np.where(can_lead, rank, np.nan))
@@ -60,7 +52,7 @@ class Predictive:
     def withheld(self, level: float) -> np.ndarray:
         """(owners,) why one that would be flagged without the guards is not, or ""."""
         guarded, apparent = self.guarded, (self.verdicts.q > level) & (self.verdicts.p <= level)
-        by_risk = (self.beyond_risk_p > level) | (np.abs(self.z) < np.abs(guarded.unguarded))
+        by_risk = np.abs(self.z) < np.abs(guarded.unguarded)
         own = np.nan_to_num(guarded.own_scale.z)
         by_ranks = np.abs(guarded.unguarded) < np.abs(own)
         reasons = {
@@ -69,9 +61,10 @@ class Predictive:
         }
         return np.select([apparent & each for each in reasons.values()], list(reasons), "").astype(object)
 
-    def shares(self, level: float) -> np.ndarray:
+    @property
+    def shares(self) -> np.ndarray:
         """(owners,) of the joint test's evidence."""
-        evidence = np.where(self.beyond_risk_p <= level, self.evidence, self.discounted)
+        evidence = self.evidence.copy()
         parts = self.components.parts(np.nan_to_num(self.guarded.found.z) - self.guarded.shift)
         evidence[: len(parts)] += self.components.evidence * parts
         shares = np.bincount(self.contrasts.owner, evidence / evidence.sum(), self.contrasts.markers.owners)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctibp.evaluate.screen.contrasts import Contrasts
-from ctibp.outcomes.working import Arms
+from ctibp.outcomes.working import Arms, WorkingModel
 from ctibp.stats.newton import maximise
 
 MOST_TERMS = 30
@@ -15,10 +15,10 @@ MISSING_GAP, MISSING_GAP_Z = 0.05, 2.5  # between the arms' shares of missing ce
 
 
 class Prognosis(NamedTuple):
-    linear: np.ndarray  # (patients,) the risk score, in the arms' order
+    linear: np.ndarray  # (patients,) the risk score
+    model: WorkingModel  # with that linear predictor
     trend: np.ndarray  # (contrasts,) z of each one's slope in the pooled arms: alone or adjusted, whichever is larger
     left_over: np.ndarray  # (contrasts,) z of the slope that the risk score leaves unexplained
-    in_model: np.ndarray  # (contrasts,) mask: its owner has a term
 
 
 def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Prognosis:
@@ -32,25 +32,24 @@ def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Progn
         hurdle = -2 * np.log(np.r_[usable, np.full(indicators.shape[1], 1 / MOST_TERMS)])
     most = min(MOST_TERMS, arms.cases(np.ones((len(strata), 1))).sum() // CASES_PER_TERM)
 
-    def score_tests(linear: np.ndarray) -> np.ndarray:
-        model, residuals = arms.model(linear), np.empty(len(strata))
+    def score_tests(model: WorkingModel) -> np.ndarray:
+        residuals = np.empty(len(strata))
         residuals[arms.order] = model.residuals[:, 0] / np.sqrt(max(model.variation().sum(), 1))
         return np.r_[residuals @ contrasts.values, residuals @ indicators]
 
     design, slopes, errors = np.empty((len(strata), 0)), np.empty(0), np.empty(0)
     chosen: list[int] = []
-    alone = z = score_tests(design @ slopes)
+    alone = z = score_tests(model := arms.model(design @ slopes))
     while len(chosen) < most and (z * z > hurdle).any():
         chosen.append(best := int(np.argmax(z * z - hurdle)))
         term = contrasts.values[:, best] if best < len(prior) else indicators[:, best - len(prior)]
         design, hurdle[best] = np.column_stack([design, term[arms.order]]), np.inf
         slopes, errors = _refit(arms, design, np.append(slopes, 0))
-        z = score_tests(design @ slopes)
+        z = score_tests(model := arms.model(design @ slopes))
     adjusted = z.copy()
     adjusted[chosen] = slopes / errors
     trend = np.where(np.abs(adjusted) > np.abs(alone), adjusted, alone)
-    in_model = np.isin(contrasts.owner, contrasts.owner[[term for term in chosen if term < len(prior)]])
-    return Prognosis(design @ slopes, trend[: len(prior)], z[: len(prior)], in_model)
+    return Prognosis((design @ slopes)[np.argsort(arms.order)], model, trend[: len(prior)], z[: len(prior)])
 
 
 def _refit(arms: Arms, design: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -85,7 +85,7 @@ def _of_the_joint_test(
 ) -> dict[str, np.ndarray]:
     return {
         "withheld": joint.withheld(fdr) if joint else np.full(owners, "", dtype=object),
-        "heterogeneity_share": joint.shares(fdr) if joint else np.full(owners, np.nan),
+        "heterogeneity_share": joint.shares if joint else np.full(owners, np.nan),
         "weight": joint.weights if joint else np.ones(owners),
         "support": bootstrap_support(joint, outcome.treated, fdr, seed) if joint else np.full(owners, np.nan),
     }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctibp.evaluate.screen.tails import coin_tail, deviate
-from ctibp.outcomes.working import Arms, common_slope
+from ctibp.outcomes.working import Arms, WorkingModel, common_slope
 from ctibp.stats.estimates import divide
 from ctibp.stats.groups import Groups
 from ctibp.work import chunks
@@ -17,20 +17,18 @@ FEWEST_CASES_IN_ARM = 2
 ROUNDING = 1e-9  # a standard error below this is zero
 FREEDOM = 0.75  # degrees for each patient, set on simulated null markers down to p = 0.00001
 SMALLEST_STRATUM = 10  # smaller ones are pooled, since each stratum costs one patient's information
-NUDGE = 0.01  # of the risk score, for a derivative
 
 
 class Interactions(NamedTuple):
     """Arrays are (contrasts,) and NaN where there is no test. Signs are as in `Screen`."""
 
     z: np.ndarray
-    # What z gains from a unit in the log of the ratio of the arms' prognostic slopes: through the risk score, and
-    # through the contrast's slope beyond it.
-    through_risk: np.ndarray
-    through_own: np.ndarray
-    fading: np.ndarray  # what z owes to one arm being followed further down its survival curve
     terms: np.ndarray  # (patients, contrasts) whose sum over a re-randomized treated arm has unit variance; or 0
     chance: np.ndarray  # (patients, 1) of being treated
+
+    def correlation(self, single: "Interactions") -> np.ndarray:
+        """Of each z with that of a single contrast, under re-randomization."""
+        return (single.terms * self.chance * (1 - self.chance))[:, 0].astype(np.float32) @ self.terms
 
     def deviates(self, some: np.ndarray) -> np.ndarray:
         """The normal deviates of these contrasts' p-values."""
@@ -41,29 +39,27 @@ class Interactions(NamedTuple):
 
 
 class Scorer:
-    """Tests on top of one risk score."""
+    """Tests on top of one risk model."""
 
-    def __init__(self, arms: Arms, linear: np.ndarray, strata: np.ndarray) -> None:
-        """`linear` is in the arms' order."""
-        self.arms, self.model, self.strata = arms, arms.model(linear), Groups(strata[arms.order])
-        everyone = np.ones((len(linear), 1))
-        self._allocation = self._chances(everyone)
-        self._residuals, self._by_reach = self.model.residuals[:, 0], self.model.residuals_by_reach()
-        # A contrast's product with this is its information times the slope that the risk score has along it.
-        flatter = self.model.among(everyone, -NUDGE * linear[:, None]).residuals[:, 0]
-        self._slope = (flatter - self._residuals) / NUDGE
+    def __init__(self, model: WorkingModel, strata: np.ndarray) -> None:
+        self.arms, self.model, self.strata = model.arms, model, Groups(strata[model.arms.order])
+        self._allocation = self._chances(np.ones((len(strata), 1)))
 
     def test(self, values: np.ndarray, present: np.ndarray, chosen: np.ndarray) -> Interactions:
         """The `chosen` ones of standardised (patients, contrasts) values."""
-        numbers, terms = np.full((4, len(chosen)), np.nan), np.zeros(values.shape, dtype=np.float32, order="F")
+        z, terms = np.full(len(chosen), np.nan), np.zeros(values.shape, dtype=np.float32, order="F")
         patients = np.argsort(self.arms.order)
         for some, x, there in in_chunks(self.arms, values, present, chosen):
-            *found, own_terms = self._test(x, there)
-            numbers[:, some], terms[:, some] = found, own_terms[patients]
-        z, through_risk, through_own, fading = numbers
-        return Interactions(z, through_risk, through_own, fading, terms, self._allocation[patients])
+            z[some], own_terms = self._test(x, there)
+            terms[:, some] = own_terms[patients]
+        return Interactions(z, terms, self._allocation[patients])
 
-    def _test(self, x: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, ...]:
+    def test_one(self, values: np.ndarray) -> Interactions:
+        """Of (patients,) values, which all have."""
+        standardised = (values[:, None] - values.mean()) / values.std()
+        return self.test(standardised, np.ones(standardised.shape, dtype=bool), np.array([True]))
+
+    def _test(self, x: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The treated patients' score residuals for a slope that is common to the arms."""
         arms, (residuals, information, without) = self.arms, common_slope(self.model, x, present)
         # An arm with fewer events has smaller residuals. On each arm's own scale, they can change places.
@@ -79,12 +75,7 @@ class Scorer:
         unit = divide(1.0, np.sqrt(variance) * _informed(arms, present, information) - ROUNDING)
         z = _thinned(arms.sides[1] @ terms * unit, present.sum(axis=0))
         terms *= divide(np.isfinite(z), np.sqrt((self._allocation * (1 - self._allocation))[:, 0] @ squares), 0.0)
-
-        share, own = information[1] / np.maximum(information.sum(axis=0), ROUNDING), self._residuals @ x
-        per_score = unit * crossed
-        per_slope = per_score * share * (1 - share)
-        fading = 0.0 if self._by_reach is None else self._by_reach @ x - share * own
-        return z, per_slope * (self._slope @ x), per_slope * own, per_score * fading, terms
+        return z, terms
 
     def _chances(self, present: np.ndarray) -> np.ndarray:
         """Of being treated, for those of each patient's stratum who are present."""

@@ -18,7 +18,7 @@ def bootstrap_support(tests: Predictive, treated: np.ndarray, level: float, seed
     found, tested = tests.guarded.found, tests.verdicts.leading >= 0
     leading = tests.verdicts.leading[tested]
     falling, rising = tests.singles.thresholds(float(np.quantile(tests.reference.largest, 1 - level)))
-    least = np.maximum(tests.allowance - ndtri(level), -ndtri(level / 2))
+    least = -ndtri(level / 2)
     below, above, z = np.minimum(falling, -least)[leading], np.maximum(rising, least)[leading], tests.z[leading]
     rng, passes = np.random.default_rng([seed, *b"support"]), np.zeros(len(leading))
     for batch in chunks(RESAMPLES, len(treated), BATCH_CELLS):

@@ -1,6 +1,6 @@
 """Each patient's share in a marker's Cox score, with a baseline hazard for each arm."""
 
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from ctibp.outcomes.working import Arms, WorkingModel
 from ctibp.stats.groups import Groups
 
 STAY_ROUNDS = 2
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fall evenly between whole numbers
 
 
 class CoxArms(Arms, RiskSets):
     def __init__(self, endpoint: TimeToEvent, treated: np.ndarray) -> None:
         RiskSets.__init__(self, endpoint.time, endpoint.event, treated.astype(int))
         Arms.__init__(self, self.order, treated)
-        self.event = endpoint.event[self.order]
+        self.endpoint, self.event = endpoint, endpoint.event[self.order]
         self.tied = self._tied  # among the events
         self.tied_patients = self.events[self._tied]
         self.ties = Groups(self._first[self._tied])
@@ -39,16 +40,17 @@ class CoxArms(Arms, RiskSets):
             hazards = Hazards(self, risk, everyone, _share_survived(hazard) / _share_survived(typical))
         return hazards
 
-    @cached_property
-    def treated_share(self) -> np.ndarray:
-        """(events,) of the patients whose follow-up reaches that level of their own arm's Kaplan-Meier curve."""
-        controls = np.count_nonzero(~self.treated)
-        curves = [_levels(events) for events in np.split(self.event, [controls])]
-        levels = np.concatenate([each for each, _ in curves])
-        control, treated = (np.interp(levels, *curve, left=0) if len(curve[0]) else 0 * levels for curve in curves)
-        share = treated / (control + treated)
-        share[self.tied] = self.ties.totals(share[self.tied]) / self.tie_sizes()[self.tied]
-        return share
+    def at_equal_risk(self, linear: np.ndarray) -> "CoxArms":
+        """Cox-Snell residuals of one baseline for both arms.
+
+        Whatever is unmeasured, the drug's hazard ratio is the same in patients who have come equally far in these.
+        """
+        pooled, reached = CoxArms(self.endpoint, np.zeros_like(self.treated)), np.empty(len(linear))
+        treated = self.treated[np.argsort(self.order)]
+        # Tied events are spread evenly over their interval, alike for every arm and risk.
+        quantile = np.argsort(np.lexsort((linear, treated, self.endpoint.event, self.endpoint.time))) * GOLDEN_RATIO % 1
+        reached[pooled.order] = pooled.model(linear[pooled.order]).cumulative(quantile[pooled.order])
+        return CoxArms(replace(self.endpoint, time=reached), treated)
 
     def event_totals(self, per_event: np.ndarray) -> np.ndarray:
         return self._sides_of_events @ per_event
@@ -109,11 +111,13 @@ class Hazards(WorkingModel):
         fitted = self.arms.event_totals(self._at_risk(self.risk**2) * self.steps**2)
         return np.maximum(1 - fitted / np.maximum(self.variation(), 1), 0.5)
 
-    def residuals_by_reach(self) -> np.ndarray:
-        share = self.arms.treated_share[:, None]
-        residuals = -self.risk * self._while_at_risk(share * self.steps)
-        residuals[self.arms.events] += share * self.counted
-        return residuals[:, 0]
+    def cumulative(self, quantile: np.ndarray) -> np.ndarray:
+        """(patients,) the hazard up to each one's exit. A tied event lies at its `quantile` of the tie's interval."""
+        arms, tied = self.arms, self.arms.tied_patients
+        cumulative = (self.risk * arms.until_exit(self.steps))[:, 0]
+        in_interval = (self.risk[tied] * arms.ties.totals(self.steps[arms.tied]))[:, 0]
+        cumulative[tied] -= np.log1p(quantile[tied] * np.expm1(-in_interval))
+        return cumulative
 
     def _means(self, x: np.ndarray) -> np.ndarray:
         """(events, markers) risk-weighted means of those at risk."""
@@ -129,13 +133,6 @@ class Hazards(WorkingModel):
         sums, tied = self.arms.until_exit(per_event), per_event.take(self.arms.tied, axis=0)
         sums[self.arms.tied_patients] += self.stay * self.arms.ties.totals(tied * self.left)
         return sums
-
-
-def _levels(event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of one arm, latest first: survival just before each event, and how many would be at risk if none had failed."""
-    at_risk = np.flatnonzero(event) + 1.0
-    survival = np.cumprod(np.append(1.0, 1 - 1 / at_risk[::-1]))[-2::-1] if len(at_risk) else at_risk
-    return survival, at_risk / survival
 
 
 def _share_survived(hazard: np.ndarray) -> np.ndarray:

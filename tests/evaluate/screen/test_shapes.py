@@ -8,7 +8,7 @@ import pytest
 from lifelines import CoxPHFitter
 from scipy import stats
 
-from ctibp.data.endpoints import Continuous
+from ctibp.data.endpoints import Binary, Continuous
 from ctibp.evaluate.screen.contrasts import Contrasts
 from ctibp.evaluate.screen.guard import guarded_statistics
 from ctibp.evaluate.screen.predictive import predictive_tests
@@ -79,13 +79,26 @@ def test_a_prognostic_marker_whose_slope_the_drug_triples_is_flagged():
     assert declared(trial, x > 0).predictive
 
 
-def test_the_leverage_of_a_slope_ratio_predicts_the_statistic():
+@pytest.mark.parametrize("scans", [False, True])
+def test_a_drug_that_cures_a_random_third_makes_no_marker_predictive(scans):
     rng = np.random.default_rng(2)
-    x, treated = rng.standard_normal(40_000), np.arange(40_000) % 3 > 0
-    trial = make_trial(*outcomes(rng, x * np.where(treated, 0.6, 0.5)), treated, {"x": x})
-    found = guarded_statistics(Contrasts(Markers(trial.measurements)), outcome_of(trial)).found
-    assert found.z[0] == pytest.approx(np.log(1.2) * found.through_risk[0], abs=2.5)
-    assert found.z[0] > 5
+    x, treated = rng.standard_normal(6000), np.arange(6000) % 2 > 0
+    time = np.where(treated & (rng.random(6000) < 1 / 3), np.inf, rng.exponential(np.exp(-0.7 * x)))
+    time = np.ceil(time * 4) / 4 if scans else time
+    trial = make_trial(np.minimum(time, 3), time <= 3, treated, {"x": x})
+    column = screen(Markers(trial.measurements), outcome_of(trial), fdr=0.05, seed=1).columns.iloc[0]
+    assert (column.predictive_p < 1e-10, column.predictive_q > 0.05, column.withheld) == (True, True, "prognosis")
+    assert declared(trial, x > 0).withheld == "prognosis"
+
+
+@pytest.mark.parametrize(("ratio", "flagged"), [(0.85, False), (1.18, False), (0.6, True), (1.6, True)])
+def test_a_response_s_slopes_must_differ_beyond_the_margin(ratio, flagged):
+    rng = np.random.default_rng(2)
+    x, treated = rng.standard_normal(30_000), np.arange(30_000) % 3 > 0
+    success = rng.logistic(size=30_000) < x * np.where(treated, ratio, 1)
+    trial = replace(with_values(x, treated, {"x": x}), endpoint=Binary("Response", "", 1.0 * success))
+    column = screen(Markers(trial.measurements), outcome_of(trial), fdr=0.05, seed=1).columns.iloc[0]
+    assert (column.predictive_p < 0.001, column.predictive_q <= 0.05) == (True, flagged)
 
 
 def test_a_declared_subgroup_has_about_the_p_of_a_cox_interaction():
