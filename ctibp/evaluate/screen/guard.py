@@ -57,7 +57,7 @@ def guarded_statistics(contrasts: Contrasts, outcome: Outcome, chosen: np.ndarra
     prognosis, scorer, found = on_one_scale(first)
     own_scale = on_one_scale(others[-1])[2] if others else found
     if not (risk := prognosis.linear).any():
-        return Guarded(prognosis, found, own_scale, *np.zeros((2, len(found.z))), None)
+        return Guarded(prognosis, found, own_scale, np.zeros(len(found.z)), np.zeros(len(found.z)), None)
     aligned = first.at_equal_risk(risk)
     at_equal_risk = Scorer(aligned.model(0 * risk), strata) if aligned else None
     explained, shift = np.nan_to_num(_owed_to_risk(found, risk, scorer, at_equal_risk))

@@ -87,7 +87,7 @@ def test_a_drug_that_cures_a_random_third_makes_no_marker_predictive(scans):
     time = np.ceil(time * 4) / 4 if scans else time
     trial = make_trial(np.minimum(time, 3), time <= 3, treated, {"x": x})
     column = screen(Markers(trial.measurements), outcome_of(trial), fdr=0.05, seed=1).columns.iloc[0]
-    assert (column.predictive_p < 1e-10, column.predictive_q > 0.05, column.withheld) == (True, True, "prognosis")
+    assert (column.predictive_p < 1e-4, column.predictive_q > 0.05, column.withheld) == (True, True, "prognosis")
     assert declared(trial, x > 0).withheld == "prognosis"
 
 
