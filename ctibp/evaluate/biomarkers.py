@@ -11,7 +11,7 @@ from ctibp.data.types import Measurements
 from ctibp.evaluate.screen.contrasts import MIDDLE, SHAPES
 from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.subgroups.effects import effect_columns, effect_notes, prognosis_columns, prognostic_slopes
-from ctibp.features.groups import INSIDE, RANKED
+from ctibp.features.groups import INSIDE, RANKED, indicator
 from ctibp.features.markers import PER_DEVIATION, Markers
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import Estimate, notes
@@ -64,7 +64,7 @@ class _Fits(NamedTuple):
     """The last axis is the columns' markers. Sides are inside, then outside."""
 
     slopes: np.ndarray  # as `prognostic_slopes` gives them
-    effects: np.ndarray  # (sides, 2, markers) the drug's, and their errors
+    effects: np.ndarray  # (3, 2, markers) with errors: the drug's on each side, then one side's against the other
     counts: np.ndarray  # (sides, counts, markers) patients, and events if there are any
 
 
@@ -77,11 +77,11 @@ def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: 
         middle, place = markers.middle(split[row]), [split[row] - first]
         fits.effects[..., place], fits.counts[..., place] = _fit_sides(outcome, np.array(middle.masks)[..., None])
         subgroup[row] = middle.sides[0]
-    inside, outside = (Estimate(*side) for side in fits.effects)
+    inside, outside, pooled_slope = (Estimate(*each) for each in fits.effects)
     names = [name for side in INSIDE for name in outcome.counts(outcome.everyone, f"{{}}_{side}")]
     weights = tests["weight"].to_numpy()[markers.column[first:]]
     numbers = dict(zip(names, np.vstack(list(fits.counts)), strict=True))
-    numbers |= effect_columns(outcome, inside, outside, weights)
+    numbers |= effect_columns(outcome, inside, outside, pooled_slope, weights)
     defined = np.where(markers.varies[first:], 1, np.nan)
     table = {name: (values * defined)[split - first] for name, values in numbers.items()}
     slopes = fits.slopes[..., sloped - first]
@@ -105,7 +105,7 @@ def _fit_chunk(outcome: Outcome, task: tuple[np.ndarray, tuple[np.ndarray, np.nd
 
 
 def _fit_sides(outcome: Outcome, sides: Collection[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    effects = [outcome.drug_effects(side) for side in sides]
+    effects = [*map(outcome.drug_effects, sides), outcome.slopes(indicator(*sides))]
     return np.array(effects), np.array([list(outcome.counts(side).values()) for side in sides])
 
 

@@ -86,6 +86,11 @@ class Group(Split):
         return replace(self, membership=self.membership[rows], score=None if self.score is None else self.score[rows])
 
 
+def indicator(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """From the masks of both sides: 1 inside, 0 outside, and NaN for a patient on neither."""
+    return np.where(inside | outside, inside, np.nan)
+
+
 def is_inside(values: np.ndarray, bounds: np.ndarray, level: Any, cut: Any) -> np.ndarray:
     """1 for having the level or being above the cut, else 0. NaN if missing, or if "<50" meets a cut of 10."""
     cut = np.nan if cut is None else cut

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctibp.data.endpoints import Binary, TimeToEvent
-from ctibp.features.groups import Group
+from ctibp.features.groups import Group, indicator
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.outcome import Outcome
 
@@ -39,7 +39,7 @@ def contrast(outcome: Outcome, group: Group, claim: Claim) -> Contrast:
     """By the models of a run's tables."""
     inside, outside = group.masks
     if claim == "prognostic":
-        return Contrast.of(*np.ravel(outcome.slopes(np.where(inside | outside, inside, np.nan)[:, None])))
+        return Contrast.of(*np.ravel(outcome.slopes(indicator(inside, outside)[:, None])))
     return Contrast.of(*np.ravel(outcome.drug_effects(np.column_stack([inside, outside])), order="F"))
 
 

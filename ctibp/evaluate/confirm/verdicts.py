@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from ctibp.evaluate.confirm.findings import Finding, estimable
 from ctibp.evaluate.screen.fixed import group_markers, interaction_tests
-from ctibp.features.groups import INSIDE, Group
+from ctibp.features.groups import INSIDE, Group, indicator
 from ctibp.outcomes.confirmatory import Contrast, confirmatory, contrast
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import Z, notes
@@ -127,8 +127,7 @@ def _guards(attempts: Sequence[Attempt]) -> np.ndarray:
     sides: dict[Outcome, dict[int, np.ndarray]] = {}
     for place, each in enumerate(attempts):
         if each.outcome and each.group and not each.obstacle and each.finding.claim == "predictive":
-            inside, outside = each.group.masks
-            sides.setdefault(each.outcome, {})[place] = np.where(inside | outside, inside, np.nan)
+            sides.setdefault(each.outcome, {})[place] = indicator(*each.group.masks)
     p = np.full((3, len(attempts)), np.nan)
     for outcome, own in sides.items():
         markers = group_markers(list(own.values()), outcome.trial.measurements.baseline())

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ctibp.evaluate.screen.budget import prior_shares
-from ctibp.features.groups import RANKED
+from ctibp.features.groups import RANKED, indicator
 from ctibp.features.markers import FEWEST_DIFFERING, Markers, unlisted_blocks
 
 SHAPES = np.array(["trend", "step", "middle"], dtype=object)
@@ -94,7 +94,7 @@ def _graded(markers: Markers) -> tuple[np.ndarray, np.ndarray]:
 def _steps(markers: Markers, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inside, outside = markers.sides(ordered)
     filled = np.minimum(inside.sum(axis=0), outside.sum(axis=0)) >= FEWEST_DIFFERING
-    return ordered[filled], np.where(inside | outside, inside, np.nan)[:, filled]
+    return ordered[filled], indicator(inside, outside)[:, filled]
 
 
 def _middles(markers: Markers, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctibp.evaluate.subgroups.shrinkage import Weights, shrink
+from ctibp.evaluate.subgroups.shrinkage import Pooled, Weights, shrink
 from ctibp.features.groups import INSIDE as SIDES
-from ctibp.features.groups import Group
+from ctibp.features.groups import Group, indicator
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import Estimate, named, notes
 
@@ -32,7 +32,7 @@ def group_table(outcome: Outcome, groups: Sequence[Group], weights: Weights = 1.
     masks = np.reshape([group.masks for group in groups], (-1, 2, len(outcome.treated))).astype(bool)
     inside, outside = masks[:, 0].T, masks[:, 1].T
     table = side_columns(outcome, inside, outside, weights)
-    slopes = prognostic_slopes(outcome, np.where(inside | outside, inside, np.nan))
+    slopes = prognostic_slopes(outcome, indicator(inside, outside))
     table |= prognosis_columns(outcome, slopes) | {"unmeasured": (~inside & ~outside).sum(axis=0)}
     return pd.DataFrame(table)
 
@@ -41,7 +41,7 @@ def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray, weig
     """From (patients, groups) masks."""
     effects = outcome.drug_effects(inside), outcome.drug_effects(outside)
     table = outcome.counts(inside, "{}_inside") | outcome.counts(outside, "{}_outside")
-    table |= effect_columns(outcome, *effects, weights)
+    table |= effect_columns(outcome, *effects, outcome.slopes(indicator(inside, outside)), weights)
     reasons = [effect_notes(outcome, *effects)]
     for side, masks in zip(SIDES, (inside, outside), strict=True):
         table |= (gains := gain_columns(outcome, masks, f"_{side}"))
@@ -52,10 +52,10 @@ def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray, weig
 
 
 def effect_columns(
-    outcome: Outcome, inside: Estimate, outside: Estimate, weights: Weights = 1.0
+    outcome: Outcome, inside: Estimate, outside: Estimate, pooled_slope: Estimate, weights: Weights
 ) -> dict[str, np.ndarray]:
-    measure = outcome.measure
-    shrunken = shrink(inside, outside, outcome.scale, weights)._asdict()
+    measure, pooled = outcome.measure, Pooled(weights, *pooled_slope, float(outcome.treated.mean()))
+    shrunken = shrink(inside, outside, outcome.scale, pooled)._asdict()
     table = measure.interval("{}_inside", *inside) | measure.interval("{}_outside", *outside)
     table |= {f"shrunken_{side}": measure.shown(shrunken[side].estimate) for side in SIDES}
     return table | {f"shrunken_{name}_error": each.error for name, each in shrunken.items()}

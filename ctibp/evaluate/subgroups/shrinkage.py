@@ -3,15 +3,26 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from ctibp.stats.estimates import Estimate
 
 # In some share of a family the interaction is normal about zero, and in the rest it is zero. The family's own data
 # choose among these standard deviations, in units of the outcome's scale, and among shares from one subgroup to all.
-SPREADS = (0.5, 1.0, 2.0, 4.0)
+SPREADS = np.array([1.0, 2.0, 4.0])[:, None]
 SHARES = 8
+UNKNOWN = 1e3  # the error of a slope that says nothing
 
 Weights = np.ndarray | float
+
+
+class Pooled(NamedTuple):
+    """What the pooled arms say of each subgroup, which is independent of its estimated interaction."""
+
+    weights: Weights = 1.0  # relative prior odds of an interaction; NaN counts as the average
+    slope: np.ndarray | float = np.nan  # inside against outside, within the arms
+    error: np.ndarray | float = np.nan
+    treated: float = 0.5  # that arm's share of the patients
 
 
 class Shrunken(NamedTuple):
@@ -22,17 +33,16 @@ class Shrunken(NamedTuple):
     interaction: Estimate  # inside less outside
 
 
-def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0, weights: Weights = 1.0) -> Shrunken:
-    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean.
-
-    `weights` are the subgroups' relative prior odds of an interaction; NaN counts as the average.
-    """
+def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0, pooled: Pooled = Pooled()) -> Shrunken:  # noqa: B008
+    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean."""
     variance, difference = inside.error**2 + outside.error**2, inside.estimate - outside.estimate
     known = np.isfinite(difference)
     mean, error = posterior = np.full((2, len(difference)), np.nan)
     if known.any():
-        odds = _relative(np.broadcast_to(weights, known.shape)[known])
-        posterior[:, known] = scale * _posterior(difference[known] / scale, variance[known] / scale**2, odds)
+        weights, slope, slope_error = (np.broadcast_to(each, known.shape)[known] for each in pooled[:3])
+        prior = _prior(np.nan_to_num(slope / scale), np.nan_to_num(slope_error / scale, nan=UNKNOWN), pooled.treated)
+        found = _if_real(prior, difference[known] / scale, variance[known] / scale**2)
+        posterior[:, known] = scale * _posterior(*found, _relative(weights))
 
     def side(own: Estimate, sign: int) -> Estimate:
         gives, shared = own.error**2 / variance, inside.error * outside.error / np.sqrt(variance)
@@ -41,26 +51,52 @@ def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0, weights: Wei
     return Shrunken(side(inside, 1), side(outside, -1), Estimate(mean, error))
 
 
+class _Mixture(NamedTuple):
+    """Of normal distributions. Arrays are (ways, spreads, subgroups)."""
+
+    log_weight: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+def _prior(slope: np.ndarray, error: np.ndarray, treated: float) -> _Mixture:
+    """Of a real interaction, given the pooled slope.
+
+    As in the joint test, a modifier acts only under the drug, cancels out, or is prognostic too. In the first way the
+    slope is the treated arm's share of the interaction, and so measures it a second time.
+    """
+    share, own_slope = np.array([[treated, 0, 0], [0, 0, 1]])[..., None, None]
+    of_slope = (share**2 + own_slope) * SPREADS**2 + error**2
+    log_weight, regression = _log_density(slope, of_slope), share * SPREADS**2 / of_slope
+    log_weight -= logsumexp(log_weight, axis=(0, 1)) - np.log(len(SPREADS))
+    return _Mixture(log_weight, regression * slope, SPREADS**2 * (1 - share * regression))
+
+
+def _if_real(prior: _Mixture, difference: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(spreads, subgroups) log Bayes factors against no interaction, and its first two posterior moments."""
+    log_weight = prior.log_weight + _log_density(difference - prior.mean, prior.variance + variance)
+    kept = prior.variance / (prior.variance + variance)
+    mean = prior.mean + kept * (difference - prior.mean)
+    moments = (softmax(log_weight, axis=0) * np.array([mean, mean**2 + kept * variance])).sum(axis=1)
+    return logsumexp(log_weight, axis=0) - _log_density(difference, variance), moments
+
+
+def _posterior(log_factor: np.ndarray, moments: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """(2, subgroups) means and standard deviations, averaged over the priors by their marginal likelihoods."""
+    shares = np.geomspace(1 / len(odds), 1, SHARES)[:, None, None]
+    with np.errstate(divide="ignore"):
+        real, none = np.log(shares * odds), np.log1p(-shares)
+    either = np.logaddexp(real + log_factor, none)  # (shares, spreads, subgroups)
+    priors = softmax((either - np.logaddexp(real, none)).sum(axis=-1))
+    mean, square = np.einsum("hs,hsj,msj->mj", priors, np.exp(real + log_factor - either), moments)
+    return np.array([mean, np.sqrt(np.maximum(square - mean**2, 0))])
+
+
 def _relative(weights: np.ndarray) -> np.ndarray:
     given = weights > 0
     return np.where(given, weights * given.sum() / (weights[given].sum() or 1), 1)
 
 
-def _posterior(difference: np.ndarray, variance: np.ndarray, odds: np.ndarray) -> np.ndarray:
-    """(2, subgroups) means and standard deviations, averaged over the priors by their marginal likelihoods."""
-    shares = np.geomspace(1 / len(difference), 1, SHARES)[:, None]
-    shares = shares * odds / (shares * odds + (1 - shares))
-    log_weights, moments = [], []
-    for spread in SPREADS:
-        kept = spread**2 / (spread**2 + variance)
-        log_factor = 0.5 * (np.log1p(-kept) + kept * difference**2 / variance)
-        scale = np.maximum(log_factor, 0)  # keeps the exponentials in range
-        real = shares * np.exp(log_factor - scale)
-        either = real + (1 - shares) * np.exp(-scale)
-        log_weights.append(np.log(either).sum(axis=1) + scale.sum())
-        moments.append(
-            real / either * np.array([kept * difference, (kept * difference) ** 2 + kept * variance])[:, None]
-        )
-    weights = np.exp(np.concatenate(log_weights) - np.max(log_weights))
-    mean, square = np.einsum("i,mij->mj", weights / weights.sum(), np.concatenate(moments, axis=1))
-    return np.array([mean, np.sqrt(np.maximum(square - mean**2, 0))])
+def _log_density(value: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Of a normal distribution about zero, less a constant."""
+    return -(value**2 / variance + np.log(variance)) / 2

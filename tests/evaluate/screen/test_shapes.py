@@ -15,7 +15,7 @@ from ctibp.evaluate.screen.predictive import predictive_tests
 from ctibp.evaluate.screen.rerandomization import Effort
 from ctibp.evaluate.screen.screen import screen
 from ctibp.evaluate.subgroups.declared import subgroup_table
-from ctibp.evaluate.subgroups.shrinkage import shrink
+from ctibp.evaluate.subgroups.shrinkage import Pooled, shrink
 from ctibp.features.groups import MEMBERS, Group
 from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
@@ -180,8 +180,20 @@ def test_stopping_the_draws_early_changes_no_verdict():
 def test_a_modifier_that_the_pooled_arms_point_to_is_shrunk_less():
     differences, errors = np.r_[-1.2, np.linspace(-0.6, 0.6, 79)], np.full(80, 0.25)
     sides = Estimate(differences, errors), Estimate(0 * differences, errors)
-    even, weighted = (shrink(*sides, 1, each).interaction.estimate[0] for each in (1.0, np.r_[50, np.ones(79)]))
+    even, weighted = (shrink(*sides, 1, Pooled(each)).interaction.estimate[0] for each in (1.0, np.r_[50, np.ones(79)]))
     assert -1.2 < weighted < -0.85 < even
+
+
+@pytest.mark.parametrize(
+    ("slope", "least", "most"),
+    [(-1.0, 1.2, 1.45), (-0.5, 0.7, 1.0), (0.0, 0.7, 1.1), (6.0, 0.85, 1.1)],
+    ids=["a larger effect under the drug alone", "a smaller one", "no trend", "strongly prognostic"],
+)
+def test_the_pooled_slope_measures_an_interaction_a_second_time(slope, least, most):
+    differences, errors = np.array([-1.1, 0.1, -0.15, 0.05]), np.full(4, 0.25)
+    pooled = Pooled(1.0, np.array([slope, 0, 0, 0]), np.full(4, 0.16), 2 / 3)
+    found = shrink(Estimate(differences, errors), Estimate(0 * differences, errors), 1, pooled).interaction
+    assert least < -found.estimate[0] < most
 
 
 def test_shrinkage_learns_its_scale():
