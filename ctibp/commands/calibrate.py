@@ -11,7 +11,7 @@ import pandas as pd
 
 from ctibp.commands.core import model_options
 from ctibp.commands.executors import open_executor
-from ctibp.commands.replicates import HIDDEN, Bench, Target, find_targets, make_bench
+from ctibp.commands.replicates import DROPOUT, HIDDEN, Bench, Target, find_targets, make_bench
 from ctibp.data.load import load_cohort
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.screen.power import GOAL, detectable_effect, effects_to_try, rate
@@ -33,6 +33,12 @@ BATCH = 20
 log = logging.getLogger(__name__)
 
 Experiment = Callable[[np.random.Generator], tuple[bool, ...]]
+
+
+class _Null(NamedTuple):
+    scenario: str
+    experiment: Experiment
+    flags: tuple[str, ...] = ("predictive",)  # that its experiment tells of
 
 
 class _Batch(NamedTuple):
@@ -75,18 +81,16 @@ def measure(
 ) -> Calibration:
     outcome, each = outcome_of(bench.trial), min(trials, max(trials // 10, 40))
     key, grid = outcome.measure.key, [(t, effect) for t in targets for effect in effects_to_try(outcome, t.share)]
-    experiments: list[tuple[Experiment, int]] = [
-        (bench.rerandomized, trials * bench.trial.controlled),
-        (bench.uniform, trials),
-    ]
-    experiments += [(partial(bench.hidden, cause), trials * bench.trial.controlled) for cause in HIDDEN]
+    nulls = _nulls(bench, outcome.measure)
+    experiments = [(null.experiment, trials) for null in nulls]
     experiments += [(partial(bench.planted, target, effect), each) for target, effect in grid]
     counted = _count_hits(experiments, seed, executor, progress)
-    nulls, found = counted[: 2 + len(HIDDEN)], counted[2 + len(HIDDEN) :]
+    false, found = counted[: len(nulls)], counted[len(nulls) :]
     false_flags = pd.DataFrame(
-        {"flag": flag, "scenario": scenario} | rate("rate", hits, trials)
-        for flag, scenario, hits in _nulls(bench, outcome.measure, nulls)
-    )
+        {"flag": flag, "scenario": null.scenario} | rate("rate", hits, trials)
+        for null, by_flag in zip(nulls, false, strict=True)
+        for flag, hits in zip(null.flags, by_flag, strict=True)
+    ).sort_values("flag", kind="stable", ignore_index=True)
     power = pd.DataFrame(
         [
             {"subgroup": target.name, key: effect} | rate("power", hits, each)
@@ -103,16 +107,15 @@ def measure(
     return Calibration(outcome.measure, bench.trial.controlled, counts, bench.fdr, GOAL, false_flags, power, detectable)
 
 
-def _nulls(bench: Bench, measure: Measure, hits: list[np.ndarray]) -> list[tuple[str, str, int]]:
-    rerandomized, uniform, *hidden = hits
+def _nulls(bench: Bench, measure: Measure) -> list[_Null]:
     if not bench.trial.controlled:
-        return [("prognostic", "outcomes dealt at random", uniform[1])]
-    scenario = f"{measure.name} {measure.shown(bench.uniform_effect):.3g} in everyone, no prognostic marker"
+        return [_Null("outcomes dealt at random", bench.uniform, ("prognostic",))]
+    uniform = f"{measure.name} {measure.shown(bench.uniform_effect):.3g} in everyone, no prognostic marker"
     return [
-        ("predictive", "arms randomized anew, real outcomes", rerandomized[0]),
-        ("predictive", scenario, uniform[0]),
-        *(("predictive", f"real risk; {cause}", each[0]) for cause, each in zip(HIDDEN, hidden, strict=True)),
-        ("prognostic", scenario, uniform[1]),
+        _Null("arms randomized anew, real outcomes", bench.rerandomized),
+        _Null(uniform, bench.uniform, ("predictive", "prognostic")),
+        *(_Null(f"real risk; {cause}", partial(bench.hidden, cause)) for cause in HIDDEN),
+        *([_Null(f"real risk; {DROPOUT}", bench.dropout)] if len(bench.dropout_markers) else []),
     ]
 
 

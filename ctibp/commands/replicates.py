@@ -1,10 +1,11 @@
 """Invented outcomes for a trial's own patients, put through the tests of `ctibp run`."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
+from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.types import Trial
 from ctibp.evaluate.screen.contrasts import MIDDLE, Contrasts
 from ctibp.evaluate.screen.predictive import quick_verdict
@@ -13,17 +14,21 @@ from ctibp.evaluate.screen.screen import prognostic_tests
 from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.designs import SCENARIOS
-from ctibp.simulation.outcomes import deal_outcomes, rerandomize, unmeasured
+from ctibp.simulation.outcomes import deal_outcomes, drop_out, rerandomize, unmeasured
+
+Kind = Literal["feature", "column", "middle", "crossover", "sum", "corner"]
 
 UNIFORM_EFFECT = -np.log(0.6)  # a benefit, in units of the outcome's scale
 SMALLEST_SIDE = 0.2  # of the patients, for a column to define a planted subgroup
 TESTED_CELLS = 30_000  # beyond this, only the columns closest to a planted subgroup are tested
-SUMMED = 10  # columns that modify the effect together
+TOGETHER: dict[Kind, int] = {"sum": 10, "corner": 4}  # columns that modify the effect, in these kinds of target
+LOW = -1.0  # a corner's patients have no score below this
 HIDDEN = {
     "a random 30% do well whatever their risk": SCENARIOS["cure"],
     "risk also varies for unmeasured reasons": SCENARIOS["frailty"],
     "the drug helps a random 40%": SCENARIOS["responders"],
 }
+DROPOUT = "risk is curved in one column, and controls who are high in it leave early"
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Target:
     """Where an effect is planted: in a feature, or along some of a family's columns, drawn anew in each trial."""
 
     name: str
-    kind: Literal["feature", "column", "middle", "crossover", "sum"]
+    kind: Kind
     share: float  # of the patients who are in the subgroup, on average
     markers: np.ndarray  # to draw from
 
@@ -56,9 +61,10 @@ class Bench:
         return (self._any_predictive(replace(self.trial, treated=self._new_arms(rng))),)
 
     def uniform(self, rng: np.random.Generator) -> tuple[bool, ...]:
-        """Whether any predictive, and any prognostic, flag is raised when the arm alone matters."""
+        """Whether any predictive flag (given controls) and any prognostic one is raised if only the arm matters."""
         trial = self._dealt(0 * self.risk, self.uniform_effect, rng)
-        return self._any_predictive(trial), bool(self._prognostic(trial).any())
+        prognostic = bool(self._prognostic(trial).any())
+        return (self._any_predictive(trial), prognostic) if trial.controlled else (prognostic,)
 
     def hidden(self, cause: str, rng: np.random.Generator) -> tuple[bool, ...]:
         """Whether any predictive flag is raised when markers tell of risk alone, and something that none tells of."""
@@ -67,13 +73,27 @@ class Bench:
         harm = -np.sign(self._benefit)
         return (self._any_predictive(self._dealt(self.risk + harm * risk, -self._benefit * drug, rng)),)
 
+    def dropout(self, rng: np.random.Generator) -> tuple[bool, ...]:
+        """Whether any predictive flag is raised when the drug is inert, but loss to follow-up goes with risk."""
+        x = self.markers.values[:, rng.choice(self.dropout_markers)]
+        linear, _, square = SCENARIOS["dropout"].slopes
+        trial = self._dealt(self.risk + linear * x + square * x**2, 0.0, rng)
+        endpoint = drop_out(cast(TimeToEvent, trial.endpoint), x, trial.treated, rng)
+        return (self._any_predictive(replace(trial, endpoint=endpoint)),)
+
+    @property
+    def dropout_markers(self) -> np.ndarray:
+        """The columns that dropout may follow; none if the outcome has no time, or the trial no controls."""
+        can_leave = self.trial.controlled and isinstance(self.trial.endpoint, TimeToEvent)
+        return np.flatnonzero(self.markers.testable & ~self.markers.two_valued & (self.markers.family > 0) & can_leave)
+
     def planted(self, target: Target, effect: float, rng: np.random.Generator) -> tuple[bool, ...]:
         """Whether the marker is flagged when the drug has this effect in its subgroup, and none outside.
 
-        For a sum it is enough that the joint test fires. In a single arm the subgroup just does better, and the flag
-        to look for is the prognostic one.
+        For several columns together it is enough that the joint test fires. In a single arm the subgroup just does
+        better, and the flag to look for is the prognostic one.
         """
-        drawn = rng.choice(target.markers, SUMMED if target.kind == "sum" else 1, replace=False)
+        drawn = rng.choice(target.markers, TOGETHER.get(target.kind, 1), replace=False)
         owner, chances = self.markers.owner[drawn[0]], self._chances(target, drawn, rng)
         drug = effect * (rng.random(len(chances)) < chances)
         if not self.trial.controlled:
@@ -82,7 +102,7 @@ class Bench:
         tested = self.contrasts.among(self._closest(drawn))
         level = self.fdr * tested.shares(tested.testable).sum()  # the others' share is not to be had
         joint, flagged = quick_verdict(tested, outcome_of(self._dealt(self.risk - masking, drug, rng)), level)
-        return (joint if target.kind == "sum" else bool(flagged[owner]),)
+        return (joint if target.kind in TOGETHER else bool(flagged[owner]),)
 
     @property
     def _benefit(self) -> float:
@@ -106,6 +126,8 @@ class Bench:
         """Of being in the subgroup. That of one column is the smaller side of its mean score."""
         if target.kind == "sum":
             return self.markers.values[:, drawn] @ rng.choice([-1, 1], len(drawn)) > 0
+        if target.kind == "corner":
+            return self.markers.values[:, drawn].min(axis=1) >= LOW
         if target.kind in ("feature", "middle"):
             side = (self.markers.middle if target.kind == "middle" else self.markers.group)(drawn[0]).membership
         else:
@@ -150,8 +172,8 @@ def _other_shapes(contrasts: Contrasts, column: Target) -> list[Target]:
     if len(bent := np.intersect1d(column.markers, contrasts.marker[contrasts.shape == MIDDLE])):
         share = float((contrasts.markers.parts(bent) == 1).sum() / contrasts.markers.counts[bent].sum())
         targets.append(Target(f"the middle of {column.name}", "middle", share, bent))
-    if len(column.markers) >= SUMMED:
-        targets.append(
-            Target(column.name.replace("one column", f"a sum of {SUMMED} columns"), "sum", 0.5, column.markers)
-        )
+    for kind, count in TOGETHER.items():
+        if len(markers := bent if kind == "corner" else column.markers) >= count:
+            name = column.name.replace("one column", f"a {kind} of {count} columns")
+            targets.append(Target(name, kind, 0.5, markers))
     return targets

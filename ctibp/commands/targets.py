@@ -6,12 +6,12 @@ import numpy as np
 
 from ctibp.describe.explain.types import Target
 from ctibp.errors import InputError
+from ctibp.evaluate.types import FLAGS
 from ctibp.features.groups import Group
 from ctibp.features.markers import split_named
 from ctibp.store.stored import Answer, StoredRun
 from ctibp.text import fold, quoted, shorten, suggestion
 
-FLAGS = ("predictive", "prognostic")
 MOST_COLUMNS = 3  # of each question's predictive ones, by default
 
 
@@ -71,7 +71,7 @@ def column_group(run: StoredRun, answers: Sequence[Answer], name: str, flag: str
 
 def _target(run: StoredRun, group: Group, answers: Sequence[Answer]) -> Target:
     """It has each flag that any of the questions gave it."""
-    flags = tuple(flag for flag in FLAGS if any(_is_flagged(group, answer, flag) for answer in answers))
+    flags = tuple(flag for flag in reversed(FLAGS) if any(_is_flagged(group, answer, flag) for answer in answers))
     if group.is_feature:
         return Target(group, run.feature_table.at[group.name, "label"], flags)
     return Target(group, group.sides[0] if group.kind == "column" else "fixed in advance", flags)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ctibp.data.types import Measurements
 from ctibp.evaluate.screen.contrasts import MIDDLE, SHAPES
-from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.subgroups.effects import effect_columns, effect_notes, prognosis_columns, prognostic_slopes
+from ctibp.evaluate.subgroups.shrinkage import Pooled
+from ctibp.evaluate.types import FLAGS
 from ctibp.features.groups import INSIDE, RANKED, indicator
 from ctibp.features.markers import PER_DEVIATION, Markers
 from ctibp.outcomes.outcome import Outcome
@@ -81,7 +82,7 @@ def _effects(outcome: Outcome, markers: Markers, tests: pd.DataFrame, executor: 
     names = [name for side in INSIDE for name in outcome.counts(outcome.everyone, f"{{}}_{side}")]
     weights = tests["weight"].to_numpy()[markers.column[first:]]
     numbers = dict(zip(names, np.vstack(list(fits.counts)), strict=True))
-    numbers |= effect_columns(outcome, inside, outside, pooled_slope, weights)
+    numbers |= effect_columns(outcome, inside, outside, Pooled(weights, *pooled_slope))
     defined = np.where(markers.varies[first:], 1, np.nan)
     table = {name: (values * defined)[split - first] for name, values in numbers.items()}
     slopes = fits.slopes[..., sloped - first]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ctibp.evaluate.immortal_time import fully_followed, guarded_p
-from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.subgroups.effects import group_table
+from ctibp.evaluate.types import FLAGS
 from ctibp.features.groups import Group
 from ctibp.outcomes.landmark import find_landmark
 from ctibp.outcomes.outcome import Outcome

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ctibp.evaluate.screen.contrasts import MIDDLE, SHAPES
-from ctibp.evaluate.screen.screen import FLAGS
 from ctibp.evaluate.study import Study
 from ctibp.evaluate.subgroups.choice import first_findings
 from ctibp.evaluate.subgroups.forest import Entry
+from ctibp.evaluate.types import FLAGS
 from ctibp.features.groups import Group
 
 MOST_FLAGGED, MOST_LEADING = 6, 5  # columns with curves, and other columns in the forest plot

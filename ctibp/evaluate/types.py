@@ -15,6 +15,8 @@ from ctibp.features.groups import Split
 from ctibp.outcomes.measures import Measure
 from ctibp.outcomes.types import Panel
 
+FLAGS = ("prognostic", "predictive")
+
 
 @dataclass(frozen=True)
 class Shown:

@@ -50,9 +50,22 @@ def draw_endpoint(
     times = event_times(risk + treated * drug, rng)
     endpoint = follow_up(times, design.event_share, rng)
     if design.dropout:
-        left = np.round(event_times(np.where(treated, np.log(DROPOUT[1]), np.log(DROPOUT[0]) + x), rng), 3)
-        return replace(endpoint, time=np.minimum(endpoint.time, left), event=endpoint.event & (endpoint.time <= left))
+        return _censored(endpoint, np.round(event_times(_log_dropout(x, treated), rng), 3))
     return endpoint
+
+
+def drop_out(endpoint: TimeToEvent, x: np.ndarray, treated: np.ndarray, rng: np.random.Generator) -> TimeToEvent:
+    """The `dropout` scenario's losses, on the scale of these patients' own times."""
+    share_before = -np.expm1(-rng.exponential(np.exp(-_log_dropout(x, treated))))
+    return _censored(endpoint, np.quantile(endpoint.time, share_before, method="higher"))
+
+
+def _log_dropout(x: np.ndarray, treated: np.ndarray) -> np.ndarray:
+    return np.where(treated, np.log(DROPOUT[1]), np.log(DROPOUT[0]) + x)
+
+
+def _censored(endpoint: TimeToEvent, left: np.ndarray) -> TimeToEvent:
+    return replace(endpoint, time=np.minimum(endpoint.time, left), event=endpoint.event & (endpoint.time <= left))
 
 
 def follow_up(times: np.ndarray, event_share: float, rng: np.random.Generator) -> TimeToEvent:

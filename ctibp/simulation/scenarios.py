@@ -1,6 +1,6 @@
 """Trials with known truth."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
@@ -34,12 +34,6 @@ class Simulated:
     @property
     def endpoint(self) -> TimeToEvent:
         return cast(TimeToEvent, self.trial.endpoint)
-
-    def redrawn(self, rng: np.random.Generator) -> Trial:
-        """The same patients with new arms and outcomes. For designs with no column on treatment."""
-        treated = randomize(self.trial.strata, self.design.allocation, rng)
-        endpoint = draw_endpoint(self.design, self.risk, self.drug, self.trial.measurements.values[:, 0], treated, rng)
-        return replace(self.trial, treated=treated, endpoint=endpoint)
 
 
 @dataclass

@@ -7,8 +7,8 @@ from scipy import sparse
 class Groups:
     def __init__(self, labels: np.ndarray) -> None:
         distinct, self.index = np.unique(labels, return_inverse=True)
-        rows = np.arange(len(labels))
-        self._members = sparse.csr_array((np.ones(len(rows)), (self.index, rows)), (len(distinct), len(rows)))
+        one_each = np.ones(len(labels)), self.index, np.arange(len(labels) + 1)
+        self._members = sparse.csc_array(one_each, (len(distinct), len(labels)))
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each group."""

@@ -10,6 +10,7 @@ from ctibp.cli.calibrate import command
 from ctibp.commands import replicates
 from ctibp.commands.replicates import find_targets, make_bench
 from ctibp.evaluate.screen.power import detectable_effect, rate
+from ctibp.simulation.outcomes import drop_out
 from ctibp.simulation.scenarios import simulate
 from tests.commands.support import contents, tiny_table, write_trial
 from tests.evaluate.trials import markers_of
@@ -30,7 +31,7 @@ def test_tables_plot_and_page_are_the_same_on_any_number_of_cores(tmp_path):
     assert pd.read_csv(tmp_path / "one/false_flags.csv").rate.max() < 0.4
     found = pd.read_csv(tmp_path / "one/detectable.csv").set_index("subgroup")
     assert found.index.tolist()[:3] == ["F1", "one column", "one column of nk_*"]
-    assert found.kind.tolist()[3:] == ["crossover", "middle"]
+    assert found.kind.tolist()[3:] == ["crossover", "middle", "corner"]
     assert 0.1 < found.hazard_ratio["F1"] < 0.5
     assert f"{found.hazard_ratio['F1']:.2f}" in shown
 
@@ -58,6 +59,23 @@ def test_sparing_unrelated_columns_the_test_changes_few_verdicts(monkeypatch):
     monkeypatch.setattr(replicates, "TESTED_CELLS", 10**9)
     assert np.mean(np.equal(spared, found())) >= 0.85
     assert 0 < sum(spared) < 20
+
+
+def test_dropout_loses_high_risk_controls_and_a_corner_fires_the_joint_test():
+    simulated, rng = simulate("threshold", patients=2000), np.random.default_rng(1)
+    trial, x = simulated.trial, simulated.trial.measurements.values[:, 0]
+    lost = drop_out(trial.endpoint, x, trial.treated, rng).time < trial.endpoint.time
+    assert (
+        lost[trial.treated].mean()
+        < 0.08
+        < lost[~trial.treated & (x < 0)].mean()
+        < lost[~trial.treated & (x > 0)].mean()
+    )
+    bench = make_bench(trial, markers_of(trial, {}), 0.05)
+    assert sum(bench.dropout(rng)[0] for _ in range(10)) <= 2
+    corner = find_targets(bench)[-1]
+    assert corner.name == "a corner of 4 columns"
+    assert [bench.planted(corner, effect, rng)[0] for effect in (0.0, -1.2)] == [False, True]
 
 
 def test_rates_have_wilsons_interval():

@@ -16,6 +16,7 @@ from ctibp.features.groups import MEMBERS, Group
 from ctibp.features.markers import Markers
 from ctibp.features.types import Diagnostics, Evidence, Feature, Fit
 from ctibp.settings.load import load_settings
+from ctibp.simulation.outcomes import draw_endpoint, randomize
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,6 +31,15 @@ def load_trial(settings):
 def analyse_trial(trial, fit, fdr=0.05, seed=1, **options):
     study = make_study(Cohort.of(trial), fit, fdr)
     return analyse(study, study.cohort.questions[0], fdr=fdr, seed=seed, **options)
+
+
+def redrawn(simulated, rng):
+    """The same patients with new arms and outcomes. For designs with no column on treatment."""
+    trial, design = simulated.trial, simulated.design
+    treated, x = randomize(trial.strata, design.allocation, rng), trial.measurements.values[:, 0]
+    return replace(
+        trial, treated=treated, endpoint=draw_endpoint(design, simulated.risk, simulated.drug, x, treated, rng)
+    )
 
 
 def groups_of(memberships):

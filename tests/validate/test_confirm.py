@@ -5,6 +5,7 @@ Each first trial goes through `run`. Its second trials draw from the same popula
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pytest
@@ -20,20 +21,27 @@ from ctibp.data.second import conform
 from ctibp.evaluate.confirm.findings import Finding
 from ctibp.evaluate.confirm.plan import Aims, plan
 from ctibp.evaluate.confirm.verdicts import CONTRADICTED, Attempt, Loss, judge
-from ctibp.features.groups import Group
-from ctibp.outcomes.confirmatory import contrast
+from ctibp.evaluate.features import feature_results
+from ctibp.evaluate.screen.screen import screen
+from ctibp.features.groups import INSIDE, Group
+from ctibp.outcomes.confirmatory import Contrast, contrast
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.sizing import Design
 from ctibp.simulation.outcomes import event_times, randomize
 from ctibp.simulation.scenarios import Simulated, simulate
 from ctibp.store.stored import StoredRun
-from tests.evaluate.screen.rates import scaled
-from tests.evaluate.trials import make_trial
+from tests.evaluate.screen.rates import FDR, cohorts, predictive, scaled
+from tests.evaluate.trials import make_trial, redrawn
 
-FIRST_SEED, FIRST_PATIENTS, POPULATION = 7000, 180, 3000
+FIRST_SEED, FIRST_PATIENTS, POPULATION = 30_000, 180, 3000
 FIRST_TRIALS, SECOND_TRIALS, NULL_TRIALS = scaled(50), 20, scaled(1000)
-KNOWN_MISS = pytest.mark.xfail(reason="see docs/validation.md", raises=AssertionError)
 SCENARIOS, KINDS = ("latent", "modifier"), ("survival", "binary", "continuous")
+
+
+@pytest.fixture(autouse=True)
+def own_cox_model(monkeypatch):
+    """It agrees with lifelines (tests/evaluate/confirm), in a fiftieth of the time."""
+    monkeypatch.setattr("ctibp.evaluate.confirm.verdicts.confirmatory", lambda outcome, group, claim, start: start)
 
 
 def share(successes):
@@ -60,11 +68,14 @@ def shows_benefit(outcome):
     return p < 0.05 and not effect.estimate[0] * outcome.benefit < 0
 
 
+def finding_of(group, first, forecast=None):
+    found, question = contrast(first, group, "predictive"), Cohort.of(first.trial).questions[0]
+    return Finding(question, first, "predictive", group, None, group.titles, "", found, forecast or found, leads=True)
+
+
 def judged(group, first, second):
     """The row of one finding."""
-    found, question = contrast(first, group, "predictive"), Cohort.of(first.trial).questions[0]
-    finding = Finding(question, first, "predictive", group, None, group.titles, "", found, found, leads=True)
-    return judge([Attempt.of(finding, second, group, Loss())], 0.05).iloc[0]
+    return judge([Attempt.of(finding_of(group, first), second, group, Loss())], 0.05).iloc[0]
 
 
 @dataclass
@@ -86,10 +97,19 @@ class Programme:
         return cls(run, simulated, freeze(run, run.answers(), choose(run), "predictive"), np.random.default_rng(seed))
 
     @cached_property
+    def cells(self):
+        return conform(self.simulated.trial.measurements, self.run.cohort.measurements.columns, {})[0]
+
+    @cached_property
     def groups(self):
-        cells, _ = conform(self.simulated.trial.measurements, self.run.cohort.measurements.columns, {})
+        cells = self.cells
         memberships = self.run.model.memberships(cells) if any(f.kind == "feature" for f in self.findings) else {}
         return [(each.assay or each.group).applied(cells, memberships) for each in self.findings]
+
+    @cached_property
+    def clinical(self):
+        """The columns that the second trials have. Genes of noise would add nothing to their risk models but time."""
+        return self.cells.select([place for place, column in enumerate(self.cells.columns) if not column.block])
 
     @property
     def found_the_truth(self):
@@ -106,6 +126,7 @@ class Programme:
     def confirm(self, patients, effect=None):
         """The table, and whether a test of the true group would have succeeded."""
         rows, outcome = self.enrol(patients, effect=effect)
+        outcome = outcome_of(replace(outcome.trial, measurements=self.clinical.of_patients(rows)))
         pairs = zip(self.findings, self.groups, strict=True)
         table = judge([Attempt.of(each, outcome, group.of_patients(rows), Loss()) for each, group in pairs], 0.05)
         truth = contrast(outcome, Group.of_subgroup("truth", 1.0 * self.simulated.subgroup[rows]), "predictive")
@@ -119,7 +140,7 @@ def flagged(tmp_path_factory):
     for scenario in SCENARIOS:
         programmes = (
             Programme.of(tmp_path_factory.mktemp("first"), scenario, seed, effect=effect)
-            for seed, effect in enumerate(effects, FIRST_SEED)
+            for seed, effect in enumerate(effects, FIRST_SEED + 1000 * len(found))
         )
         found[scenario] = [each for each in programmes if each.findings]
     return found
@@ -148,14 +169,14 @@ def test_a_merely_prognostic_group_is_seldom_confirmed(kind, figure):
     assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / NULL_TRIALS)
 
 
-@pytest.mark.parametrize("scenario", ["cure", "frailty", "responders", pytest.param("dropout", marks=KNOWN_MISS)])
+@pytest.mark.parametrize("scenario", ["cure", "frailty", "responders", "dropout"])
 def test_risk_alone_is_seldom_confirmed_in_a_large_trial(scenario, figure):
     """The claim has the direction in which the ratios differ on average."""
-    rng, trials = np.random.default_rng(FIRST_SEED), NULL_TRIALS // 2
+    rng, trials = np.random.default_rng(FIRST_SEED), NULL_TRIALS
     simulated = simulate(scenario, seed=FIRST_SEED, patients=1000)
     risk = simulated.trial.measurements.values[:, 0]
     group = Group.of_subgroup("g", 1.0 * (risk > np.median(risk)))
-    outcomes = [outcome_of(simulated.redrawn(rng)) for _ in range(trials)]
+    outcomes = [outcome_of(redrawn(simulated, rng)) for _ in range(trials)]
     differences = np.array([contrast(each, group, "predictive").difference for each in outcomes])
     first = outcomes[np.argmax(differences * np.sign(differences.mean()))]
     rows = [judged(group, first, each) for each in outcomes]
@@ -170,14 +191,14 @@ def test_what_the_guard_costs_a_group_that_is_prognostic_too(figure):
     for ratio in (2.0, 0.5):
         risk, effect = np.log(ratio) * group.membership, np.log(0.5) * group.membership
         first = trial_of("survival", risk, 3 * effect, rng)
-        rows = [judged(group, first, trial_of("survival", risk, effect, rng)) for _ in range(NULL_TRIALS // 4)]
+        rows = [judged(group, first, trial_of("survival", risk, effect, rng)) for _ in range(NULL_TRIALS)]
         confirmed, plain = [row.confirmed for row in rows], [row.p <= 0.05 for row in rows]
         check = (
             f"`confirm`, a true group whose untreated hazard is {ratio:g} times the others' ({len(rows)} trials of 300)"
         )
         met = np.mean(plain) - np.mean(confirmed) <= 0.1
         figure(check, f"{share(confirmed)}; true group {share(plain)}", "within 10 points", met)
-        assert np.mean(confirmed) > 0.45
+        assert met
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -216,7 +237,6 @@ def test_a_planned_trial_has_its_power_at_the_planned_effect(kind, figure):
     assert met
 
 
-@KNOWN_MISS
 def test_a_planned_trial_succeeds_as_often_as_stated_under_the_true_effect(flagged, figure):
     """False findings count too, since the stated chance must allow for them."""
     stated, happened = {}, {}
@@ -236,6 +256,39 @@ def test_a_planned_trial_succeeds_as_often_as_stated_under_the_true_effect(flagg
         measured = f"{np.mean(happened[design]):.1%} ± {error:.1%}; stated {np.mean(stated[design]):.1%}"
         check = f"`plan` after a flagged run, {design} ({len(stated[design])} designs): successes"
         figure(check, measured, "within 7 points", abs(gap) <= 0.07)
-    if min(gaps.values()) < -0.07:
-        pytest.fail("The stated chance is too hopeful.")
-    assert max(gaps.values()) <= 0.07
+    assert max(map(abs, gaps.values())) <= 0.07
+
+
+def planned(simulated, contrasts, rng):
+    """If a new first trial flags a feature: its enriched design's stated chance, and how often that succeeds."""
+    first, markers = outcome_of(redrawn(simulated, rng)), contrasts.markers
+    if not predictive(contrasts, first.trial)[1][: len(markers.groups)].any():
+        return None
+    features = feature_results(first, markers.groups, screen(markers, first, fdr=FDR, seed=1).features, FDR)
+    row = features.loc[features.predictive_q.idxmin()]
+    sides = [(np.log(row[f"shrunken_{side}"]), row[f"shrunken_{side}_error"]) for side in INSIDE]
+    finding = finding_of(markers.groups[row.name], first, Contrast(*np.ravel(sides), row.shrunken_interaction_error))
+    design = plan([(finding.question, first)], [finding], Aims()).iloc[1]
+    if not design.patients <= 3000:
+        return None
+    eligible = np.flatnonzero(finding.group.masks[not finding.better_inside])
+    enrolled, longest = rng.choice(eligible, (SECOND_TRIALS, int(design.patients))), first.time.max()
+    trials = (trial_of("survival", simulated.risk[rows], simulated.drug[rows], rng, 1, longest) for rows in enrolled)
+    return design.chance_of_success, np.mean([shows_benefit(trial) for trial in trials])
+
+
+def test_the_stated_chance_holds_over_strong_weak_and_null_first_trials(figure):
+    """No forecast can hold in each kind alone, since a flagged trial looks alike in all three."""
+    true_ratios = {"0.2 to 0.5": (0.2, 0.5), "0.5 to 1": (0.5, 1), "0.7 in everyone": None}
+    found = {name: [] for name in true_ratios}
+    for (simulated, contrasts, rng), (name, ratios) in product(cohorts("latent", 40), true_ratios.items()):
+        for _ in range(15):
+            drug = rng.uniform(*np.log(ratios)) * simulated.subgroup if ratios else np.full(FIRST_PATIENTS, np.log(0.7))
+            found[name] += filter(None, [planned(replace(simulated, drug=drug), contrasts, rng)])
+    found["any of those, a third of first trials each"] = [each for kind in found.values() for each in kind]
+    for name, designs in found.items():
+        stated, happened = np.transpose(designs)
+        error, met = np.std(happened - stated) / np.sqrt(len(stated)), abs(np.mean(happened - stated)) <= 0.07
+        check = f"`plan` after a flagged feature, true ratio {name} ({len(stated)} designs): successes"
+        figure(check, f"{happened.mean():.1%} ± {error:.1%}; stated {stated.mean():.1%}", "within 7 points", met)
+    assert met

@@ -19,6 +19,7 @@ from tests.evaluate.screen.rates import (
     scaled,
     share,
 )
+from tests.evaluate.trials import redrawn
 
 FITS, OUTCOMES = 5, 400
 WIDE_TRIALS = 1000
@@ -28,6 +29,7 @@ RISK_ALONE = {
     "C, hidden responders": ("responders", {}),
     "D, beside a true modifier": ("middle", {"effect": 0.25, "slopes": (0.7, 0.7, 0.0)}),
     "E, curved risk and dropout": ("dropout", {}),
+    "F, the drug all but cures a random 30%": ("responders", {"effect": 0.01, "responders": 0.3}),
 }
 
 
@@ -62,7 +64,7 @@ def test_risk_alone(name, patients, figure):
     for simulated, contrasts, rng in cohorts(scenario, 2, patients=patients, **changes):
         names = [group.name for group in contrasts.markers.groups] + simulated.trial.measurements.names
         false = ~np.isin(names, simulated.predictive_columns)
-        verdicts = [predictive(contrasts, simulated.redrawn(rng)) for _ in range(500)]
+        verdicts = [predictive(contrasts, redrawn(simulated, rng)) for _ in range(500)]
         hits.append([(flags[false].any(), joint) for joint, flags in verdicts])
     if false.all():
         assert report_predictive(figure, f"{name}, {patients:,} patients", hits)

@@ -8,6 +8,7 @@ from ctibp.stats.multiplicity import benjamini_hochberg
 from tests.evaluate.screen import other_outcomes
 from tests.evaluate.screen.cox_screen import interaction_p
 from tests.evaluate.screen.rates import FDR, cohorts, predictive, share
+from tests.evaluate.trials import redrawn
 
 SAME_FEATURE = 0.7  # correlation with the planted members
 MASKING = 2.2  # the members' untreated hazard ratio at which the pooled arms show no trend
@@ -32,7 +33,7 @@ def true_columns(simulated):
 
 def test_latent_scenario(figure):
     def found(simulated, contrasts, rng, untreated):
-        trial = replace(simulated, risk=simulated.risk + np.log(untreated) * simulated.subgroup).redrawn(rng)
+        trial = redrawn(replace(simulated, risk=simulated.risk + np.log(untreated) * simulated.subgroup), rng)
         ours = predictive(contrasts, trial)[1][planted(simulated, contrasts)].any()
         oracle = interaction_p(trial, simulated.subgroup[:, None] - simulated.subgroup.mean())[0] <= FDR
         return ours, cox_flags(contrasts, trial)[true_columns(simulated)].any(), oracle
@@ -60,7 +61,7 @@ def test_latent_scenario(figure):
 
 def test_no_latent_structure(figure):
     def found(simulated, contrasts, rng):
-        joint, flagged = predictive(contrasts, trial := simulated.redrawn(rng))
+        joint, flagged = predictive(contrasts, trial := redrawn(simulated, rng))
         direct = flagged[len(contrasts.markers.groups) :]
         return joint, cox_flags(contrasts, trial).any(), direct[~true_columns(simulated)].sum() / max(direct.sum(), 1)
 
@@ -74,7 +75,7 @@ def test_no_latent_structure(figure):
 
 def test_lone_binary_modifier(figure):
     def found(simulated, contrasts, rng):
-        trial, true = simulated.redrawn(rng), true_columns(simulated)
+        trial, true = redrawn(simulated, rng), true_columns(simulated)
         return predictive(contrasts, trial)[1][-len(true) :][true].any(), cox_flags(contrasts, trial)[true].any()
 
     trials = [[found(*cohort) for _ in range(40)] for cohort in cohorts("modifier", 10)]

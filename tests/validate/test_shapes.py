@@ -10,6 +10,7 @@ from ctibp.features.markers import Markers
 from tests.evaluate.screen import outside
 from tests.evaluate.screen.cox_screen import interaction_p
 from tests.evaluate.screen.rates import FDR, FIRST_SEED, cohorts, fitted_contrasts, predictive, scaled, share
+from tests.evaluate.trials import redrawn
 
 # Each with the best of four peers, in percent. docs/validation.md has them all.
 SHAPES = {
@@ -33,7 +34,7 @@ def trials_of(scenario, changes):
     """(cohorts, trials, 2) whether the joint test fires, and whether anything is flagged."""
     found = []
     for simulated, contrasts, rng in cohorts(scenario, 5, **changes):
-        verdicts = [predictive(contrasts, simulated.redrawn(rng)) for _ in range(200)]
+        verdicts = [predictive(contrasts, redrawn(simulated, rng)) for _ in range(200)]
         found.append([(joint, flags.any()) for joint, flags in verdicts])
     return np.array(found)
 

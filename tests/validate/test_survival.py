@@ -52,7 +52,8 @@ def squared_errors(row, sides, large):
     return (np.log([row[f"hazard_ratio_{side}"], row[f"shrunken_{side}"]]) - truth) ** 2
 
 
-def test_shrunken_ratios_and_flagged_markers(figure):
+def test_shrunken_ratios_and_flagged_markers(figure, monkeypatch):
+    monkeypatch.setattr("ctibp.evaluate.analyse.effects_along", lambda *_: ())  # most of the time, and not judged here
     errors, flags, signatures = {}, [], []
     for seed in range(FIRST_SEED, FIRST_SEED + FITS):
         simulated, rng = simulate("latent", seed=seed), np.random.default_rng(seed)

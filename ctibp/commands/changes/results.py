@@ -6,13 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from ctibp.commands.changes.types import Change, DataCut, Match
+from ctibp.evaluate.types import FLAGS
 from ctibp.features.ibp.align import SAME_FEATURE, match
 from ctibp.features.types import KINDS
 from ctibp.report import words
 from ctibp.store.stored import Answer
 
 FEWEST_SHARED = 10  # patients, to match features on
-FLAGS = ("prognostic", "predictive")
 
 
 def matched_features(old: DataCut, new: DataCut) -> list[Match]:

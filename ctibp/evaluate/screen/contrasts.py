@@ -78,7 +78,9 @@ def _leading_subspace(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
     basis = np.random.default_rng(0).standard_normal((len(scale), min(AXES, len(values))))
     for _ in range(POWER_ITERATIONS):
         basis = scale * (values.T @ np.linalg.qr(values @ (scale * basis)).Q)
-    return np.linalg.qr(basis).Q
+    squares, vectors = np.linalg.eigh(basis.T @ basis)  # far quicker than QR, for a panel of genes
+    spanned = squares > 1e-10 * squares[-1]
+    return basis @ (vectors[:, spanned] / np.sqrt(squares[spanned]))
 
 
 def _ordered(markers: Markers) -> np.ndarray:

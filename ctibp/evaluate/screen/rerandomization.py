@@ -50,7 +50,7 @@ class Rerandomizer(NamedTuple):
         arms = tuple(np.bincount(2 * self.strata + self.treated, minlength=2 * self.strata.max() + 2).tolist())
         size, found = max(1, min(BATCH, BATCH_CELLS // len(places))), np.empty((2, effort.draws))
         for number, batch in enumerate(chunks(effort.draws, 1, size)):
-            found[:, batch] = self._evidence(_allocations(arms, number, batch.stop - batch.start)[places].T)
+            found[:, batch] = self._evidence(_allocations(arms, number, batch.stop - batch.start).take(places, axis=1))
             if (found[0, : batch.stop] >= observed).sum() > effort.level * effort.draws:
                 break
         return Reference(*np.sort(found[:, : batch.stop]))
@@ -66,7 +66,7 @@ class Rerandomizer(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _allocations(arms: tuple[int, ...], batch: int, draws: int) -> np.ndarray:
-    """(patients, draws) with the patients stratum by stratum; `arms` has each one's controls, then its treated."""
+    """(draws, patients) with the patients stratum by stratum; `arms` has each one's controls, then its treated."""
     rng = np.random.default_rng([batch, *b"arms"])
-    strata = (np.tile(np.repeat([False, True], sizes)[:, None], draws) for sizes in np.reshape(arms, (-1, 2)))
-    return np.vstack([rng.permuted(each, axis=0) for each in strata])
+    strata = (np.tile(np.repeat([False, True], sizes), (draws, 1)) for sizes in np.reshape(arms, (-1, 2)))
+    return np.hstack([rng.permuted(each, axis=1) for each in strata])

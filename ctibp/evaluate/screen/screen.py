@@ -13,7 +13,6 @@ from ctibp.evaluate.screen.support import bootstrap_support
 from ctibp.features.markers import FEWEST_DIFFERING, Markers
 from ctibp.outcomes.outcome import Outcome
 
-FLAGS = ("prognostic", "predictive")
 NO_CONTROL = "no predictive test: there is no control arm"
 
 

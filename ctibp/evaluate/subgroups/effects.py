@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ctibp.evaluate.subgroups.shrinkage import Pooled, Weights, shrink
+from ctibp.evaluate.subgroups.shrinkage import UNINFORMED, Pooled, Weights, shrink
 from ctibp.features.groups import INSIDE as SIDES
 from ctibp.features.groups import Group, indicator
 from ctibp.outcomes.outcome import Outcome
@@ -31,17 +31,19 @@ def group_table(outcome: Outcome, groups: Sequence[Group], weights: Weights = 1.
     """A row for each of a family of groups: the drug's effect on each side, and the group's own in each arm."""
     masks = np.reshape([group.masks for group in groups], (-1, 2, len(outcome.treated))).astype(bool)
     inside, outside = masks[:, 0].T, masks[:, 1].T
-    table = side_columns(outcome, inside, outside, weights)
     slopes = prognostic_slopes(outcome, indicator(inside, outside))
+    table = side_columns(outcome, inside, outside, Pooled(weights, *slopes[0]))
     table |= prognosis_columns(outcome, slopes) | {"unmeasured": (~inside & ~outside).sum(axis=0)}
     return pd.DataFrame(table)
 
 
-def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray, weights: Weights = 1.0) -> dict[str, Any]:
+def side_columns(
+    outcome: Outcome, inside: np.ndarray, outside: np.ndarray, pooled: Pooled = UNINFORMED
+) -> dict[str, Any]:
     """From (patients, groups) masks."""
     effects = outcome.drug_effects(inside), outcome.drug_effects(outside)
     table = outcome.counts(inside, "{}_inside") | outcome.counts(outside, "{}_outside")
-    table |= effect_columns(outcome, *effects, outcome.slopes(indicator(inside, outside)), weights)
+    table |= effect_columns(outcome, *effects, pooled)
     reasons = [effect_notes(outcome, *effects)]
     for side, masks in zip(SIDES, (inside, outside), strict=True):
         table |= (gains := gain_columns(outcome, masks, f"_{side}"))
@@ -51,11 +53,9 @@ def side_columns(outcome: Outcome, inside: np.ndarray, outside: np.ndarray, weig
     return table | {"note": np.array([notes(*parts) for parts in zip(*reasons, strict=True)], dtype=object)}
 
 
-def effect_columns(
-    outcome: Outcome, inside: Estimate, outside: Estimate, pooled_slope: Estimate, weights: Weights
-) -> dict[str, np.ndarray]:
-    measure, pooled = outcome.measure, Pooled(weights, *pooled_slope, float(outcome.treated.mean()))
-    shrunken = shrink(inside, outside, outcome.scale, pooled)._asdict()
+def effect_columns(outcome: Outcome, inside: Estimate, outside: Estimate, pooled: Pooled) -> dict[str, np.ndarray]:
+    measure = outcome.measure
+    shrunken = shrink(inside, outside, outcome.scale, pooled, float(outcome.treated.mean()))._asdict()
     table = measure.interval("{}_inside", *inside) | measure.interval("{}_outside", *outside)
     table |= {f"shrunken_{side}": measure.shown(shrunken[side].estimate) for side in SIDES}
     return table | {f"shrunken_{name}_error": each.error for name, each in shrunken.items()}

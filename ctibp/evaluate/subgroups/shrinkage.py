@@ -22,7 +22,9 @@ class Pooled(NamedTuple):
     weights: Weights = 1.0  # relative prior odds of an interaction; NaN counts as the average
     slope: np.ndarray | float = np.nan  # inside against outside, within the arms
     error: np.ndarray | float = np.nan
-    treated: float = 0.5  # that arm's share of the patients
+
+
+UNINFORMED = Pooled()
 
 
 class Shrunken(NamedTuple):
@@ -33,14 +35,19 @@ class Shrunken(NamedTuple):
     interaction: Estimate  # inside less outside
 
 
-def shrink(inside: Estimate, outside: Estimate, scale: float = 1.0, pooled: Pooled = Pooled()) -> Shrunken:  # noqa: B008
-    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean."""
+def shrink(
+    inside: Estimate, outside: Estimate, scale: float = 1.0, pooled: Pooled = UNINFORMED, treated: float = 0.5
+) -> Shrunken:
+    """Of a family of subgroups. The less certain side gives way more, which keeps their precision-weighted mean.
+
+    `treated` is that arm's share of the patients.
+    """
     variance, difference = inside.error**2 + outside.error**2, inside.estimate - outside.estimate
     known = np.isfinite(difference)
     mean, error = posterior = np.full((2, len(difference)), np.nan)
     if known.any():
-        weights, slope, slope_error = (np.broadcast_to(each, known.shape)[known] for each in pooled[:3])
-        prior = _prior(np.nan_to_num(slope / scale), np.nan_to_num(slope_error / scale, nan=UNKNOWN), pooled.treated)
+        weights, slope, slope_error = (np.broadcast_to(each, known.shape)[known] for each in pooled)
+        prior = _prior(np.nan_to_num(slope / scale), np.nan_to_num(slope_error / scale, nan=UNKNOWN), treated)
         found = _if_real(prior, difference[known] / scale, variance[known] / scale**2)
         posterior[:, known] = scale * _posterior(*found, _relative(weights))
 

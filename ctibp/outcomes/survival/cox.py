@@ -45,6 +45,12 @@ class RiskSets:
     def tie_sizes(self) -> np.ndarray:
         return self._last - self._first + 1
 
+    def marks(self) -> np.ndarray:
+        """(3, patients) masks of the events, of each stratum's first patient, and of each tie's last event."""
+        marks = np.zeros((3, len(self.order)), dtype=bool)
+        marks[0, self.events] = marks[1, self._edges[1:-1]] = marks[2, self._last] = True
+        return marks
+
     def _running(self, values: np.ndarray) -> np.ndarray:
         running = np.empty(values.shape)
         for start, stop in pairwise(self._edges):
@@ -72,23 +78,16 @@ def group_ratios(sets: RiskSets, group: np.ndarray, included: np.ndarray) -> Est
 
 def slopes(sets: RiskSets, scores: np.ndarray) -> Estimate:
     """One model for each column of standardised (patients, models) scores, among those who have it."""
-    scores = scores[sets.order]
-    weights = np.isfinite(scores).astype(float)
-    scores = np.where(weights > 0, scores, 0.0)
-    fractions, counted = sets.fractions(weights), weights[sets.events]
-    observed = scores[sets.events].sum(axis=0)
+    from ctibp.outcomes.survival.kernels import cox_derivatives  # numba is slow to load, and few commands come here
+
+    x, marks = np.ascontiguousarray(scores.T.take(sets.order, axis=1), dtype=float), sets.marks()
 
     def derivatives(estimate: np.ndarray, models: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        x, efron, counts = scores[:, models], fractions[:, models], counted[:, models]
-        risk = np.exp(x * estimate) * weights[:, models]
-        scale = counts / (sets.at_risk(risk, efron) + (1 - counts))
-        risk *= x
-        mean = sets.at_risk(risk, efron) * scale
-        risk *= x
-        square = np.einsum("ij,ij->j", sets.at_risk(risk, efron), scale)
-        return observed[models] - mean.sum(axis=0), square - np.einsum("ij,ij->j", mean, mean)
+        own, found = x[models], np.empty((2, len(estimate)))
+        cox_derivatives(own, np.exp(own * estimate[:, None]), *marks, found)
+        return found[0], found[1]
 
-    return maximise_each(derivatives, scores.shape[1])
+    return maximise_each(derivatives, len(x))
 
 
 def regression(sets: RiskSets, design: np.ndarray) -> Maximum:

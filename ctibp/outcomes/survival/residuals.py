@@ -1,6 +1,7 @@
 """Each patient's share in a marker's Cox score, with a baseline hazard for each arm."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -57,8 +58,8 @@ class CoxArms(Arms, RiskSets):
 
     def outside_tie(self, values: np.ndarray) -> np.ndarray:
         """For each event, the sum over those at risk, less the whole tie if it has one."""
-        sums = self._running(values)
-        sums[self.tied_patients] = (sums - values).take(self._first[self.tied], axis=0)
+        sums, first = self._running(values), self._first[self.tied]
+        sums[self.tied_patients] = sums[first] - values[first]
         return sums.take(self.events, axis=0)
 
     def until_exit(self, per_event: np.ndarray) -> np.ndarray:
@@ -66,9 +67,10 @@ class CoxArms(Arms, RiskSets):
         placed = np.zeros((len(self.order), per_event.shape[1]))
         placed[self.events] = per_event
         sums = placed.copy()
-        for arm in np.split(sums, [np.count_nonzero(~self.treated)]):
-            np.cumsum(arm[::-1], axis=0, out=arm[::-1])
-        sums[self.tied_patients] = (sums - placed).take(self._last[self.tied], axis=0)
+        for start, stop in pairwise(self._edges):
+            (arm := sums[start:stop][::-1]).cumsum(axis=0, out=arm)
+        last = self._last[self.tied]
+        sums[self.tied_patients] = sums[last] - placed[last]
         return sums
 
 

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ctibp.data.cohort import Cohort
 from ctibp.data.endpoints import Binary, Continuous
-from ctibp.evaluate.confirm.findings import estimable
+from ctibp.evaluate.confirm.findings import Finding, estimable
+from ctibp.evaluate.confirm.verdicts import BY_RISK, Attempt, Loss, judge
 from ctibp.features.groups import Group
-from ctibp.outcomes.confirmatory import confirmatory, contrast
+from ctibp.outcomes.confirmatory import Contrast, confirmatory, contrast
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.outcomes.sizing import Design
+from ctibp.simulation.scenarios import simulate
 from ctibp.stats.multiplicity import holm, weighted_holm
 from tests.evaluate.trials import make_trial, outcomes
 
@@ -65,3 +68,23 @@ def test_events_for_a_mild_hazard_ratio_are_schoenfeld_s():
     patients = design.patients(effect, 0.9)
     assert patients * design.event_share(effect) == pytest.approx(4 * (1.96 + 1.2816) ** 2 / effect**2, rel=0.005)
     np.testing.assert_allclose(design.power(np.array([effect, 0]), patients), [0.9, 0.025])
+
+
+def verdict(trial, group, direction):
+    outcome, claimed = outcome_of(trial), Contrast.of(direction, 0.1, 0.0, 0.1)
+    question = Cohort.of(trial).questions[0]
+    finding = Finding(question, outcome, "predictive", group, None, group.titles, "", claimed, claimed, leads=True)
+    return judge([Attempt.of(finding, outcome, group, Loss())], 0.05).iloc[0]
+
+
+@pytest.mark.parametrize("scenario", ["dropout", "cure"])
+def test_risk_alone_is_not_confirmed_however_large_the_trial(scenario):
+    trial = simulate(scenario, patients=20_000).trial
+    row = verdict(trial, Group.of_subgroup("g", 1.0 * (trial.measurements.values[:, 0] > 0)), 1.0)
+    assert (row.adjusted_p < 0.05 < row.guarded_p, row.verdict, row.note) == (True, "inconclusive", BY_RISK)
+
+
+def test_a_true_group_is_confirmed_although_it_is_strongly_prognostic():
+    inside, treated = np.arange(2000) < 800, np.arange(2000) % 2 > 0
+    trial = make_trial(*outcomes(np.random.default_rng(3), -1.5 * inside - 0.35 * (inside & treated)), treated)
+    assert verdict(trial, Group.of_subgroup("g", 1.0 * inside), -1.0).confirmed

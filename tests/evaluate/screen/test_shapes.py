@@ -21,7 +21,7 @@ from ctibp.features.markers import Markers
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.scenarios import simulate
 from ctibp.stats.estimates import Estimate
-from tests.evaluate.trials import analyse_trial, exact_fit, make_trial, outcomes
+from tests.evaluate.trials import analyse_trial, exact_fit, make_trial, outcomes, redrawn
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -139,7 +139,7 @@ def test_controls_who_all_have_one_value_give_no_predictive_test():
 def test_components_of_more_columns_than_patients_are_standard_under_the_null():
     simulated, rng = simulate("null", wide_columns=400, effect=0.6), np.random.default_rng(7)
     contrasts = Contrasts(Markers(simulated.trial.measurements))
-    z = [predictive_tests(contrasts, outcome_of(simulated.redrawn(rng)), Effort(1)).components.z for _ in range(30)]
+    z = [predictive_tests(contrasts, outcome_of(redrawn(simulated, rng)), Effort(1)).components.z for _ in range(30)]
     assert np.var(z) == pytest.approx(1, abs=0.12)
 
 
@@ -169,7 +169,7 @@ def test_a_feature_is_found_through_its_graded_score():
 def test_stopping_the_draws_early_changes_no_verdict():
     simulated, rng = simulate("threshold", patients=200), np.random.default_rng(6)
     contrasts = Contrasts(Markers(simulated.trial.measurements))
-    tried = [outcome_of(simulated.redrawn(rng)) for _ in range(20)]
+    tried = [outcome_of(redrawn(simulated, rng)) for _ in range(20)]
     whole, early = (
         [predictive_tests(contrasts, each, Effort(999, level)).heterogeneity_p <= 0.05 for each in tried]
         for level in (1.0, 0.05)
@@ -191,8 +191,8 @@ def test_a_modifier_that_the_pooled_arms_point_to_is_shrunk_less():
 )
 def test_the_pooled_slope_measures_an_interaction_a_second_time(slope, least, most):
     differences, errors = np.array([-1.1, 0.1, -0.15, 0.05]), np.full(4, 0.25)
-    pooled = Pooled(1.0, np.array([slope, 0, 0, 0]), np.full(4, 0.16), 2 / 3)
-    found = shrink(Estimate(differences, errors), Estimate(0 * differences, errors), 1, pooled).interaction
+    pooled = Pooled(1.0, np.array([slope, 0, 0, 0]), np.full(4, 0.16))
+    found = shrink(Estimate(differences, errors), Estimate(0 * differences, errors), 1, pooled, 2 / 3).interaction
     assert least < -found.estimate[0] < most
 
 
