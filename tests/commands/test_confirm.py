@@ -96,7 +96,7 @@ def test_the_first_trial_is_shown_as_its_run_showed_it(first, plain):
         theirs = shown.loc[marker, ["patients_inside", "hazard_ratio_inside", "shrunken_inside", "shrunken_outside"]]
         assert list(ours) == pytest.approx(list(theirs)), marker
     rule = plain.loc["F1 rule list"]
-    assert rule.first_effect_inside < rule.forecast_inside < rule.forecast_outside
+    assert rule.first_effect_inside <= rule.forecast_inside < rule.forecast_outside
 
 
 def test_a_column_is_cut_where_the_first_trial_was_and_tested_as_a_cox_interaction(first, tmp_path):

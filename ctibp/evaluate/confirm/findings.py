@@ -51,6 +51,11 @@ class Finding:
         return float(np.sign(estimable(self.outcome, self.asked, self.claim, self.first).difference))
 
     @property
+    def expected(self) -> float:
+        """The forecast of the difference, in the direction that is claimed."""
+        return max(self.direction * self.forecast.difference, 0.0)
+
+    @property
     def better_inside(self) -> bool:
         return self.direction * self.outcome.benefit > 0
 
@@ -71,7 +76,7 @@ def shrunken_among(own: Contrast, peers: np.ndarray, scale: float) -> Contrast:
 def shrunken_like(own: Contrast, parent: Finding) -> Contrast:
     """A panel or a rule inherits the luck and the direction of the group that it stands for."""
     raw = estimable(parent.outcome, parent.asked, parent.claim, parent.first)
-    kept = divide(abs(parent.forecast.difference), abs(raw.difference), 0.0)
+    kept = divide(parent.expected, abs(raw.difference), 0.0)
     return _pulled(own, min(kept, 1.0) * (own.difference * parent.direction > 0), parent.forecast.error / raw.error)
 
 

@@ -90,7 +90,7 @@ def _to_confirm(finding: Finding, aims: Aims) -> dict[str, float]:
     error = estimable(finding.outcome, finding.asked, finding.claim, finding.first).error
     # The error that one patient would give, at the new allocation.
     unit = error * np.sqrt(len(treated) * treated.var() / (aims.treated_share * (1 - aims.treated_share)))
-    critical, difference = -ndtri(CONFIRM_LEVEL * LEADERS_SHARE), abs(forecast.difference)
+    critical, difference = -ndtri(CONFIRM_LEVEL * LEADERS_SHARE), finding.expected
     needed = aims.patients or (unit * (critical + ndtri(aims.power)) / max(difference, 1e-12)) ** 2
     if not needed <= MOST_PATIENTS:
         return {}

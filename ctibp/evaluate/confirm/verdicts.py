@@ -176,7 +176,7 @@ def _second(attempt: Attempt, outcome: Outcome, group: Group) -> dict[str, Any]:
         return row
     tested = estimable(outcome, group, finding.claim, found)
     z = finding.direction * tested.difference / tested.error
-    forecast = abs(finding.forecast.difference) * attempt.loss.difference
+    forecast = finding.expected * attempt.loss.difference
     trouble = f"{outcome.why_unknown} on one side" if np.isnan(z) else INFINITE if tested is not found else ""
     return row | {
         "z": z,
