@@ -7,13 +7,15 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
 from numba.core import event
 
 from ctibp.cache import cache_folder
-from ctibp.compiled.linking import program, register_step
+from ctibp.compiled.linking import register_step
+from ctibp.compiled.references import by_address
 from ctibp.work import NOTICE
 
 log = logging.getLogger(__name__)
@@ -34,7 +36,7 @@ _kernels: set[Callable[..., Any]] = set()
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It may use compiled code and constants of its folder and this one only."""
-    entry = program(step(function), STEP_OPTIONS)
+    entry = entry_to(step(function))
     _kernels.add(entry)
     cache = _cache_for(Path(inspect.getfile(function)).parent)
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
@@ -53,6 +55,16 @@ def step(function: Callable[..., Any]) -> Any:
     """
     register_step(function, STEP_OPTIONS)
     return function
+
+
+def entry_to(body: Callable[..., Any]) -> FunctionType:
+    """What Python calls. It is no closure, which numba would not find in its cache, and it has a name of its own."""
+    code = _entry.__code__.replace(co_qualname=f"{body.__module__}.{body.__name__}_entry")
+    return FunctionType(code, globals() | {"_body": body})
+
+
+def _entry(*arguments: Any) -> Any:
+    return _body(*by_address(arguments))  # type: ignore[name-defined, call-arg]  # noqa: F821
 
 
 class _CompileNotice(event.Listener):

@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
 ALIGNMENT = 8
 
@@ -24,13 +24,21 @@ class Reference(types.Type):
         return self.target
 
 
-def passed_as(argument: Any) -> Any:
-    """A tuple whose fields share one type stays as it is, since a step may loop over it."""
-    return Reference(argument) if isinstance(argument, types.NamedTuple) else argument
+@intrinsic
+def by_address(context: Any, arguments: Any) -> Any:
+    """Valid until the caller returns. A tuple whose fields share one type stays as it is, so steps may loop over it."""
+    passed = types.Tuple([Reference(each) if isinstance(each, types.NamedTuple) else each for each in arguments])
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        found = [builder.extract_value(values[0], position) for position in range(len(passed))]
+        pairs = zip(passed, found, strict=True)
+        made = [_address(builder, value) if isinstance(kind, Reference) else value for kind, value in pairs]
+        return context.make_tuple(builder, passed, made)
+
+    return passed(arguments), emit
 
 
-def refer_to(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """Valid until the function that is being built returns."""
+def _address(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     address = builder.alloca(value.type)
     address.align = ALIGNMENT
     builder.store(value, address)

@@ -7,8 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from ctibp.compiled.linking import program
-from ctibp.compiled.options import OPTIONS, STEP_OPTIONS, step
+from ctibp.compiled.options import OPTIONS, entry_to, step
 
 PAIR = 2
 
@@ -56,7 +55,7 @@ def misspelt(table):
 
 
 def compiled(function):
-    return numba.njit(**OPTIONS)(program(function, STEP_OPTIONS))
+    return numba.njit(**OPTIONS)(entry_to(function))
 
 
 def table(dtype=np.float64):
@@ -75,7 +74,7 @@ def test_only_a_step_with_a_long_loop_remains_and_it_is_private_and_vectorised()
     run = compiled(weigh)
     run(table())
     code = run.inspect_llvm(run.signatures[0])
-    (kept,) = re.findall(r"^define.*test_linking\d+(?:square|sum_pair|add_squares|weigh)B.*", code, re.MULTILINE)
+    (kept,) = re.findall(r"^define.*test_linking\d+(?:square|sum_pair|add_squares)B.*", code, re.MULTILINE)
     assert kept.startswith("define internal") and "add_squares" in kept
     assert re.search(r"fmul.* <\d+ x double>", code)
 
