@@ -84,4 +84,4 @@ def test_a_fault_names_its_line_and_leaves_numba_as_it_was():
     with pytest.raises(numba.TypingError, match=rf"(?s)Unknown attribute 'row'.*test_linking.py \({line}\)"):
         compiled(misspelt)(table())
     assert level == numba.config.OPT
-    assert numba.njit(lambda x: square(x))(3.0) == 9
+    assert numba.njit(lambda x: square(square(x)))(3.0) == 81
