@@ -9,7 +9,7 @@ from ctibp.evaluate.screen.contrasts import Contrasts
 from ctibp.features.markers import Markers
 from tests.evaluate.screen import outside
 from tests.evaluate.screen.cox_screen import interaction_p
-from tests.evaluate.screen.rates import FDR, FIRST_SEED, cohorts, fitted_contrasts, predictive, scaled, share
+from tests.evaluate.screen.rates import FDR, cohorts, fitted_contrasts, predictive, scaled, share
 from tests.evaluate.trials import redrawn
 
 # Each with the best of four peers, in percent. docs/validation.md has them all.
@@ -23,6 +23,7 @@ SHAPES = {
 # The tests and features of version 0.1.0 on the same patients, in percent.
 EARLIER = {"nki70": 63.5, "chop": 61.0, "NSBCD": 28.0, "dataOvarian1": 69.0}  # of 200 trials each
 EARLIER |= {"threshold": 60.8, "linear": 82.2, "AND": 44.6, "OR": 12.4}  # of 500
+EARLIER_SEED = 20_000  # of those trials
 
 
 def needs(name):
@@ -55,7 +56,7 @@ def test_five_shapes(figure):
 @pytest.mark.parametrize("name", outside.MODULES)
 def test_real_correlation(name, figure):
     needs(name)
-    genes, rng = outside.genes(name), np.random.default_rng(FIRST_SEED)
+    genes, rng = outside.genes(name), np.random.default_rng(EARLIER_SEED)
     both = fitted_contrasts(genes), Contrasts(Markers(genes))
     found = [
         [*(predictive(each, trial)[0] for each in both), interaction_p(trial, module[:, None])[0] <= FDR]
@@ -72,7 +73,7 @@ def test_real_correlation(name, figure):
 @pytest.mark.parametrize("name", outside.BENCHTM)
 def test_benchtm(name, figure):
     needs("benchtm")
-    rng, found = np.random.default_rng(FIRST_SEED), []
+    rng, found = np.random.default_rng(EARLIER_SEED), []
     for table in outside.benchtm_cohorts(scaled(10)):
         cells, hazards = outside.measurements_of(table), outside.BENCHTM[name](table)
         contrasts = fitted_contrasts(cells)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-DIFFUSE = 0.2  # the prior of many weak modifiers, against one contrast
+DIFFUSE = 0.1  # the prior of many weak modifiers, against one contrast
 DIFFUSE_SIZE = 3.0  # what they add to the sum of squared statistics, in its standard deviations
 
 STEEPENED = 0.8  # the chance that the drug steepens the slope of a modifier that is prognostic too

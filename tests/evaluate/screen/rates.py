@@ -16,7 +16,7 @@ from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.scenarios import simulate
 
 FDR = 0.05
-FIRST_SEED = 20_000  # nothing was tuned on these
+FIRST_SEED = 40_000  # nothing was tuned on these
 
 _fits = {}
 
