@@ -53,7 +53,7 @@ def confirm(
             memberships=trials.membership_table(findings),
             columns=trials.column_table(findings),
             labels=(Labels(run.cohort), Labels(trials.second.cohort)),
-            remarks=trials.remarks,
+            remarks=trials.remarks(counterparts),
             claim=claim,
             level=level,
             transfers=transfers(trials, [answer.question for answer in answers]) if claim == "predictive" else [],

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -85,14 +86,12 @@ class Trials:
                 "`where` or from the file."
             )
 
-    @property
-    def remarks(self) -> list[str]:
+    def remarks(self, counterparts: Mapping[str, Question | str]) -> list[str]:
         """On the second trial's data, without ids."""
         audit, remarks = self.second.audit, []
         if namesakes := int((rows_by_id(self.run.cohort, self.second.cohort) >= 0).sum()):
             remarks.append(f"Both trials use {counted(namesakes, 'id')}, but their values show other patients.")
-        left_out = Counter(each.reason for each in self.second.cohort.left_out(self.second.cohort.question(), audit))
-        if left_out:
+        if left_out := self._left_out([each for each in counterparts.values() if isinstance(each, Question)]):
             remarks.append(f"Left out: {listing([f'{reason} ({count:,})' for reason, count in left_out.items()], 4)}.")
         if audit.remarks:
             remarks.append(f"The data audit made {counted(len(audit.remarks), 'remark')}, which `ctibp check` lists.")
@@ -137,6 +136,13 @@ class Trials:
             needed_by=["; ".join(users.get(name, ())) for name in names],
             note=names.map(unseen | gaps.missing).fillna(""),
         )
+
+    def _left_out(self, questions: Sequence[Question]) -> Counter[str]:
+        """By reason, those who take part in none of the questions."""
+        cohort = self.second.cohort
+        counted_in = set(compress(cohort.patients, np.any([each.rows for each in questions], axis=0)))
+        exclusions = cohort.left_out(questions[0], self.second.audit)
+        return Counter(each.reason for each in exclusions if each.patient not in counted_in)
 
     @cached_property
     def _shift(self) -> pd.DataFrame:

@@ -263,3 +263,15 @@ def test_a_drug_that_multiplies_everyone_s_value_confirms_no_prognostic_group(fi
     table["pain"] = (untreated * np.where(table.group == "Placebo", 1, 0.5)).round(1)
     row = tried(first, tmp_path, table, ["High NK"], question="Pain").loc["High NK"]
     assert (row.adjusted_p < 0.001, row.verdict, "the sides differ" in row.note) == (True, "inconclusive", True)
+
+
+def test_a_patient_of_any_tested_arm_is_not_said_to_be_left_out(tmp_path):
+    arm = PIPELINE["arm"] | {"compare": "each"}
+    first, second = (tmp_path / name for name in ("first", "second"))
+    first.mkdir(), second.mkdir()
+    run = ctibp.run(write_trial(first, tiny_table(150, 1), arm=arm), first / "out", report=False, jobs=1)
+    pipeline = write_trial(second, tiny_table(150, 2), arm=arm)
+    assert "Left out" not in " ".join(confirm(first / "out", pipeline, second / "out", ["site"]).remarks)
+    high = run.cohort.questions[1].name
+    remarks = confirm(first / "out", pipeline, second / "out", ["site"], question=high).remarks
+    assert "Left out: arm not compared: Low" in " ".join(remarks)

@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 from ctibp.stats.estimates import Estimate
 
 # In some share of a family the interaction is normal about zero, and in the rest it is zero. The family's own data
-# choose among these standard deviations, in units of the outcome's scale, and among shares from one subgroup to all.
+# choose among these standard deviations, on the outcome's scale, and among shares from half a subgroup to all.
 SPREADS = np.array([1.0, 2.0, 4.0])[:, None]
 SHARES = 8
 UNKNOWN = 1e3  # the error of a slope that says nothing
@@ -90,7 +90,7 @@ def _if_real(prior: _Mixture, difference: np.ndarray, variance: np.ndarray) -> t
 
 def _posterior(log_factor: np.ndarray, moments: np.ndarray, odds: np.ndarray) -> np.ndarray:
     """(2, subgroups) means and standard deviations, averaged over the priors by their marginal likelihoods."""
-    shares = np.geomspace(1 / len(odds), 1, SHARES)[:, None, None]
+    shares = np.geomspace(0.5 / len(odds), 1, SHARES)[:, None, None]
     with np.errstate(divide="ignore"):
         real, none = np.log(shares * odds), np.log1p(-shares)
     either = np.logaddexp(real + log_factor, none)  # (shares, spreads, subgroups)

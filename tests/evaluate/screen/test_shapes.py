@@ -186,7 +186,7 @@ def test_a_modifier_that_the_pooled_arms_point_to_is_shrunk_less():
 
 @pytest.mark.parametrize(
     ("slope", "least", "most"),
-    [(-1.0, 1.2, 1.45), (-0.5, 0.7, 1.0), (0.0, 0.7, 1.1), (6.0, 0.85, 1.1)],
+    [(-1.0, 1.2, 1.45), (-0.5, 0.7, 1.0), (0.0, 0.7, 1.1), (6.0, 0.7, 1.1)],
     ids=["a larger effect under the drug alone", "a smaller one", "no trend", "strongly prognostic"],
 )
 def test_the_pooled_slope_measures_an_interaction_a_second_time(slope, least, most):
@@ -194,6 +194,11 @@ def test_the_pooled_slope_measures_an_interaction_a_second_time(slope, least, mo
     pooled = Pooled(1.0, np.array([slope, 0, 0, 0]), np.full(4, 0.16))
     found = shrink(Estimate(differences, errors), Estimate(0 * differences, errors), 1, pooled, 2 / 3).interaction
     assert least < -found.estimate[0] < most
+
+
+def test_a_lone_subgroup_s_chance_difference_is_shrunk_too():
+    inside, outside = (Estimate(np.array([each]), np.array([0.2])) for each in (-0.3, 0.0))
+    assert -0.18 < shrink(inside, outside).interaction.estimate[0] < 0
 
 
 def test_shrinkage_learns_its_scale():
