@@ -53,15 +53,20 @@ def normal(stream: np.ndarray) -> float:
 @step
 def gamma(stream: np.ndarray, shape: float) -> float:
     """Unit scale and a shape of at least 1 (Marsaglia and Tsang, 2000)."""
+    return gamma_from(stream, shape, normal(stream), uniform(stream))
+
+
+@step
+def gamma_from(stream: np.ndarray, shape: float, x: float, u: float) -> float:
+    """With the first try's normal and uniform given, since many are drawn faster together."""
     d = shape - 1 / 3
     c = 1 / math.sqrt(9 * d)
     while True:
-        x = normal(stream)
         root = 1 + c * x
         v = root * root * root
-        u = uniform(stream)
         if v > 0 and (u < 1 - 0.0331 * x * x * x * x or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))):
             return d * v
+        x, u = normal(stream), uniform(stream)
 
 
 @step

@@ -77,7 +77,7 @@ JOINT = {
     "the graded model": {"replicates": 20_000},
     "the published model": {"replicates": 10_000, "graded": False},
     "the scores' step alone": {"replicates": 5000, "advance": geweke.scores_alone},
-    "35 patients and 1,047 columns": {"replicates": 2000, "advance": geweke.few_sweeps, "size": geweke.LARGE},
+    "35 patients and 1,527 columns": {"replicates": 2000, "advance": geweke.few_sweeps, "size": geweke.LARGE},
 }
 
 

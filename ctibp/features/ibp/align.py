@@ -8,6 +8,7 @@ from ctibp.features.ibp.average import BY_FEATURE, Average
 
 SAME_FEATURE = 0.6  # the least correlation at which two features count as one
 AVERAGED = 0.8  # the least at which their parameters are averaged
+DISPUTED = 0.5  # a difference in the chance of being a group
 
 
 def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -53,6 +54,7 @@ def aligned_scores(reference: Average, other: Average) -> np.ndarray:
 class Consensus:
     average: Average
     stability: np.ndarray  # (features,) mean correlation of each part's closest feature with the other parts'
+    is_disputed: np.ndarray  # (features,) whether it is a group in one part and a continuum in another
 
 
 def merge(parts: list[Average]) -> Consensus:
@@ -60,18 +62,21 @@ def merge(parts: list[Average]) -> Consensus:
     reference = _most_typical(parts)
     sums = {name: np.zeros_like(getattr(reference, name)) for name in BY_FEATURE}
     present = np.zeros(len(reference.layer), dtype=np.float32)
-    for part in parts:
+    grouped = np.tile(reference.grouped, (len(parts), 1))
+    for part, own in zip(parts, grouped, strict=True):
         index, correlation = pair(reference, part)
         same = np.abs(correlation) > AVERAGED
         aligned = part.select(index[same]).flipped(correlation[same] < 0)
         present += same
+        own[same] = aligned.grouped
         for name, total in sums.items():
             total[same] += getattr(aligned, name)
     means = {name: (total.T / np.maximum(present, 1)).T for name, total in sums.items()}
     for name in ("covariate_loadings", "variance", "sums"):
         means[name] = np.mean([getattr(part, name) for part in parts], axis=0)
     closest = np.stack([aligned_scores(reference, part) for part in parts], axis=1)
-    return Consensus(replace(reference, **means), np.array([_stability(scores) for scores in closest]))
+    stability = np.array([_stability(scores) for scores in closest])
+    return Consensus(replace(reference, **means), stability, np.ptp(grouped, axis=0) > DISPUTED)
 
 
 def _most_typical(parts: list[Average]) -> Average:

@@ -7,6 +7,7 @@ import numpy as np
 from ctibp.features.ibp.average import BY_FEATURE, Average
 from ctibp.features.ibp.kernels.linear import ROWS_AT_ONCE
 from ctibp.features.ibp.kernels.state import (
+    BINS,
     CONTINUUM_SPREAD,
     COVARIATE,
     QUANTITIES,
@@ -38,7 +39,7 @@ def initial_state(stage: Stage, max_features: int, rng: np.random.Generator) -> 
     """With room for `max_features` in the ordinary columns, and as many in each wide block."""
     problem, (columns, width) = stage.problem, stage.start.shape
     room = problem.covariates + max_features * len({blocks[0] * stage.wide[blocks[0]] for blocks in stage.groups})
-    capacity = room + SPARE_SLOTS + -(room + SPARE_SLOTS) % ROWS_AT_ONCE
+    capacity = room + SPARE_SLOTS + ROWS_AT_ONCE
     by_block, layers = (capacity, len(problem.blocks.sparsity)), len(problem.eligible)
     state = State(
         stream=rng.integers(2**64, size=1, dtype=np.uint64),
@@ -77,7 +78,9 @@ class Chain:
             coupling=_zeros(len(problem.blocks.sparsity), capacity, capacity),
             field=_zeros(capacity, width),
             order=np.zeros(capacity, dtype=np.int64),
-            loaded=np.zeros(STRIP + 1, dtype=np.int64),
+            loaded=np.zeros(STRIP + 1, dtype=np.uint64),
+            bin_counts=_zeros(BINS),
+            bin_means=_zeros(BINS),
             signal=_zeros(line),
             precision=_zeros(line),
             total=_zeros(line),
@@ -133,6 +136,16 @@ class Chain:
             by_slot[slot] = own
         state.slots[0] += 1
 
+    def take_parameters(self, other: State, rng: np.random.Generator) -> None:
+        """Those of a chain on other patients. Scores start at their means, and are the next thing drawn."""
+        state = self.state
+        for own, taken in zip(_parameters(state), _parameters(other), strict=True):
+            own[:] = taken
+        for slot in range(self.features.start, self.features.stop):
+            patients, mean = self.problem.eligible[state.layer[slot]], state.shapes.gap[slot] * state.shapes.share[slot]
+            state.shapes.members[slot, :patients] = rng.permutation(patients) < mean * patients
+            state.design[slot, :patients] = mean
+
     def regroup(self, feature: int, members: np.ndarray, spread: float) -> None:
         """Make a feature this group of its layer, with a spread relative to the members'. Loadings are drawn next."""
         state, slot = self.state, self.features.start + feature
@@ -158,6 +171,12 @@ class Chain:
         for name in BY_FEATURE:
             getattr(self.totals, name)[: self.features.stop] = 0
         self.totals.variance[:] = self.totals.sums[:] = 0
+
+
+def _parameters(state: State) -> tuple[np.ndarray, ...]:
+    """The arrays that have no axis of patients."""
+    shapes = state.shapes.share, state.shapes.gap, state.shapes.spread
+    return state.slots, state.layer, state.loadings, state.variance, state.alpha, *shapes, *state.sparsity
 
 
 def _zeros(*shape: int) -> np.ndarray:

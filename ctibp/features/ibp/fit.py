@@ -92,7 +92,8 @@ class _Fitter:
         posterior = self.posteriors[name] = Posterior(parameters, self.measurements, covariates)
         features = _named_features(posterior, consensus, replicable)
         self.features += features
-        self.warnings += stage_warnings(name, self.diagnostics[name], features, self.options)
+        disputed = [str(each) for each in parameters.name[posterior.first :][consensus.is_disputed] if each]
+        self.warnings += stage_warnings(name, self.diagnostics[name], features, disputed, self.options)
 
     def _covariates(self, treated: np.ndarray | None) -> tuple[list[str], np.ndarray]:
         """The rows' names and values: the intercept, and in a second layer the arm and the global features' scores."""
@@ -123,9 +124,9 @@ class _Fitter:
         if not wanted.any():
             return np.zeros(len(wanted))
         self.progress(f"Refitting {name} features in halves", 0, 1)
-        replicable = replicability(stage, consensus.average, self.options, seed, self.executor)
+        replicable = replicability(stage, consensus.average, wanted, self.options, seed, self.executor)
         self.progress(f"Refitting {name} features in halves", 1, 1)
-        return wanted * replicable
+        return replicable
 
     def result(self, treated: np.ndarray) -> Fit:
         explained = np.full(len(self.measurements.columns), np.nan)

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ctibp.compiled import LANES
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.blocks import group_columns
 from ctibp.features.ibp.kernels.state import MISSING_LEVEL, UNBOUNDED, Blocks, Cells, Priors, Problem
 from ctibp.features.ibp.links import NO_LEVEL, Links, encode, fit_links, typical_latent
 
-LANES = 16
 REACH = 3.0  # how far the y of a column with two values may lie from its usual mean
 BACKGROUND = 0.25  # the variances of all other ordinary columns' loadings add up to this much of one marker's
+# Thousands of columns vouch for every way in which a few patients differ, so the patients must limit the features.
+PATIENTS_A_FEATURE, LEAST_ROOM, UNLIMITED = 8, 4, 2**31
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Stage:
     observed: np.ndarray  # (columns, patients) bool
     treated_only: np.ndarray  # (blocks,) bool: controls lack these columns
     groups: list[np.ndarray]  # runs of blocks that are searched together
+    copies: int = 1  # of each patient, side by side
 
     @property
     def is_single_arm(self) -> bool:
@@ -35,6 +38,11 @@ class Stage:
         """(blocks,) bool."""
         return self.problem.blocks.background == 0
 
+    @property
+    def is_drawn(self) -> np.ndarray:
+        """(columns,) whether some cell's y is not observed exactly."""
+        return (np.diff(self.problem.cells.start) > 0) | ~self.problem.learns_variance
+
     def columns_of(self, blocks: np.ndarray) -> slice:
         starts = self.problem.blocks.start
         return slice(starts[blocks[0]], starts[blocks[-1] + 1])
@@ -42,8 +50,9 @@ class Stage:
     def by_column(self, by_block: np.ndarray) -> np.ndarray:
         return np.repeat(by_block, np.diff(self.problem.blocks.start))
 
-    def of_patients(self, rows: np.ndarray) -> "Stage":
-        """The same links and blocks for these patients, who come in order and may repeat."""
+    def of_patients(self, kept: np.ndarray, copies: int) -> "Stage":
+        """The same links and blocks for the patients where `kept` is true."""
+        rows = np.repeat(np.flatnonzero(kept), copies)
         problem, observed = self.problem, self.observed[:, rows]
         part = problem._replace(
             **_counts(observed, np.searchsorted(rows, problem.eligible)),
@@ -51,7 +60,9 @@ class Stage:
             blocks=problem.blocks._replace(measured=pad(problem.blocks.measured[:, rows])),
         )
         start, covariates = pad(self.start[:, rows]), self.covariates[:, rows]
-        return replace(self, problem=part, start=start, covariates=covariates, observed=observed)
+        return replace(
+            self, problem=part, start=start, covariates=covariates, observed=observed, copies=self.copies * copies
+        )
 
     def without_wide_blocks(self) -> "Stage":
         """They come last, so what is left is the first part of each array."""
@@ -93,6 +104,7 @@ def lay_out(measurements: Measurements, covariates: np.ndarray, treated_count: i
     blocks = problem.blocks._replace(
         background=np.where(wide, 0, np.sqrt(BACKGROUND / _company(sizes, group))),
         optional=(wide & (group > group[0])) | treated_only,
+        room=np.where(wide, max(patients // PATIENTS_A_FEATURE, LEAST_ROOM), UNLIMITED),
     )
     start, observed = typical_latent(low, high), np.isfinite(low) | np.isfinite(high)
     if treated_count is not None:  # the drug may account for most of a column's variance
@@ -129,6 +141,7 @@ def build_problem(
         sparsity=np.sqrt(block_sizes),
         background=np.zeros(len(block_sizes)),
         optional=np.zeros(len(block_sizes), dtype=bool),
+        room=np.full(len(block_sizes), UNLIMITED),
         measured=pad(np.logical_or.reduceat(observed, starts[:-1]).astype(np.float32)),
     )
     return Problem(

@@ -11,6 +11,8 @@ from ctibp.features.ibp.problem import Stage
 def projected(fit: Average, stage: Stage) -> Average:
     """The fit with the scores of the stage's patients, from their cells' typical values less the covariates' part."""
     y, covariates, weights = stage.start[:, : stage.problem.patients], stage.covariates, fit.loadings / fit.variance
-    residuals = (y - y @ np.linalg.pinv(covariates) @ covariates) * stage.observed
+    residuals = -(y @ np.linalg.pinv(covariates)) @ covariates
+    residuals += y
+    residuals *= stage.observed
     scores = np.linalg.solve(np.eye(len(weights)) + weights @ fit.loadings.T, weights @ residuals)
     return replace(fit, score=scores * (np.arange(y.shape[1]) < stage.problem.eligible[fit.layer, None]))

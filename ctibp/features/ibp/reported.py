@@ -29,7 +29,7 @@ def tidied(consensus: Consensus, stage: Stage, of_treated: bool) -> Consensus:
     )
     order = np.argsort(-shares.sum(axis=1), kind="stable")
     average = replace(average, layer=average.layer | of_treated).flipped(backwards).select(order)
-    return Consensus(average, consensus.stability[order])
+    return Consensus(average, consensus.stability[order], consensus.is_disputed[order])
 
 
 def is_candidate(consensus: Consensus, stage: Stage) -> np.ndarray:

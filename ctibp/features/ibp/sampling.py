@@ -11,8 +11,8 @@ import numpy as np
 from ctibp.features.ibp.align import Consensus, merge
 from ctibp.features.ibp.average import Average
 from ctibp.features.ibp.chain import Chain
-from ctibp.features.ibp.convergence import OTHERS, has_converged, judge
-from ctibp.features.ibp.kernels.state import LEAST_STRENGTH, QUANTITIES, State
+from ctibp.features.ibp.convergence import LOWEST_ESS, OTHERS, has_converged, judge
+from ctibp.features.ibp.kernels.state import LEAST_STRENGTH, QUANTITIES, Problem, State
 from ctibp.features.ibp.problem import Stage
 from ctibp.features.ibp.published import published_chain, published_problem
 from ctibp.features.ibp.search import search
@@ -20,12 +20,12 @@ from ctibp.features.types import Options
 from ctibp.work import Executor, Progress
 
 SEGMENTS = 4  # of a chain's run, aligned with each other in case its features have changed places
-FAR_APART = 2.0  # an R-hat
+SMALL, LARGE = 50_000, 300_000  # latent cells
 
 
 @dataclass(frozen=True)
 class Run:
-    state: State
+    state: State  # with only the rows of y that are drawn
     hit_cap: bool
     trace: np.ndarray  # (sweeps, quantities)
     segments: list[Average]
@@ -38,7 +38,7 @@ class Run:
 def sample(
     stage: Stage, options: Options, seed: np.random.SeedSequence, executor: Executor, progress: Progress, name: str
 ) -> tuple[Consensus, dict[str, Any]]:
-    """The aligned posterior means, and diagnostics. Rounds double in length, and the last two are kept."""
+    """The aligned posterior means, and diagnostics. Each round doubles the draws, and the last two are kept."""
 
     def each(function: Callable[[Any], Run], tasks: list[Any], doing: str) -> list[Run]:
         runs: list[Run] = []
@@ -48,18 +48,19 @@ def sample(
             progress(doing, len(runs), len(tasks))
         return runs
 
-    draws = spent = first_draws(stage, options)
-    runs = latest = each(partial(_start, stage, options, draws), seed.spawn(options.chains), f"Finding {name} features")
+    spent = first_draws(stage, options)
+    budget = options.max_draws or spent * _patience(stage)
+    runs = latest = each(partial(_start, stage, options, spent), seed.spawn(options.chains), f"Finding {name} features")
     hit_cap, quantities = any(run.hit_cap for run in runs), judge([run.trace for run in runs])
-    budget = options.max_draws or draws * (2 ** (_doublings(stage, quantities) + 1) - 1)
-    while not has_converged(quantities) and spent + draws <= budget:
-        draws = min(2 * draws, budget - spent)
-        earlier, states = latest, [run.state for run in latest]
+    while not has_converged(quantities) and budget - spent >= spent / 4:
+        if options.max_draws is None and _is_hopeless(stage, quantities, budget / spent):
+            break
+        draws, earlier, states = min(spent, budget - spent), latest, [run.state for run in latest]
         latest = each(partial(_sample_on, stage, options, draws), states, f"Sampling on, {draws} draws")
         runs = [run.after(before) for run, before in zip(latest, earlier, strict=True)]
         spent, quantities = spent + draws, judge([run.trace for run in runs])
     chains = [merge(run.segments).average for run in runs] if len(runs) > 1 else runs[0].segments
-    return merge(chains), _diagnostics(runs, quantities, budget, hit_cap)
+    return merge(chains), _diagnostics(runs, quantities, spent, budget, hit_cap)
 
 
 def first_draws(stage: Stage, options: Options) -> int:
@@ -74,49 +75,64 @@ def started_chain(
 ) -> tuple[Chain, bool]:
     """A chain at the end of its own search, and whether `max_features` held that back."""
     state, hit_cap = search(stage, options.max_features, rng, hints)
-    is_published = options.loadings == "gaussian"
-    return published_chain(stage.problem, state) if is_published else Chain(stage.problem, state), hit_cap
+    chain = (published_chain if options.loadings == "gaussian" else Chain)(_problem(stage, options), state)
+    return chain, hit_cap
 
 
 def substantial(average: Average) -> Average:
     return average.select(average.strength > LEAST_STRENGTH / 4)
 
 
-def _doublings(stage: Stage, quantities: dict[str, dict[str, float]]) -> int:
-    """Small problems sweep cheaply. Large ones whose chains are far apart sit in modes that no sweeps leave."""
-    if stage.start.size < 300_000:
-        return 5 if stage.start.size < 50_000 else 4
-    return 0 if any(quantity["r_hat"] > FAR_APART for quantity in quantities.values()) else 3
+def _problem(stage: Stage, options: Options) -> Problem:
+    """The stage's, under the model that the options ask for."""
+    problem, room = stage.problem, stage.problem.blocks.room
+    if options.loadings == "gaussian":
+        return published_problem(problem)
+    room = np.where(stage.wide, np.minimum(room, options.max_features), room)
+    return problem._replace(blocks=problem.blocks._replace(room=room))
+
+
+def _patience(stage: Stage) -> int:
+    """The budget over the first round. Small problems sweep cheaply."""
+    return 64 if stage.start.size < SMALL else 32 if stage.start.size < LARGE else 16
+
+
+def _is_hopeless(stage: Stage, quantities: dict[str, dict[str, float]], growth: float) -> bool:
+    """Whether a large problem's budget would be too short even if the effective draws grew with the draws."""
+    return stage.start.size >= LARGE and min(each["ess"] for each in quantities.values()) * growth < LOWEST_ESS
 
 
 def _start(stage: Stage, options: Options, draws: int, seed: np.random.SeedSequence) -> Run:
     chain, hit_cap = started_chain(stage, options, np.random.default_rng(seed))
     chain.run(draws // 2)
-    return _keep(chain, draws, hit_cap)
+    return _keep(stage, chain, draws, hit_cap)
 
 
 def _sample_on(stage: Stage, options: Options, draws: int, state: State) -> Run:
-    problem = published_problem(stage.problem) if options.loadings == "gaussian" else stage.problem
-    return _keep(Chain(problem, deepcopy(state)), draws, False)
+    y = stage.start.copy()
+    y[stage.is_drawn] = state.y
+    return _keep(stage, Chain(_problem(stage, options), deepcopy(state)._replace(y=y)), draws, False)
 
 
-def _keep(chain: Chain, draws: int, hit_cap: bool) -> Run:
+def _keep(stage: Stage, chain: Chain, draws: int, hit_cap: bool) -> Run:
     traces, segments = [], []
     chain.totals.refused_births[0] = 0
     for _ in range(SEGMENTS):
         traces.append(chain.run(draws // SEGMENTS))
         segments.append(substantial(chain.average()))
-    return Run(chain.state, hit_cap or bool(chain.totals.refused_births[0]), np.concatenate(traces), segments)
+    state = chain.state._replace(y=chain.state.y[stage.is_drawn])
+    return Run(state, hit_cap or bool(chain.totals.refused_births[0]), np.concatenate(traces), segments)
 
 
 def _diagnostics(
-    runs: list[Run], quantities: dict[str, dict[str, float]], budget: int, hit_cap: bool
+    runs: list[Run], quantities: dict[str, dict[str, float]], spent: int, budget: int, hit_cap: bool
 ) -> dict[str, Any]:
     traces = [run.trace for run in runs]
     counts, sweeps = np.unique([trace[:, QUANTITIES.index("features")] for trace in traces], return_counts=True)
     return {
         "chains": len(runs),
         "draws": len(traces[0]),
+        "spent": spent,
         "budget": budget,
         "converged": has_converged(quantities),
         "hit_cap": hit_cap or any(run.hit_cap for run in runs),

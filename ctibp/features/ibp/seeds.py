@@ -5,7 +5,7 @@ import numpy as np
 from ctibp.features.ibp.links import runs
 
 GROUPS = 10
-CORRELATIONS_AT_ONCE = 8_000_000
+CORRELATIONS_AT_ONCE = 6_000_000
 
 
 def seed_scores(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -41,4 +41,5 @@ def _excess(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray, chance: n
     run = np.searchsorted(starts, anchors, side="right")
     for row, first, last in zip(correlations, starts[run - 1], np.append(starts, len(source))[run], strict=True):
         row[first:last] = 0
-    return np.array([np.maximum(row * row - chance, 0).sum() for row in correlations])
+    np.square(correlations, out=correlations)
+    return np.maximum(correlations, chance, out=correlations).sum(axis=1, dtype=float)

@@ -11,12 +11,15 @@ DISTINCT, HELD = 0.6, 0.9  # correlations
 PURSUIT_STEPS, MOST_PATIENTS = 8, 2000
 
 
-def unmixed(scores: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """From (features, patients) scores: features, each with the members that it should have instead."""
+def unmixed(scores: np.ndarray, copies: int) -> Iterator[tuple[int, np.ndarray]]:
+    """From (features, patients) scores: features, each with the members that it should have instead.
+
+    Each patient comes in this many `copies`, side by side.
+    """
     if len(scores) < 2:
         return
     scores = scores - scores.mean(axis=1, keepdims=True)
-    sample = scores[:, :: 1 + scores.shape[1] // MOST_PATIENTS]
+    sample = scores[:, :: max(copies, 1 + scores.shape[1] // MOST_PATIENTS)]
     directions = _clear_directions(sample)
     closeness = np.abs(correlations(directions @ sample, sample))
     gain = _blur(sample) - _blur(directions @ sample)[:, None]
@@ -39,10 +42,16 @@ def _clear_directions(scores: np.ndarray) -> np.ndarray:
     for _ in range(PURSUIT_STEPS):
         directions = _upper_cluster(directions @ scores) @ regression
     blur, kept = _blur(directions @ scores), list[int]()
-    for index in np.argsort(blur, kind="stable")[: (blur < CLEARLY_TWO_VALUED).sum()]:
+    is_clear = blur < min(CLEARLY_TWO_VALUED, _blur_by_chance(*scores.shape))
+    for index in np.argsort(blur, kind="stable")[: is_clear.sum()]:
         if not (np.abs(correlations(directions[[index]] @ scores, directions[kept] @ scores)) > DISTINCT).any():
             kept.append(int(index))
     return directions[kept]
+
+
+def _blur_by_chance(features: int, patients: int) -> float:
+    """About the least that the pursuit reaches in Gaussian scores, by simulation. Many features leave it much room."""
+    return 1 + 2 * np.exp(-3.6 * np.sqrt(features / patients))
 
 
 def _blur(scores: np.ndarray) -> np.ndarray:

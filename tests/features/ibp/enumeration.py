@@ -70,7 +70,7 @@ def posterior(graded, prior_draws):
 
 
 def _chain(seed, priors, graded):
-    stage = lay_out(table(np.arange(12).reshape(6, 2)), np.ones((1, 6)), None).of_patients(np.arange(3))
+    stage = lay_out(table(np.arange(12).reshape(6, 2)), np.ones((1, 6)), None).of_patients(np.arange(6) < 3, 1)
     stage.start[:, :3], stage.problem.blocks.background[:] = Y, BACKGROUND
     problem = (stage.problem if graded else published_problem(stage.problem))._replace(
         priors=priors._replace(graded=graded)

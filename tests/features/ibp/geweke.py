@@ -18,7 +18,7 @@ from ctibp.features.ibp.kernels.state import COVARIATE, Priors, Shapes, Sparsity
 from ctibp.features.ibp.links import NO_LEVEL, Links
 from ctibp.features.ibp.problem import build_problem
 
-CAPACITY, COVARIATES = 32, 3
+CAPACITY, ROOM, COVARIATES = 36, 32, 3
 KINDS = ("real", "censored", "ordinal", "binary", "level", "level", "level", "piled", "count")
 FIRST_BLOCK, LEVELS = 7, slice(4, 7)  # the second block is optional, and learns its background
 THRESHOLDS = {"ordinal": [-1, 0.3, 1.5], "binary": [0.2], "count": [-0.5, 0, 0.01, 0.6, 1, 2]}
@@ -74,7 +74,7 @@ class Size:
 
 SMALL = Size(patients=6, treated=4, repeats=1, reach=3.5)
 # A block of over a tile of columns, many tiles of cells, and a column whose one missing cell is worked out alone.
-LARGE = Size(patients=35, treated=20, repeats=520, reach=6)
+LARGE = Size(patients=35, treated=20, repeats=760, reach=6)
 
 
 def _buffet(rng, alpha, customers):
@@ -87,12 +87,12 @@ def _buffet(rng, alpha, customers):
 
 
 def _draw_features(rng, size, alpha, graded):
-    layer, design = np.full(CAPACITY, COVARIATE), np.zeros((CAPACITY, size.width), dtype=np.float32)
+    layer, design = np.full(ROOM, COVARIATE), np.zeros((CAPACITY, size.width), dtype=np.float32)
     design[0, : size.patients], design[1, : size.treated] = 1, 1
     design[2, : size.patients] = np.linspace(0, 1, size.patients)
     shapes = Shapes(np.full(CAPACITY, 0.5), np.zeros(CAPACITY), np.full(CAPACITY, 0.5), np.zeros_like(design))
     dishes = [(k, dish) for k, n in enumerate((size.patients, size.treated)) for dish in _buffet(rng, alpha[k], n)]
-    order = rng.permutation(len(dishes))[: CAPACITY - COVARIATES]
+    order = rng.permutation(len(dishes))[: ROOM - COVARIATES]
     for slot, index in enumerate(order, COVARIATES):
         layer[slot], dish = dishes[index]
         if not graded or rng.random() > PRIORS.continuum:
@@ -216,6 +216,9 @@ def _statistics(state, size):
     residual = (state.y[:, : size.patients] - mean) / np.sqrt(state.variance)[:, None]
     values["residual of a missing cell"] = (residual[size.missing] ** 2).mean()
     values["residual of the lone missing cell"] = residual[0, 1] ** 2
+    last = slice(-len(mean) // 4, None)  # in the last tile, if there are several
+    sizes = np.log1p(state.loadings[1 : state.slots[0], last] ** 2 / state.variance[last]).sum(axis=0)
+    values["loadings by noise"] = (sizes - sizes.mean()) @ np.log(state.variance[last])
     for slot in range(COVARIATES):
         values[f"covariate {slot} squared"] = np.log1p(state.loadings[slot] ** 2 / state.variance).sum()
     for d in sorted({*range(len(KINDS)), len(mean) - 2, len(mean) - 1}):  # the last two lie in the last tile

@@ -37,7 +37,8 @@ def between_halves(cells, fit, seed):
         ("strength", "grouped", "share", "gap", "spread", "covariate_loadings", "sums"), scores[:, 0]
     )
     found = Average(parameters.layer[1:], scores, parameters.loadings[1:], variance=parameters.variance, **unused)
-    ours = replicability(stage, found, Options(), np.random.SeedSequence(seed), SERIAL)[parameters.name[1:] != ""]
+    reported = parameters.name[1:] != ""
+    ours = replicability(stage, found, reported, Options(), np.random.SeedSequence(seed), SERIAL)[reported]
     y = stage.start[:, : len(cells.values)].T.astype(float)
     y, rng = (y - y.mean(axis=0)) / y.std(axis=0), np.random.default_rng(seed)
     return ours, np.mean([_components_agree(y, len(ours), rng) for _ in range(6)], axis=0)

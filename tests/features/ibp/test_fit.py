@@ -136,8 +136,8 @@ def test_the_joint_fit_uses_censored_times():
 
 def test_a_cap_and_a_spent_budget_are_told():
     diagnostics = quick_fit(planted(112)[0], max_features=2, draws=16, max_draws=48).diagnostics
-    assert diagnostics.stages["global"]["draws"] == 48 and not diagnostics.converged
-    assert "not converged within its budget of 48" in diagnostics.warnings[0]
+    assert diagnostics.stages["global"]["spent"] == 48 and not diagnostics.converged
+    assert "not converged in 48 draws" in diagnostics.warnings[0]
     assert "cap of 2 features" in diagnostics.warnings[1]
 
 

@@ -33,6 +33,8 @@ def propose_jump(problem: Problem, state: State, scratch: Scratch, totals: Total
     _draw_shape(problem, state, k)
     _draw_scores(state, k, problem.eligible[layer])
     _draw_sparsity(problem, state, k)
+    if _overfills(problem, state.sparsity.rate, k):
+        return NOBODY
     fill(state.loadings[k], ZERO, len(state.variance))
     fill(scratch.field[k], ZERO, state.y.shape[1])
     return k
@@ -97,6 +99,18 @@ def _draw_sparsity(problem: Problem, state: State, k: int) -> None:
         sparsity.rate[k, block] = 0.0 if closed else _beta_of_one(stream, blocks.sparsity[block])
         sparsity.slab[k, block] = priors.slab * math.exp(priors.graded * priors.slab_deviation * normal(stream))
         sparsity.background[k, block] = fixed if fixed else 2 * uniform(stream) - 1
+
+
+@step
+def _overfills(problem: Problem, rate: np.ndarray, k: int) -> bool:
+    """Whether a newborn in slot k is one too many for some block."""
+    for block in range(rate.shape[1]):
+        others = 0
+        for j in range(problem.covariates, k):
+            others += rate[j, block] > 0
+        if rate[k, block] > 0 and others >= problem.blocks.room[block]:
+            return True
+    return False
 
 
 @step

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy import float32
 
+from ctibp.compiled import LANES
+from ctibp.compiled.lanes import add_product, load, plus_scaled, zeros
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ZERO
 
-START = np.int64(0)  # for a literal 0, numba would compile the callee once more
-ROWS_AT_ONCE = 4  # arrays of slots hold a multiple of this
+ROWS_AT_ONCE = 4  # arrays of slots have this many rows to spare
 
 
 @step
@@ -60,23 +61,22 @@ def subtract_rows(weights: np.ndarray, rows: np.ndarray, stop: int, first: int, 
 
 
 @step
-def _picked(weights: np.ndarray, picks: np.ndarray, count: int, i: int) -> tuple[float32, int]:
-    """The i-th pick's weight and row. Past the last pick, the first row with no weight."""
-    return (weights[picks[i]], picks[i]) if i < count else (ZERO, picks[0])
-
-
-@step
 def add_rows(
-    weights: np.ndarray, rows: np.ndarray, picks: np.ndarray, count: int, mask: np.ndarray, out: np.ndarray
+    weights: np.ndarray, k: int, rows: np.ndarray, picks: np.ndarray, mask: np.ndarray, out: np.ndarray
 ) -> None:
-    """out += mask * (weights[picks] @ rows[picks]) for the first `count` picks, six rows a pass."""
-    for i in range(0, count, 6):
-        (u0, j0), (u1, j1) = _picked(weights, picks, count, i), _picked(weights, picks, count, i + 1)
-        (u2, j2), (u3, j3) = _picked(weights, picks, count, i + 2), _picked(weights, picks, count, i + 3)
-        (u4, j4), (u5, j5) = _picked(weights, picks, count, i + 4), _picked(weights, picks, count, i + 5)
-        x0, x1, x2, x3, x4, x5 = rows[j0], rows[j1], rows[j2], rows[j3], rows[j4], rows[j5]
-        for n in range(len(out)):
-            out[n] += mask[n] * (u0 * x0[n] + u1 * x1[n] + u2 * x2[n] + u3 * x3[n] + u4 * x4[n] + u5 * x5[n])
+    """out[k : k + 4] += mask * (weights[k : k + 4, picks] @ rows[picks]). The rows fill whole lanes."""
+    weights_0, weights_1, weights_2, weights_3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+    for n in range(0, len(mask), LANES):
+        total_0 = total_1 = total_2 = total_3 = zeros()
+        for d in picks:
+            x = load(rows[d], n)
+            total_0, total_1 = plus_scaled(total_0, weights_0[d], x), plus_scaled(total_1, weights_1[d], x)
+            total_2, total_3 = plus_scaled(total_2, weights_2[d], x), plus_scaled(total_3, weights_3[d], x)
+        kept = load(mask, n)
+        add_product(out[k], n, kept, total_0)
+        add_product(out[k + 1], n, kept, total_1)
+        add_product(out[k + 2], n, kept, total_2)
+        add_product(out[k + 3], n, kept, total_3)
 
 
 @step

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from ctibp.compiled.draws import fill_normal, gamma
+from ctibp.compiled.draws import fill_normal, fill_uniform, gamma_from
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO
 from ctibp.features.ibp.kernels.linear import add_scaled, copy, fill, subtract_rows
@@ -20,12 +20,15 @@ def update_noise(problem: Problem, state: State, scratch: Scratch) -> None:
         last = min(first + TILE, columns)
         sums, variance = scratch.cross[0][first:last], state.variance[first:last]
         _explain(state, scratch, first, last, explained, loaded)
+        fill_normal(state.stream, scratch.normals, last - first)
+        fill_uniform(state.stream, scratch.uniforms, last - first)
         for i in range(last - first):
             if problem.learns_variance[first + i]:
                 residual = abs(state.squares[first + i] - sums[i] * sums[i] * spread - explained[i])
                 shape = priors.noise_shape + (problem.patients + doubters + loaded[i]) / 2
                 residual += doubters * problem.usual_noise[first + i]
-                variance[i] = (priors.noise_scale + residual / 2) / gamma(state.stream, shape)
+                x, u = np.float64(scratch.normals[i]), np.float64(scratch.uniforms[i])
+                variance[i] = (priors.noise_scale + residual / 2) / gamma_from(state.stream, shape, x, u)
         _draw_intercepts(state, scratch, first, last, spread)
 
 

@@ -15,7 +15,7 @@ from ctibp.compiled.special import ZERO
 from ctibp.features.ibp.kernels.linear import add_scaled, rotate
 from ctibp.features.ibp.kernels.state import CONTINUUM_SPREAD, Problem, Scratch, Sparsity, State
 
-CELLS_A_PAIR = 60  # on the shorter side of y; the moves then take a small part of a sweep
+CELLS_A_PAIR = 30  # on the shorter side of y; the moves then take a small part of a sweep
 LEAST_CONCENTRATION = 2.0  # a freer turn would only swap the labels of two like features
 
 

@@ -35,7 +35,8 @@ def record(problem: Problem, state: State, scratch: Scratch, totals: Totals, out
         if excess > 0 and minority >= FEWEST_MEMBERS:
             total, strongest, count = total + excess, max(strongest, excess), count + 1
             weighted_share += excess * minority / eligible
-    out[0], out[1], out[2] = total, strongest, weighted_share / total if count else 0.0
+    # In single precision, or a share that never moves would be ranked by its rounding errors.
+    out[0], out[1], out[2] = total, strongest, float32(weighted_share / total if count else 0.0)
     out[3], out[4], out[5] = _mean(state.variance), (state.alpha[0] + state.alpha[-1]) / 2, count
 
 

@@ -9,7 +9,7 @@ from ctibp.compiled.draws import fill_normal, fill_uniform, shuffle, uniform
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO, exp
 from ctibp.features.ibp.kernels.linear import (
-    START,
+    ROWS_AT_ONCE,
     add_rows,
     add_scaled,
     copy,
@@ -54,22 +54,24 @@ def update_scores(problem: Problem, state: State, scratch: Scratch, jumps: bool)
 @step
 def _project(blocks: Blocks, first_feature: int, state: State, scratch: Scratch) -> None:
     """field = (loadings / variance) y, over the blocks that each patient has."""
-    features, loaded = range(first_feature, state.slots[0]), scratch.loaded
-    for k in features:
+    slots, weighted, loaded = state.slots[0], scratch.weighted, scratch.loaded
+    for k in range(first_feature, slots):
         fill(scratch.field[k], ZERO, state.y.shape[1])
-        weighted, loadings = scratch.weighted[k], state.loadings[k]
-        for d in range(len(weighted)):
-            weighted[d] = loadings[d] / state.variance[d]
+        row, loadings = weighted[k], state.loadings[k]
+        for d in range(len(row)):
+            row[d] = loadings[d] / state.variance[d]
+    for k in range(slots, slots + -(slots - first_feature) % ROWS_AT_ONCE):
+        fill(weighted[k], ZERO, len(state.variance))
     for block in range(len(blocks.sparsity)):
         end = blocks.start[block + 1]
         for first in range(blocks.start[block], end, STRIP):
-            for k in features:
-                weights, count = scratch.weighted[k], START
-                for d in range(first, min(first + STRIP, end)):
+            for k in range(first_feature, slots, ROWS_AT_ONCE):
+                a, b, c, e, count = weighted[k], weighted[k + 1], weighted[k + 2], weighted[k + 3], 0
+                for d in range(np.uint64(first), np.uint64(min(first + STRIP, end))):
                     loaded[count] = d
-                    count += weights[d] != ZERO
+                    count += abs(a[d]) + abs(b[d]) + abs(c[d]) + abs(e[d]) > ZERO
                 if count:
-                    add_rows(weights, state.y, loaded, count, blocks.measured[block], scratch.field[k])
+                    add_rows(weighted, k, state.y, loaded[:count], blocks.measured[block], scratch.field)
 
 
 @step
@@ -97,7 +99,7 @@ def _isolate(measured: np.ndarray, design: np.ndarray, slots: int, scratch: Scra
         coupling, has_block = scratch.coupling[block, k], measured[block]
         own = coupling[k]
         fill(others, -coupling[0], width)
-        subtract_rows(coupling, design, slots, START, width, others)
+        subtract_rows(coupling, design, slots, 0, width, others)
         add_scaled(precision, own, has_block)
         for n in range(width):
             signal[n] += has_block[n] * (others[n] + own * scores[n])

@@ -15,6 +15,7 @@ import numpy as np
 
 TILE = 1024  # columns or cells handled at a time, to stay in the processor's cache
 STRIP = 48  # the same for whole columns of y
+BINS = 64  # of a wide block's histogram of signals
 COVARIATE = -1  # in place of a layer
 MISSING_LEVEL = -1
 UNBOUNDED = np.float32(1e6)  # stands for infinity, whose differences would be NaN
@@ -59,6 +60,7 @@ class Blocks(NamedTuple):
     sparsity: np.ndarray  # (blocks,) a rate of markers is Beta(1, sparsity); 0 makes every column one
     background: np.ndarray  # (blocks,) the other loadings' deviation over the markers'; 0 where each slot learns it
     optional: np.ndarray  # (blocks,) bool: half of all features are closed to the block
+    room: np.ndarray  # (blocks,) the most features that may be open to it
     measured: np.ndarray  # (blocks, width) float32; 0 if the patient lacks the whole block
 
 
@@ -128,7 +130,9 @@ class Scratch(NamedTuple):
     coupling: np.ndarray  # (blocks, capacity, capacity) weighted times loadings
     field: np.ndarray  # (capacity, width) weighted times y; after the scores' update, their conditional means
     order: np.ndarray  # (capacity,) of the slots' updates
-    loaded: np.ndarray  # (STRIP + 8,) columns with a loading
+    loaded: np.ndarray  # (STRIP + 1,) columns with a loading
+    bin_counts: np.ndarray  # (BINS,)
+    bin_means: np.ndarray  # (BINS,)
     signal: np.ndarray  # a line: the residuals that the other slots leave, seen along one slot
     precision: np.ndarray  # a line
     total: np.ndarray  # a line
