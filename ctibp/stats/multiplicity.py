@@ -4,15 +4,12 @@ import numpy as np
 
 
 def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
-    """The q-values of one family, of any shape. A NaN is no test. To weight the tests, divide `p` by the weights.
+    """The q-values of one family, of any shape. A NaN is no test. To weight the tests, divide `p` by the weights."""
+    from scipy.stats import false_discovery_control  # slow to import, and several commands never get here
 
-    The tests hold it to scipy's, which would add a tenth to a small run: it comes with all of `scipy.stats`.
-    """
-    flat, q = p.ravel(), np.full(p.size, np.nan)
-    descending = np.argsort(flat)[: np.count_nonzero(~np.isnan(flat))][::-1]
-    ranks = np.arange(len(descending), 0, -1)
-    q[descending] = np.minimum.accumulate(flat[descending] * (len(ranks) / ranks))
-    return np.minimum(q, 1).reshape(p.shape)
+    q, tested = np.full(p.shape, np.nan), ~np.isnan(p)
+    q[tested] = false_discovery_control(np.minimum(p[tested], 1))
+    return q
 
 
 def holm(p: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import ctibp
 
-LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pyarrow", "matplotlib")
+LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pyarrow", "arviz-stats", "matplotlib")
 
 
 @cache

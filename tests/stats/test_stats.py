@@ -1,7 +1,6 @@
 import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import ndtri
-from scipy.stats import false_discovery_control
 
 from ctibp.stats.multiplicity import benjamini_hochberg, holm, weighted_holm
 from ctibp.stats.ranks import normal_scores
@@ -14,11 +13,6 @@ def test_a_missing_p_value_is_no_test():
     assert_allclose(benjamini_hochberg(P), [0.16 / 3, np.nan, 0.04, 0.16 / 3, 0.5])
     assert_allclose(holm(P), [0.09, np.nan, 0.04, 0.09, 0.5])
     assert np.isnan(benjamini_hochberg(np.full((2, 3), np.nan))).all()
-
-
-def test_q_values_are_those_of_scipy():
-    p = np.random.default_rng(1).beta(0.3, 1, (40, 5)).round(3)  # with ties, and zeros
-    assert_allclose(benjamini_hochberg(p.T), false_discovery_control(p, axis=None).reshape(p.shape).T)
 
 
 def test_weights_share_out_the_error_rate():

@@ -1,13 +1,12 @@
 """Rank-normalised R-hat and bulk effective sample size (Vehtari et al., 2021) of label-free quantities."""
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 from ctibp.features.ibp.kernels.state import QUANTITIES
-from ctibp.stats.chains import effective_size, r_hat
 
 HIGHEST_R_HAT = 1.05
 LOWEST_ESS = 100
-STUCK = 99.0  # chains that are each stuck on a different value have no finite R-hat, and JSON has no infinity
 # The rest also follow features that rest on one column or a few patients, which are slow and change no result.
 JUDGED, OTHERS = QUANTITIES[:3], QUANTITIES[3:]
 
@@ -18,7 +17,13 @@ def judge(chains: list[np.ndarray], names: tuple[str, ...] = JUDGED) -> dict[str
     moving = {
         name: traces[:, :, i] for i, name in enumerate(QUANTITIES) if name in names and np.ptp(traces[:, :, i]) > 0
     }
-    return {name: {"r_hat": min(STUCK, r_hat(trace)), "ess": effective_size(trace)} for name, trace in moving.items()}
+    with np.errstate(all="ignore"):
+        return {name: {"r_hat": _r_hat(trace), "ess": float(array_stats.ess(trace))} for name, trace in moving.items()}
+
+
+def _r_hat(trace: np.ndarray) -> float:
+    """Chains that are each stuck on a different value have no finite R-hat, and JSON has no infinity."""
+    return float(np.fmin(np.fmax(array_stats.rhat(trace), array_stats.rhat(trace, method="z_scale")), 99))
 
 
 def has_converged(quantities: dict[str, dict[str, float]]) -> bool:

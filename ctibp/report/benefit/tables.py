@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Column
@@ -17,7 +18,6 @@ from ctibp.evaluate.benefit.curves.summary import likely_ranges
 from ctibp.evaluate.benefit.estimate import Benefit
 from ctibp.features.groups import RANKED
 from ctibp.report.tables import write_csv
-from ctibp.stats.chains import r_hat
 from ctibp.stats.estimates import json_ready, named
 
 HIGHEST_R_HAT = 1.1
@@ -76,7 +76,7 @@ class Findings:
             "heterogeneity_p": self.answer["heterogeneity_p"],
             "targeting": targeting(benefit.held_out),
             "rule_fidelity": benefit.mimic.fidelity if benefit.mimic else None,
-            "r_hat": max(r_hat(draws) for draws in (benefit.averages, benefit.spreads) if np.ptp(draws) > 0),
+            "r_hat": max(array_stats.rhat(draws) for draws in (benefit.averages, benefit.spreads) if np.ptp(draws) > 0),
         }
 
     @property
