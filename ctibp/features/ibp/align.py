@@ -22,14 +22,12 @@ def _unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def match(a: np.ndarray, b: np.ndarray) -> list[tuple[int, int, float]]:
-    """Pair the rows of two (features, patients) arrays, closest first. A complement's correlation is negative."""
+    """Pair the rows of two (features, patients) arrays. A complement's correlation is negative."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and `assign` never gets here
+
     correlation = correlations(a, b)
-    closeness, pairs = np.abs(correlation), []
-    for _ in range(min(correlation.shape)):
-        i, j = np.unravel_index(np.argmax(closeness), closeness.shape)
-        pairs.append((int(i), int(j), float(correlation[i, j])))
-        closeness[i], closeness[:, j] = -1, -1
-    return sorted(pairs)
+    pairs = linear_sum_assignment(correlation**4, maximize=True)  # so that two loose pairs do not undo a close one
+    return [(int(i), int(j), float(correlation[i, j])) for i, j in zip(*pairs, strict=True)]
 
 
 def pair(reference: Average, other: Average) -> tuple[np.ndarray, np.ndarray]:
