@@ -73,9 +73,11 @@ def _program(root: str, code: str, needs: dict[str, str]) -> binding.ModuleRef:
         module.link_in(binding.parse_assembly(step))
     kept = module.get_global_variable(KEPT)
     kept.name, kept.linkage = "unused", "internal"
-    for function in module.functions:
-        if not function.is_declaration:
-            function.linkage = "weak_odr" if function.name == root else "internal"
+    for function in [each for each in module.functions if not each.is_declaration]:
+        if function.name == root:
+            function.linkage = "weak_odr"
+        else:  # renamed, or a later program with this step as its root would be given this copy, whose arguments differ
+            function.linkage, function.name = "internal", f"{function.name}.private"
     return module
 
 

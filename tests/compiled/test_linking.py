@@ -85,3 +85,20 @@ def test_a_fault_names_its_line_and_leaves_numba_as_it_was():
         compiled(misspelt)(table())
     assert level == numba.config.OPT
     assert numba.njit(lambda x: square(square(x)))(3.0) == 81
+
+
+def test_a_step_can_be_called_from_outside_after_a_program_has_made_it_private():
+    @step
+    def scaled_sum(x, unused, weight):
+        total = 0.0
+        for i in range(len(x)):
+            total += weight * x[i]
+        return total
+
+    @step
+    def twice(x):
+        return scaled_sum(x, x, 2.0) + scaled_sum(x[1:], x, 2.0)
+
+    x = np.arange(50.0)
+    assert compiled(twice)(x) == 4900
+    assert numba.njit(lambda x: scaled_sum(x, x, 3.0))(x) == 3675
