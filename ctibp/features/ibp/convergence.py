@@ -1,7 +1,6 @@
 """Rank-normalised R-hat and bulk effective sample size (Vehtari et al., 2021) of label-free quantities."""
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from ctibp.features.ibp.kernels.state import QUANTITIES
 
@@ -17,13 +16,16 @@ def judge(chains: list[np.ndarray], names: tuple[str, ...] = JUDGED) -> dict[str
     moving = {
         name: traces[:, :, i] for i, name in enumerate(QUANTITIES) if name in names and np.ptp(traces[:, :, i]) > 0
     }
-    with np.errstate(all="ignore"):
-        return {name: {"r_hat": _r_hat(trace), "ess": float(array_stats.ess(trace))} for name, trace in moving.items()}
+    return {name: _diagnose(trace) for name, trace in moving.items()}
 
 
-def _r_hat(trace: np.ndarray) -> float:
+def _diagnose(trace: np.ndarray) -> dict[str, float]:
     """Chains that are each stuck on a different value have no finite R-hat, and JSON has no infinity."""
-    return float(np.fmin(np.fmax(array_stats.rhat(trace), array_stats.rhat(trace, method="z_scale")), 99))
+    from arviz_stats.base import array_stats  # slow to import, and only a fit gets here
+
+    with np.errstate(all="ignore"):
+        r_hat = np.fmax(array_stats.rhat(trace), array_stats.rhat(trace, method="z_scale"))
+        return {"r_hat": float(np.fmin(r_hat, 99)), "ess": float(array_stats.ess(trace))}
 
 
 def has_converged(quantities: dict[str, dict[str, float]]) -> bool:
