@@ -92,9 +92,8 @@ def compared(run, lines):
     return found
 
 
-def difference(values, member, axis=-1):
+def difference(scores, member, axis=-1):
     """Of weighted mean normal scores, in standard deviations within the two sides."""
-    scores = stats.norm.ppf((stats.rankdata(values, axis=axis) - 0.5) / values.shape[axis])
     gap = np.average(scores, axis, member) - np.average(scores, axis, 1 - member)
     return gap / np.sqrt(scores.var(axis) - member.mean(axis) * (1 - member.mean(axis)) * gap**2)
 
@@ -104,8 +103,7 @@ def test_the_difference_and_its_interval(lines, compared, name):
     printed = np.array(re.findall(r"-?[\d.]+", lines[name][3]), dtype=float)
     resampled = stats.bootstrap(compared[name], difference, paired=True, method="percentile", n_resamples=1000, rng=0)
     assert printed[0] == pytest.approx(difference(*compared[name]), abs=0.02)
-    # Ranks pin a continuous column's spread, which the page's interval takes no credit for.
-    assert 0.9 < np.ptp(printed) / np.ptp(resampled.confidence_interval) < 1.3
+    assert np.ptp(printed) == pytest.approx(np.ptp(resampled.confidence_interval), rel=0.12)
     assert printed[1:].mean() == pytest.approx(printed[0], abs=0.01)
 
 
