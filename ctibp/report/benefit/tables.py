@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.types import Column
@@ -68,6 +67,8 @@ class Findings:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        from arviz_stats.base import array_stats  # slow to import, and `assign` never gets here
+
         benefit, endpoint = self.benefit, self.question.endpoint
         facts = {"question": self.question.name, "endpoint": endpoint.about, "horizon": self.horizon}
         for name, draws in (("average_benefit", benefit.averages), ("spread_of_benefit", benefit.spreads)):
