@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ctibp.evaluate.screen.contrasts import Contrasts
-from ctibp.evaluate.screen.prognosis import Prognosis, fit_prognosis
-from ctibp.evaluate.screen.statistics import SMALLEST_STRATUM, Interactions, Scorer
+from ctibp.evaluate.screen.prognosis import Prognosis, fit_prognosis, refit
+from ctibp.evaluate.screen.statistics import ROUNDING, SMALLEST_STRATUM, Interactions, Scorer
 from ctibp.outcomes.outcome import Outcome
 from ctibp.outcomes.working import Arms, WorkingModel
 from ctibp.stats.estimates import divide
 from ctibp.stats.groups import pool_small
 
 STEEPER = 1.25  # one arm's slope over the other's, as from an odds ratio of 13 in a hidden 40% of the patients
+PLAIN_MODIFIER = 4.0  # a smaller |z| hardly bends the other contrasts' slopes
 PROGNOSIS, RANKS = "prognosis", "ranks"  # why a flag is withheld
 
 
@@ -58,10 +59,29 @@ def guarded_statistics(contrasts: Contrasts, outcome: Outcome, chosen: np.ndarra
     own_scale = on_one_scale(others[-1])[2] if others else found
     if not (risk := prognosis.linear).any():
         return Guarded(prognosis, found, own_scale, np.zeros(len(found.z)), np.zeros(len(found.z)), None)
-    aligned = first.at_equal_risk(risk)
-    at_equal_risk = Scorer(aligned.model(0 * risk), strata) if aligned else None
+    at_equal_risk = _at_equal_risk(first, risk, strata)
     explained, shift = np.nan_to_num(_owed_to_risk(found, risk, scorer, at_equal_risk))
+    if at_equal_risk and (strength := np.nan_to_num(np.abs(found.z))).max() >= PLAIN_MODIFIER:
+        modifier = contrasts.values[:, strength.argmax()]
+        explained = np.fmax(explained, _owed_to_modifier(found, risk, modifier, scorer, strata))
     return Guarded(prognosis, found, own_scale, explained, shift, at_equal_risk)
+
+
+def _at_equal_risk(arms: Arms, linear: np.ndarray, strata: np.ndarray) -> Scorer | None:
+    aligned = arms.at_equal_risk(linear)
+    return Scorer(aligned.model(0 * linear), strata) if aligned else None
+
+
+def _owed_to_modifier(
+    found: Interactions, risk: np.ndarray, modifier: np.ndarray, scorer: Scorer, strata: np.ndarray
+) -> np.ndarray | float:
+    """A true modifier bends the slope of the rest of the risk score, unless each arm has its own slope for it."""
+    arms, rest = scorer.arms, risk - modifier * (modifier @ risk) / (modifier @ modifier)
+    if rest.std() < ROUNDING:
+        return 0.0
+    design = np.column_stack([rest[arms.order], modifier[arms.order, None] * arms.sides.T])
+    linear = (design @ refit(arms, design, np.array([1.0, 0, 0]))[0])[np.argsort(arms.order)]
+    return _owed_to_risk(found, rest, scorer, _at_equal_risk(arms, linear, strata))[0]
 
 
 def _owed_to_risk(found: Interactions, risk: np.ndarray, scorer: Scorer, at_equal_risk: Scorer | None) -> np.ndarray:

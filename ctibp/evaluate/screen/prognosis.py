@@ -44,7 +44,7 @@ def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Progn
         chosen.append(best := int(np.argmax(z * z - hurdle)))
         term = contrasts.values[:, best] if best < len(prior) else indicators[:, best - len(prior)]
         design, hurdle[best] = np.column_stack([design, term[arms.order]]), np.inf
-        slopes, errors = _refit(arms, design, np.append(slopes, 0))
+        slopes, errors = refit(arms, design, np.append(slopes, 0))
         z = score_tests(model := arms.model(design @ slopes))
     adjusted = z.copy()
     adjusted[chosen] = slopes / errors
@@ -52,7 +52,7 @@ def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Progn
     return Prognosis((design @ slopes)[np.argsort(arms.order)], model, trend[: len(prior)], z[: len(prior)])
 
 
-def _refit(arms: Arms, design: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def refit(arms: Arms, design: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The slopes and their standard errors."""
 
     def derivatives(slopes: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:

@@ -71,6 +71,13 @@ def test_risk_alone_is_shown_but_not_flagged(scenario):
     assert (row.interaction_p < 0.01, row.predictive, row.withheld) == (True, False, "prognosis")
 
 
+def test_a_true_modifier_does_not_make_the_prognostic_markers_predictive():
+    trial = simulate("middle", patients=30_000, effect=0.25, slopes=(0.7, 0.7, 0.0)).trial
+    markers = Markers(trial.measurements.select([0, 20, 21]))
+    columns = screen(markers, outcome_of(trial), fdr=0.05, seed=1).columns
+    assert columns.withheld.tolist() == ["prognosis", "", "prognosis"] and columns.predictive_q[1] < 1e-6
+
+
 def test_a_prognostic_marker_whose_slope_the_drug_triples_is_flagged():
     rng = np.random.default_rng(1)
     x, treated = rng.standard_normal(1000), np.arange(1000) % 2
