@@ -32,16 +32,20 @@ def call_correlations(call: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 class Categories:
-    """Every level of every unordered column, among which to look for dummies."""
+    """Every level of every unordered column, among which to look for dummies.
+
+    Those of a baseline column are baseline columns too, or what happened on treatment could change a global feature.
+    """
 
     def __init__(self, cells: Measurements) -> None:
-        counts = np.array([len(each.levels) * is_unordered(each) for each in cells.columns])
+        counts = np.array([len(each.levels) * (is_unordered(each) and not each.derived) for each in cells.columns])
         columns = np.argsort(counts, kind="stable")  # so that a dummy goes before the level that it repeats
         self.column = np.repeat(columns, counts[columns])
         values = cells.values[:, self.column]
         self.known = np.isfinite(values)  # (patients, categories)
         self.inside = values == np.concatenate([np.arange(count) for count in counts[columns]])
         self.sizes, self.is_binary = self.inside.sum(axis=0), counts[self.column] == 2
+        self.at_baseline = cells.at_baseline[self.column]
 
     def dummy_set(self, column: int) -> frozenset[int]:
         """The columns that, with this one, put each patient in exactly one category. Empty if there are none.
@@ -58,6 +62,7 @@ class Categories:
     def _disjoint(self, start: int) -> list[int]:
         """Adds the largest category that is known in the same patients and shares none with those so far."""
         chosen, possible = [start], (self.sizes > 0) & (self.known == self.known[:, [start]]).all(axis=0)
+        possible &= self.at_baseline == self.at_baseline[start]
         while True:
             last = chosen[-1]
             possible &= ~self.inside[self.inside[:, last]].any(axis=0)

@@ -155,3 +155,11 @@ def test_hundreds_of_sparse_mutations_leave_clinical_features_alone():
     )
     correlation, spurious = recovery(fit(side_by_side(sparse, clinical), TREATED[:300], QUICK), truth)
     assert correlation.min() > 0.75 and spurious == 0
+
+
+@pytest.mark.parametrize("unseen", [{"measured_at": 1.0}, {"derived": True}], ids=str)
+def test_a_column_that_features_may_not_see_completes_no_set_of_dummies(unseen):
+    genes, truth = mutations(1, others=5)
+    cells = side_by_side(genes, table(truth[:, None], "categorical", **unseen))
+    assert columns_of(cells) == [[0, 1, 2, 3, 4]]
+    assert not are_one_variable(cells, np.arange(3))
