@@ -155,6 +155,13 @@ class Chain:
         shapes.share[slot], shapes.gap[slot] = (members.sum() + 0.5) / (len(members) + 1), 1
         shapes.spread[slot] = spread * members.std()
 
+    def open_like(self, feature: int, other: int, blocks: np.ndarray) -> None:
+        """Open a feature to those of the `blocks` (bool) that only the other is open to. Loadings are drawn next."""
+        rate = self.state.sparsity.rate[self.features]
+        opened = blocks & (rate[feature] == 0) & (rate[other] > 0)
+        for by_feature in (by_slot[self.features] for by_slot in self.state.sparsity):
+            by_feature[feature, opened] = by_feature[other, opened]
+
     def remove(self, features: np.ndarray) -> None:
         """`features` count from the first feature."""
         state, slots = self.state, self.features.start + features

@@ -139,14 +139,17 @@ class _Search:
         self.chain.run(self.sweeps, self.scope)
         self.chain.run(self.sweeps, self.scope)
         self.average = self.chain.average()
-        repeated = self._is_repeated()
+        repeated = self._hand_over_repeated()
         spent = repeated | (self.average.strength < self.least_strength)
         self.chain.remove(np.flatnonzero(spent))
         self.average = self.average.select(~spent)
         if repeated.any():
             self._settle()
 
-    def _is_repeated(self) -> np.ndarray:
-        """(features,) of earlier blocks and found again here, where it can use their columns too."""
-        scores = self.average.score
-        return (np.abs(correlations(scores, scores[self.own])) > DUPLICATE).any(axis=1) & ~self.own
+    def _hand_over_repeated(self) -> np.ndarray:
+        """(features,) of earlier blocks and found again here. The new one is opened to their columns too."""
+        scores, own = self.average.score, np.flatnonzero(self.own)
+        is_same = (np.abs(correlations(scores, scores[own])) > DUPLICATE) & ~self.own[:, None]
+        for earlier, later in np.argwhere(is_same):
+            self.chain.open_like(own[later], earlier, self.stage.wide)
+        return is_same.any(axis=1)

@@ -19,7 +19,7 @@ from ctibp.features.ibp.search import search
 from ctibp.features.ibp.unmix import unmixed
 from ctibp.features.types import Options
 from ctibp.work import SERIAL, no_progress
-from tests.features.ibp.tables import planted, wide_block
+from tests.features.ibp.tables import planted, side_by_side, table, wide_block
 
 
 def stage_of(cells):
@@ -97,3 +97,13 @@ def test_chains_that_differ_on_a_shape_are_told():
     options = Options(draws=16, max_draws=16)
     _, diagnostics = sample(stage, options, np.random.SeedSequence(1), SERIAL, no_progress, "global")
     assert "whether to call F1 a group or a continuum" in stage_warnings("global", diagnostics, [], ["F1"], options)[0]
+
+
+def test_an_axis_of_two_wide_blocks_is_one_feature_of_both():
+    rng = np.random.default_rng(8)
+    shift = 1.3 * np.outer(rng.random(120) < 0.4, np.arange(500) < 50)
+    blocks = (table(rng.standard_normal((120, 500)) + shift, prefix=name, block=name) for name in "ab")
+    stage = stage_of(side_by_side(table(rng.standard_normal((120, 6))), *blocks))
+    average = average_of(stage)
+    (loadings,) = average.loadings[average.strength > 1000]
+    assert np.abs(loadings[6:56]).mean() > 0.4 and np.abs(loadings[506:556]).mean() > 0.4
