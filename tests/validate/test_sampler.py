@@ -12,6 +12,7 @@ import pytest
 from tests.features.ibp import enumeration, geweke
 
 ROOT = Path(__file__).parents[2]
+KERNELS = "ctibp/features/ibp/kernels"
 LIMIT = 4  # standard errors
 
 # The file, what to replace with what, the joint test that looks for it, and whether enumeration must see it too:
@@ -34,7 +35,7 @@ FAULTS = {
         False,
     ),
     "no Occam factor for a loading": (
-        "loadings.py",
+        "mixture.py",
         "chance / (1 + squares * variance)",
         "chance",
         "whole_sweeps",
@@ -103,7 +104,8 @@ def test_enumeration(model, states, figure):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_broken_conditional_is_noticed(fault, figure, tmp_path):
     name, right, wrong, advance, is_enumerated = FAULTS[fault]
-    path = shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp") / "features" / "ibp" / "kernels" / name
+    shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp")
+    path = tmp_path / KERNELS / name
     assert path.read_text().count(right) == 1
     path.write_text(path.read_text().replace(right, wrong))
     environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}

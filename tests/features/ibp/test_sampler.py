@@ -1,6 +1,7 @@
 import pytest
 
 from tests.features.ibp import enumeration, geweke
+from tests.validate.test_sampler import FAULTS, KERNELS, ROOT
 
 MODELS = pytest.mark.parametrize("graded", [True, False], ids=["graded", "published"])
 
@@ -34,3 +35,8 @@ def test_enumeration_notices_a_wrong_conditional():
     distance, worst = enumeration.compare(15_000, seed=1, priors=enumeration.PRIORS._replace(continuum=0.45))
     assert distance > 0.04
     assert worst > 5
+
+
+def test_each_fault_that_validation_plants_has_one_place_in_the_kernels():
+    places = {fault: (ROOT / KERNELS / name).read_text().count(right) for fault, (name, right, *_) in FAULTS.items()}
+    assert places == dict.fromkeys(FAULTS, 1)
