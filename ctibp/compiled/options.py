@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 from numba.core import event
@@ -16,6 +16,7 @@ from numba.core import event
 from ctibp.cache import cache_folder
 from ctibp.compiled.linking import register_step
 from ctibp.compiled.references import by_address
+from ctibp.errors import InputError
 from ctibp.work import NOTICE
 
 log = logging.getLogger(__name__)
@@ -30,12 +31,16 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 STEP_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
+# They change the machine code and so the results' last digits, but numba's cache does not tell them apart.
+CODE_VARIABLES = ("NUMBA_BOUNDSCHECK", "NUMBA_OPT", "NUMBA_LOOP_VECTORIZE", "NUMBA_SLP_VECTORIZE")
 
 _kernels: set[Callable[..., Any]] = set()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It may use compiled code and constants of its folder and this one only."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return _refuse
     entry = entry_to(step(function))
     _kernels.add(entry)
     cache = _cache_for(Path(inspect.getfile(function)).parent)
@@ -67,6 +72,10 @@ def _entry(*arguments: Any) -> Any:
     return _body(*by_address(arguments))  # type: ignore[name-defined, call-arg]  # noqa: F821
 
 
+def _refuse(*arguments: Any) -> NoReturn:
+    raise InputError("The samplers cannot run uncompiled. Unset NUMBA_DISABLE_JIT in the environment.")
+
+
 class _CompileNotice(event.Listener):
     """Explains the wait. numba compiles a kernel at its first call, and only if the cache lacks it."""
 
@@ -90,5 +99,5 @@ def _cache_for(folder: Path) -> Path | None:
     """A cache named after all the folder's source, as numba misses a change in a callee. None if unwritable."""
     sources = [source for each in (Path(__file__).parent, folder) for source in sorted(each.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    digest.update(os.fsencode(f"{folder} {numba.__version__}"))
+    digest.update(os.fsencode(f"{folder} {numba.__version__} {[os.environ.get(name) for name in CODE_VARIABLES]}"))
     return cache_folder(digest.hexdigest()[:16])

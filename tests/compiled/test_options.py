@@ -3,8 +3,11 @@
 import subprocess
 import sys
 
+import numba
 import pytest
 
+from ctibp.compiled.options import kernel
+from ctibp.errors import InputError
 from tests.commands.support import ROOT
 
 STEP = """
@@ -62,6 +65,22 @@ def test_each_folder_compiles_when_it_is_used_and_again_only_when_it_changes(use
     (tmp_path / "second/steps.py").write_text(STEP.replace("** 3", "** 2"))
     assert use("first") == (result, "")
     assert use("second")[0] != result
+
+
+def test_code_that_was_compiled_for_debugging_is_kept_from_other_runs(use, tmp_path):
+    use("first", environment={"NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_BOUNDSCHECK": "1"})
+    assert "Compiling" in use("first")[1]
+
+
+def test_a_kernel_says_that_it_cannot_run_as_plain_python(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+
+    @kernel
+    def double(x):
+        return 2 * x
+
+    with pytest.raises(InputError, match="Unset NUMBA_DISABLE_JIT"):
+        double(1.0)
 
 
 def test_an_upgrade_between_import_and_first_call_does_not_reach_the_compiler(use):
