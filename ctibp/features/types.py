@@ -12,6 +12,8 @@ Kind = Literal["global", "treatment"]
 KINDS: tuple[Kind, Kind] = ("global", "treatment")  # by layer
 Shape = Literal["distinct group", "cut continuum", "union"]
 
+CERTAIN = 12.0  # log-odds that stand for a certainty; beyond them single precision resolves no probability
+
 
 @dataclass(frozen=True)
 class Options:

@@ -200,4 +200,4 @@ def _log_bayes_factors(overlaps: np.ndarray, totals: np.ndarray, share: np.ndarr
     With a leak, a carrier is a member with chance leak * share / (1 - share + leak * share), and not with `share`.
     """
     each = [overlaps * np.log(leak) - totals * np.log(1 - share + leak * share, dtype=float) for leak in LEAKS]
-    return np.logaddexp(*each) - np.logaddexp(0, 0)
+    return np.logaddexp.reduce(each) - np.log(len(LEAKS))

@@ -12,13 +12,12 @@ from ctibp.features.ibp.links import encode, runs
 from ctibp.features.ibp.parameters import Parameters
 from ctibp.features.ibp.solve import Moments, Quadratic, exact, fitted_variances, prior_log_odds, quadratic, relaxed
 from ctibp.features.ibp.variational import logistic
-from ctibp.features.types import Evidence
+from ctibp.features.types import CERTAIN, Evidence
 from ctibp.work import chunks
 
 # A weighty column holds this much of the information on one feature, and a trace of that on another.
 WEIGHTY, TRACE, MOST_SOLVED = 0.05, 0.005, 40
 LEAST_MEASURED = 0.15  # of the information on a feature; a patient with less is not measured
-CERTAIN = 12.0  # log-odds beyond which single precision no longer resolves a probability
 
 
 class Solution(NamedTuple):
@@ -89,11 +88,8 @@ class Posterior:
     def _terms(self, row: int, latent: np.ndarray) -> np.ndarray:
         """Each cell's pull on the score at the boundary, with the other features at their means, as log-odds."""
         parameters, k = self.parameters, row - self.first
-        loading, precision, boundary = (
-            parameters.loadings[row, latent, None],
-            self.precision[latent],
-            self.design.copy(),
-        )
+        loading, precision = parameters.loadings[row, latent, None], self.precision[latent]
+        boundary = self.design.copy()
         boundary[row] = parameters.gap[row] / 2
         terms = loading * (self.shift[latent] - precision * (parameters.loadings[:, latent].T @ boundary))
         slope = parameters.gap[row] or self._log_odds_slope(k)
@@ -152,10 +148,8 @@ class Posterior:
     @cached_property
     def _fitted(self) -> tuple[np.ndarray, np.ndarray]:
         """(columns, patients) mean and variance of each cell's latent mean, under the relaxed scores."""
-        loadings, design = (
-            self.parameters.loadings,
-            np.vstack([self.covariates, self._relaxed.mean.T], dtype=np.float32),
-        )
+        loadings = self.parameters.loadings
+        design = np.vstack([self.covariates, self._relaxed.mean.T], dtype=np.float32)
         return loadings.T @ design, fitted_variances(loadings[self.first :], self._relaxed.covariance)
 
     @cached_property

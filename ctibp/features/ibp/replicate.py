@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from ctibp.features.ibp.align import aligned_scores, correlations
-from ctibp.features.ibp.chain import Average
+from ctibp.features.ibp.average import Average
+from ctibp.features.ibp.effort import effort, first_draws
 from ctibp.features.ibp.problem import Stage
 from ctibp.features.ibp.projection import projected
 from ctibp.features.ibp.reported import LEAST_REPLICABILITY
-from ctibp.features.ibp.sampling import first_draws, started_chain, substantial
+from ctibp.features.ibp.sampling import started_chain, substantial
 from ctibp.features.types import Options
 from ctibp.work import Executor
 
@@ -46,16 +47,11 @@ def _mean_agreement(
 ) -> np.ndarray:
     """Over more splits while the luck of the splits could decide whether a wanted feature is reported."""
     options = replace(options, max_features=min(options.max_features, len(found.layer) + SPARE_FEATURES))
-    (fewest, most), agreements = _splits(stage), list[np.ndarray]()
+    fewest, most = effort(stage).splits
+    agreements: list[np.ndarray] = []
     while len(agreements) < fewest or (len(agreements) < most and _is_in_doubt(np.array(agreements))[wanted].any()):
         agreements += _agreements(stage, found, options, seed.spawn(fewest), executor)
     return np.clip(np.mean(agreements, axis=0), 0, 1)
-
-
-def _splits(stage: Stage) -> tuple[int, int]:
-    """How many are made at a time, and at most."""
-    cells = stage.start.size
-    return (4, 20) if cells < 30_000 else (2, 10) if cells < 300_000 else (2, 2) if cells < 3e6 else (1, 1)
 
 
 def _is_in_doubt(agreements: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from ctibp.features.ibp.align import Consensus, merge
 from ctibp.features.ibp.average import Average
 from ctibp.features.ibp.chain import Chain
 from ctibp.features.ibp.convergence import LOWEST_ESS, OTHERS, has_converged, judge
+from ctibp.features.ibp.effort import effort, first_draws
 from ctibp.features.ibp.kernels.state import LEAST_STRENGTH, QUANTITIES, Problem, State
 from ctibp.features.ibp.problem import Stage
 from ctibp.features.ibp.published import published_chain, published_problem
@@ -20,19 +21,18 @@ from ctibp.features.types import Options
 from ctibp.work import Executor, Progress
 
 SEGMENTS = 4  # of a chain's run, aligned with each other in case its features have changed places
-SMALL, LARGE = 50_000, 300_000  # latent cells
 
 
 @dataclass(frozen=True)
-class Run:
+class ChainRun:
     state: State  # with only the rows of y that are drawn
     hit_cap: bool
     trace: np.ndarray  # (sweeps, quantities)
     segments: list[Average]
 
-    def after(self, earlier: "Run") -> "Run":
+    def after(self, earlier: "ChainRun") -> "ChainRun":
         trace, segments = np.concatenate([earlier.trace, self.trace]), earlier.segments + self.segments
-        return Run(self.state, self.hit_cap or earlier.hit_cap, trace, segments)
+        return ChainRun(self.state, self.hit_cap or earlier.hit_cap, trace, segments)
 
 
 def sample(
@@ -40,8 +40,8 @@ def sample(
 ) -> tuple[Consensus, dict[str, Any]]:
     """The aligned posterior means, and diagnostics. Each round doubles the draws, and the last two are kept."""
 
-    def each(function: Callable[[Any], Run], tasks: list[Any], doing: str) -> list[Run]:
-        runs: list[Run] = []
+    def each(function: Callable[[Any], ChainRun], tasks: list[Any], doing: str) -> list[ChainRun]:
+        runs: list[ChainRun] = []
         progress(doing, 0, len(tasks))
         for run in executor.map(function, tasks):
             runs.append(run)
@@ -49,7 +49,7 @@ def sample(
         return runs
 
     spent = first_draws(stage, options)
-    budget = options.max_draws or spent * _patience(stage)
+    budget = options.max_draws or spent * effort(stage).patience
     runs = latest = each(partial(_start, stage, options, spent), seed.spawn(options.chains), f"Finding {name} features")
     hit_cap, quantities = any(run.hit_cap for run in runs), judge([run.trace for run in runs])
     while not has_converged(quantities) and budget - spent >= spent / 4:
@@ -61,13 +61,6 @@ def sample(
         spent, quantities = spent + draws, judge([run.trace for run in runs])
     chains = [merge(run.segments).average for run in runs] if len(runs) > 1 else runs[0].segments
     return merge(chains), _diagnostics(runs, quantities, spent, budget, hit_cap)
-
-
-def first_draws(stage: Stage, options: Options) -> int:
-    """From the problem's size, never from the clock, so that results repeat."""
-    cells = stage.start.size
-    draws = options.draws or (2000 if cells < 30_000 else 1000 if cells < 300_000 else 400 if cells < 3e6 else 200)
-    return max(4 * SEGMENTS, min(draws, options.max_draws or draws))
 
 
 def started_chain(
@@ -92,40 +85,35 @@ def _problem(stage: Stage, options: Options) -> Problem:
     return problem._replace(blocks=problem.blocks._replace(room=room))
 
 
-def _patience(stage: Stage) -> int:
-    """The budget over the first round. Small problems sweep cheaply."""
-    return 64 if stage.start.size < SMALL else 32 if stage.start.size < LARGE else 16
-
-
 def _is_hopeless(stage: Stage, quantities: dict[str, dict[str, float]], growth: float) -> bool:
     """Whether a large problem's budget would be too short even if the effective draws grew with the draws."""
-    return stage.start.size >= LARGE and min(each["ess"] for each in quantities.values()) * growth < LOWEST_ESS
+    return effort(stage).gives_up and min(each["ess"] for each in quantities.values()) * growth < LOWEST_ESS
 
 
-def _start(stage: Stage, options: Options, draws: int, seed: np.random.SeedSequence) -> Run:
+def _start(stage: Stage, options: Options, draws: int, seed: np.random.SeedSequence) -> ChainRun:
     chain, hit_cap = started_chain(stage, options, np.random.default_rng(seed))
     chain.run(draws // 2)
     return _keep(stage, chain, draws, hit_cap)
 
 
-def _sample_on(stage: Stage, options: Options, draws: int, state: State) -> Run:
+def _sample_on(stage: Stage, options: Options, draws: int, state: State) -> ChainRun:
     y = stage.start.copy()
     y[stage.is_drawn] = state.y
     return _keep(stage, Chain(_problem(stage, options), deepcopy(state)._replace(y=y)), draws, False)
 
 
-def _keep(stage: Stage, chain: Chain, draws: int, hit_cap: bool) -> Run:
+def _keep(stage: Stage, chain: Chain, draws: int, hit_cap: bool) -> ChainRun:
     traces, segments = [], []
     chain.totals.refused_births[0] = 0
     for _ in range(SEGMENTS):
         traces.append(chain.run(draws // SEGMENTS))
         segments.append(substantial(chain.average()))
     state = chain.state._replace(y=chain.state.y[stage.is_drawn])
-    return Run(state, hit_cap or bool(chain.totals.refused_births[0]), np.concatenate(traces), segments)
+    return ChainRun(state, hit_cap or bool(chain.totals.refused_births[0]), np.concatenate(traces), segments)
 
 
 def _diagnostics(
-    runs: list[Run], quantities: dict[str, dict[str, float]], spent: int, budget: int, hit_cap: bool
+    runs: list[ChainRun], quantities: dict[str, dict[str, float]], spent: int, budget: int, hit_cap: bool
 ) -> dict[str, Any]:
     traces = [run.trace for run in runs]
     counts, sweeps = np.unique([trace[:, QUANTITIES.index("features")] for trace in traces], return_counts=True)

@@ -13,9 +13,7 @@ import numpy as np
 from scipy.special import logit
 
 from ctibp.data.types import Measurements
-from ctibp.features.types import Evidence
-
-CERTAIN = 12.0  # log-odds that stand for a certainty
+from ctibp.features.types import CERTAIN, Evidence
 
 
 class Alteration(NamedTuple):

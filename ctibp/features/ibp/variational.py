@@ -37,9 +37,8 @@ class MeanField:
         self._weights, self.marks = (marker, other, self.noise), logistic(marker - other)
         self.loadings = cross * (other_variance + self.marks * (marker_variance - other_variance))
         marker_square = self.marks * marker_variance * (1 + marker_variance * signal)
-        self.square = marker_square + (1 - self.marks) * other_variance * (
-            1 + other_variance * signal
-        )  # over the noise
+        other_square = (1 - self.marks) * other_variance * (1 + other_variance * signal)
+        self.square = marker_square + other_square  # a loading's, over the noise
         self.noise = np.maximum(1 - 2 * self.loadings * cross / patients + self.square * self.noise, LEAST_NOISE)
 
         markers = self.marks.sum(axis=1, keepdims=True)

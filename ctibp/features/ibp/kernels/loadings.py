@@ -12,13 +12,19 @@ from ctibp.features.ibp.kernels.state import TILE, Problem, Scratch, State
 
 
 @step
+def intercept_precision(problem: Problem) -> float:
+    """Given the other loadings, times the column's noise variance."""
+    return problem.patients + 1 / problem.priors.intercept
+
+
+@step
 def summarise(problem: Problem, state: State, scratch: Scratch, slots: int) -> None:
     """Gram matrices of the first `slots`. All rows but the intercept's are centred, which integrates it out."""
     gram, cross = scratch.gram, scratch.cross
     multiply(state.design, slots, state.design, slots, 0, state.y.shape[1], gram)
     multiply(state.design, slots, state.y, len(state.y), 0, state.y.shape[1], cross)
     for k in range(1, slots):
-        share = gram[0, k] / (problem.patients + 1 / problem.priors.intercept)
+        share = gram[0, k] / intercept_precision(problem)
         add_scaled(cross[k], float32(-share), cross[0])
         for j in range(1, slots):
             gram[k, j] -= share * gram[0, j]
@@ -65,11 +71,8 @@ def _isolate(state: State, scratch: Scratch, k: int, start: int, end: int) -> No
     """signal = slot k times the residuals that the others leave in these columns, and total = signal^2 / 2 noise."""
     for first in range(start, end, TILE):
         last = min(first + TILE, end)
-        signal, total, variance = (
-            scratch.signal[first - start :],
-            scratch.total[first - start :],
-            state.variance[first:],
-        )
+        signal, total = scratch.signal[first - start :], scratch.total[first - start :]
+        variance = state.variance[first:]
         copy(signal, scratch.cross[k][first:last])
         subtract_rows(scratch.gram[k], state.loadings, state.slots[0], first, last, signal)
         add_scaled(signal, scratch.gram[k, k], state.loadings[k][first:last])
@@ -83,11 +86,8 @@ def _draw_block(state: State, scratch: Scratch, k: int, block: int, start: int, 
     count, markers = end - start, ZERO
     marker, other = components(mixture_of(state.sparsity, k, block), scratch.gram[k, k])
     signal, halved_squares, uniforms, normals = scratch.signal, scratch.total, scratch.uniforms, scratch.normals
-    variance, loadings, tightness = (
-        state.variance[start:end],
-        state.loadings[k][start:end],
-        scratch.tightness[k][start:],
-    )
+    variance = state.variance[start:end]
+    loadings, tightness = state.loadings[k][start:end], scratch.tightness[k][start:]
     fill_uniform(state.stream, uniforms, count)
     fill_normal(state.stream, normals, count)
     for i in range(count):

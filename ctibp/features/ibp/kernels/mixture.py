@@ -102,7 +102,9 @@ def _propose(
 ) -> tuple[Mixture, float]:
     """A change in one parameter, and its log prior ratio and Jacobian. In other blocks, only the slab needs this."""
     rate, slab, background = now
-    change, which = (2 * uniform(stream) - 1) * columns ** (-uniform(stream) / 2), 3 * uniform(stream) * is_wide
+    change = 2 * uniform(stream) - 1
+    change *= columns ** (-uniform(stream) / 2)  # from the prior's width down to about a standard error
+    which = 3 * uniform(stream) * is_wide
     if which > 2:
         return Mixture(rate, slab, background + change / 4), 0.0
     if which > 1 and rate < 1:

@@ -8,6 +8,7 @@ from numpy import float32
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO
 from ctibp.features.ibp.kernels.linear import add_scaled, copy, dot
+from ctibp.features.ibp.kernels.loadings import intercept_precision
 from ctibp.features.ibp.kernels.state import FEWEST_MEMBERS, LEAST_STRENGTH, Problem, Scratch, State, Totals
 
 
@@ -53,7 +54,7 @@ def _add_columns(problem: Problem, state: State, scratch: Scratch, totals: Total
     add_scaled(totals.variance, ONE, state.variance)
     for layer in range(len(totals.sums)):  # undo the centring of the arm's row
         add_scaled(totals.sums[layer], ONE, scratch.cross[layer])
-        share = layer * scratch.gram[0, layer] / (problem.patients + 1 / problem.priors.intercept)
+        share = layer * scratch.gram[0, layer] / intercept_precision(problem)
         add_scaled(totals.sums[layer], float32(share), scratch.cross[0])
     for k in range(1, problem.covariates):
         add_scaled(totals.loadings[k], ONE, state.loadings[k])

@@ -25,6 +25,7 @@ from ctibp.features.ibp.kernels.shapes import (
     likelihood_odds,
     loadings_odds,
     log_weights,
+    membership_odds,
     propose_shape,
 )
 from ctibp.features.ibp.kernels.state import STRIP, TILE, Blocks, Problem, Scratch, State
@@ -124,7 +125,7 @@ def _next_shape(problem: Problem, state: State, scratch: Scratch, k: int, jumps:
 def _draw_members(stream: np.ndarray, scratch: Scratch, shape: Shape, eligible: int) -> bool:
     """Into `uniforms`. False if nobody is left, which the buffet forbids: the whole update is then refused."""
     signal, precision, drawn = scratch.signal, scratch.precision, scratch.uniforms
-    prior, size = float32(math.log(shape.share / (1 - shape.share))), ZERO
+    prior, size = membership_odds(shape), ZERO
     fill_uniform(stream, drawn, eligible)
     for n in range(eligible):
         outside, inside, _ = log_weights(shape, signal[n], precision[n])

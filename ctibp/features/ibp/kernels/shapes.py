@@ -104,6 +104,12 @@ def slab_odds(priors: Priors, slab: float, growth: float) -> float:
 
 
 @step
+def membership_odds(shape: Shape) -> float32:
+    """A patient's log prior odds of being a member."""
+    return float32(math.log(shape.share / (1 - shape.share)))
+
+
+@step
 def log_weights(shape: Shape, signal: float32, precision: float32) -> tuple[float32, float32, float32]:
     """A patient's log weights as a non-member and as a member, without the prior, and how the spread widens both."""
     widening = ONE + precision * float32((shape.stretch * shape.spread) ** 2)
@@ -116,10 +122,7 @@ def log_weights(shape: Shape, signal: float32, precision: float32) -> tuple[floa
 @step
 def likelihood_odds(now: Shape, new: Shape, signal: np.ndarray, precision: np.ndarray, eligible: int) -> float:
     """The log likelihood ratio of two shapes, with the memberships and scores summed out."""
-    prior_now, prior_new = (
-        float32(math.log(now.share / (1 - now.share))),
-        float32(math.log(new.share / (1 - new.share))),
-    )
+    prior_now, prior_new = membership_odds(now), membership_odds(new)
     total = float32(0)
     for n in range(eligible):
         out_now, in_now, widening_now = log_weights(now, signal[n], precision[n])
