@@ -1,6 +1,6 @@
 """How well each feature comes back from other patients: two disjoint halves are each searched and fitted afresh."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,32 +26,55 @@ def replicability(
 ) -> np.ndarray:
     """(features,) the correlation between the scores that two halves' fits give all patients; 0 if not `wanted`.
 
-    Features of the ordinary columns are refitted without the wide blocks, on which they do not load.
+    The question is where a feature points, not whether half the patients would have been enough to spot it, so each
+    counts twice. But that also makes features of chance correlations, which take over parts of real ones. So a feature
+    that falls short is tried with each patient counting once, and so is any of a wide block.
     """
     figures, columns = np.zeros(len(found.layer)), int((~stage.by_column(stage.wide)).sum())
     if stage.problem.eligible.min() < FEWEST_PATIENTS:
         return figures
     is_wide = np.count_nonzero(found.loadings[:, columns:], axis=1) > 0
-    if wanted[~is_wide].any():
-        narrow = replace(found, loadings=found.loadings[:, :columns], variance=found.variance[:columns])
-        figures[~is_wide] = _mean_agreement(
-            stage.without_wide_blocks(), narrow.select(~is_wide), wanted[~is_wide], options, seed, executor
-        )
-    if wanted[is_wide].any():
-        figures[is_wide] = _mean_agreement(stage, found, wanted & is_wide, options, seed, executor)[is_wide]
-    return wanted * figures
+    narrow = replace(found, loadings=found.loadings[:, :columns], variance=found.variance[:columns]).select(~is_wide)
+    for copies in (2, 1):
+        if (short := wanted & ~is_wide & (figures < LEAST_REPLICABILITY)).any():
+            halves = Halves(stage.without_wide_blocks(), narrow, options, copies)
+            figures[short] = halves.agreement(short[~is_wide], seed, executor).clip(figures[short])
+    if (wide := wanted & is_wide).any():
+        figures[wide] = Halves(stage, found, options, copies=1).agreement(wide, seed, executor)
+    return figures
 
 
-def _mean_agreement(
-    stage: Stage, found: Average, wanted: np.ndarray, options: Options, seed: np.random.SeedSequence, executor: Executor
-) -> np.ndarray:
-    """Over more splits while the luck of the splits could decide whether a wanted feature is reported."""
-    options = replace(options, max_features=min(options.max_features, len(found.layer) + SPARE_FEATURES))
-    fewest, most = effort(stage).splits
-    agreements: list[np.ndarray] = []
-    while len(agreements) < fewest or (len(agreements) < most and _is_in_doubt(np.array(agreements))[wanted].any()):
-        agreements += _agreements(stage, found, options, seed.spawn(fewest), executor)
-    return np.clip(np.mean(agreements, axis=0), 0, 1)
+@dataclass(frozen=True)
+class Halves:
+    stage: Stage
+    found: Average  # in all the patients
+    options: Options
+    copies: int  # of each patient
+
+    def agreement(self, wanted: np.ndarray, seed: np.random.SeedSequence, executor: Executor) -> np.ndarray:
+        """Of the `wanted` features, over more splits while their luck could decide whether one is reported."""
+        fewest, most = effort(self.stage).splits
+        agreements = self.split(seed.spawn(fewest), executor)[:, wanted]
+        while len(agreements) < most and _is_in_doubt(agreements).any():
+            agreements = np.vstack([agreements, self.split(seed.spawn(fewest), executor)[:, wanted]])
+        return agreements.mean(axis=0).clip(0, 1)
+
+    def split(self, seeds: list[np.random.SeedSequence], executor: Executor) -> np.ndarray:
+        """(seeds, features) correlations."""
+        halves: list[tuple[np.ndarray, np.random.SeedSequence]] = []
+        for seed in seeds:
+            first = _first_half(self.stage, np.random.default_rng(seed))
+            halves += zip((first, ~first), seed.spawn(2), strict=True)
+        scores = list(executor.map(partial(self._scores, projected(self.found, self.stage)), halves))
+        return np.array([correlations(*pair).diagonal() for pair in zip(scores[::2], scores[1::2], strict=True)])
+
+    def _scores(self, whole: Average, half: tuple[np.ndarray, np.random.SeedSequence]) -> np.ndarray:
+        """Of all patients, from a fit to one half. In a wide block the whole's features are among its starts."""
+        (kept, seed), room = half, min(self.options.max_features, len(whole.layer) + SPARE_FEATURES)
+        stage, hints = self.stage.of_patients(kept, self.copies), self.found.score[:, kept].repeat(self.copies, axis=1)
+        chain, _ = started_chain(stage, replace(self.options, max_features=room), np.random.default_rng(seed), hints)
+        chain.run(max(FEWEST_DRAWS, first_draws(self.stage, self.options) // DRAWS_DIVISOR))
+        return aligned_scores(whole, projected(substantial(chain.average()), self.stage))
 
 
 def _is_in_doubt(agreements: np.ndarray) -> np.ndarray:
@@ -60,40 +83,7 @@ def _is_in_doubt(agreements: np.ndarray) -> np.ndarray:
     return np.abs(agreements.mean(axis=0) - LEAST_REPLICABILITY) < 2.5 * error
 
 
-def _agreements(
-    stage: Stage, found: Average, options: Options, seeds: list[np.random.SeedSequence], executor: Executor
-) -> list[np.ndarray]:
-    """For each seed's split, (features,)."""
-    halves: list[tuple[np.ndarray, np.random.SeedSequence]] = []
-    for seed in seeds:
-        first = _first_half(stage, np.random.default_rng(seed))
-        halves += zip((first, ~first), seed.spawn(2), strict=True)
-    scores = list(executor.map(partial(_scores_from_half, stage, found, projected(found, stage), options), halves))
-    return [correlations(one, other).diagonal() for one, other in zip(scores[::2], scores[1::2], strict=True)]
-
-
 def _first_half(stage: Stage, rng: np.random.Generator) -> np.ndarray:
     """(patients,) bool; each arm is halved."""
     arms = np.diff([0, *stage.problem.eligible[::-1]])
     return np.concatenate([rng.permutation(count) % 2 == 0 for count in arms])
-
-
-def _scores_from_half(
-    stage: Stage, found: Average, whole: Average, options: Options, half: tuple[np.ndarray, np.random.SeedSequence]
-) -> np.ndarray:
-    kept, seed = half
-    fitted = _fit_half(stage, kept, found, options, np.random.default_rng(seed))
-    return aligned_scores(whole, projected(fitted, stage))
-
-
-def _fit_half(stage: Stage, kept: np.ndarray, found: Average, options: Options, rng: np.random.Generator) -> Average:
-    """The question is where a feature points, not whether half the patients would have been enough to spot it.
-
-    So each patient counts twice. Among a wide block's columns that would make features of noise, so there each counts
-    once, and the whole trial's features are among the starting points.
-    """
-    copies = 1 if stage.wide.any() else 2
-    hints = found.score[:, kept].repeat(copies, axis=1)
-    chain, _ = started_chain(stage.of_patients(kept, copies), options, rng, hints)
-    chain.run(max(FEWEST_DRAWS, first_draws(stage, options) // DRAWS_DIVISOR))
-    return substantial(chain.average())

@@ -73,20 +73,21 @@ def test_gaussian_scores_hide_no_groups_however_many_there_are():
     assert not list(unmixed(scores[:12, :110].repeat(2, axis=1), 2))
 
 
-@pytest.mark.parametrize(("level", "splits"), [(0.95, 4), (0.2, 4), (0.62, 20)])
-def test_only_a_feature_near_the_limit_gets_more_splits(level, splits, monkeypatch):
+@pytest.mark.parametrize(
+    ("twice", "once", "figure", "splits"),
+    [(0.95, 0.5, 0.95, 4), (0.62, 0.9, 0.62, 20), (0.3, 0.1, 0.3, 8), (0.3, 0.9, 0.9, 8)],
+)
+def test_only_a_feature_near_or_under_the_limit_gets_more_splits(twice, once, figure, splits, monkeypatch):
     stage, made = stage_of(planted(6, features=1)[0]), []
     found = average_of(stage).select(np.arange(1))
 
-    def agreements(stage, found, options, seeds, executor):
+    def split(halves, seeds, executor):
         made.extend(seeds)
-        return [np.array([level + 0.04 * (-1) ** number]) for number in range(len(seeds))]
+        return (twice if halves.copies == 2 else once) + np.array([[0.04], [-0.04], [0.04], [-0.04]])
 
-    monkeypatch.setattr(replicate, "_agreements", agreements)
-    figures = replicate.replicability(
-        stage, found, np.ones(1, dtype=bool), Options(), np.random.SeedSequence(1), SERIAL
-    )
-    assert figures == pytest.approx([level]) and len({seed.spawn_key for seed in made}) == splits
+    monkeypatch.setattr(replicate.Halves, "split", split)
+    figures = replicate.replicability(stage, found, np.array([True]), Options(), np.random.SeedSequence(1), SERIAL)
+    assert figures == pytest.approx([figure]) and len({seed.spawn_key for seed in made}) == splits
 
 
 def test_chains_that_differ_on_a_shape_are_told():
