@@ -101,10 +101,11 @@ def lay_out(measurements: Measurements, covariates: np.ndarray, treated_count: i
     low, high = encode(links, measurements)
     eligible = [patients] if treated_count is None else [patients, treated_count]
     problem = build_problem(low, high, links, len(covariates), eligible, sizes)
+    measured = np.count_nonzero(problem.blocks.measured, axis=1)
     blocks = problem.blocks._replace(
         background=np.where(wide, 0, np.sqrt(BACKGROUND / _company(sizes, group))),
         optional=(wide & (group > group[0])) | treated_only,
-        room=np.where(wide, max(patients // PATIENTS_A_FEATURE, LEAST_ROOM), UNLIMITED),
+        room=np.where(wide, np.maximum(measured // PATIENTS_A_FEATURE, LEAST_ROOM), UNLIMITED),
     )
     start, observed = typical_latent(low, high), np.isfinite(low) | np.isfinite(high)
     if treated_count is not None:  # the drug may account for most of a column's variance

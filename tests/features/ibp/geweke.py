@@ -114,7 +114,7 @@ def _draw_sparsity(rng, size, graded):
 def _draw_parameters(rng, size, graded):
     alpha, columns = rng.gamma(PRIORS.alpha_shape, 1 / PRIORS.alpha_rate, 2), len(size.kinds)
     slots, layer, design, shapes = _draw_features(rng, size, alpha, graded)
-    sparsity, doubt = _draw_sparsity(rng, size, graded), PRIORS.doubters * size.patients / 2
+    sparsity, doubt = _draw_sparsity(rng, size, graded), PRIORS.doubters * (~size.missing).sum(axis=1) / 2
     variance = np.where(
         size.two_valued, 1, (PRIORS.noise_scale + doubt) / rng.gamma(PRIORS.noise_shape + doubt, size=columns)
     )

@@ -173,3 +173,13 @@ def test_the_search_follows_the_seed():
     stage = lay_out(planted(119)[0], np.ones((1, 180)), None)
     first, again, other = (search(stage, 30, np.random.default_rng(seed))[0].design for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).any()
+
+
+def test_a_small_sub_study_is_not_doubted_for_the_patients_who_lack_it():
+    genes, _ = planted(120, patients=3000, columns=6, features=1, markers=6, kinds=("real",))
+    genes.values[150:] = np.nan
+    loadings = []
+    for cells in (genes, genes.of_patients(np.arange(150))):
+        parameters = quick_fit(cells).model.stages["global"]
+        loadings.append(np.abs(parameters.loadings[parameters.row("F1")] / np.sqrt(parameters.variance)).mean())
+    assert loadings[0] == pytest.approx(loadings[1], rel=0.08)

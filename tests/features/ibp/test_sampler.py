@@ -21,7 +21,7 @@ def test_so_they_do_over_several_tiles_and_with_a_lone_missing_cell():
     "wrong", [{"slab": 3.0}, {"alpha_rate": 1.5}, {"doubters": 6.0}, {"intercept": 1.4}, {"continuum": 0.8}], ids=str
 )
 def test_the_joint_distribution_test_notices_a_wrong_conditional(wrong):
-    assert geweke.worst(geweke.z_scores(300, seed=1, priors=geweke.PRIORS._replace(**wrong))) > 5
+    assert geweke.worst(geweke.z_scores(500, seed=1, priors=geweke.PRIORS._replace(**wrong))) > 5
 
 
 @MODELS

@@ -14,7 +14,6 @@ from ctibp.features.ibp.kernels.state import TILE, Problem, Scratch, State
 @step
 def update_noise(problem: Problem, state: State, scratch: Scratch) -> None:
     columns, priors = len(state.variance), problem.priors
-    doubters = priors.doubters * problem.patients
     explained, nonzero = scratch.total, scratch.precision
     leverage = float32(1 / intercept_precision(problem))
     for first in range(0, columns, TILE):
@@ -25,6 +24,7 @@ def update_noise(problem: Problem, state: State, scratch: Scratch) -> None:
         fill_uniform(state.stream, scratch.uniforms, last - first)
         for i in range(last - first):
             if problem.learns_variance[first + i]:
+                doubters = priors.doubters * problem.coverage[0, first + i] ** 2
                 residual = abs(state.squares[first + i] - sums[i] * sums[i] * leverage - explained[i])
                 shape = priors.noise_shape + (problem.patients + doubters + nonzero[i]) / 2
                 residual += doubters * problem.usual_noise[first + i]

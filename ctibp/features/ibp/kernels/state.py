@@ -36,7 +36,7 @@ class Priors(NamedTuple):
     intercept: float = 9.0  # the intercept's variance, in the same unit
     noise_shape: float = 2.0  # noise variances are inverse gamma
     noise_scale: float = 0.5
-    doubters: float = 0.25  # imagined patients, for each real one, in whom a column is all noise
+    doubters: float = 0.25  # imagined patients, for each one who has a column, in whom it is all noise
     alpha_shape: float = 1.0  # each layer's alpha is gamma
     alpha_rate: float = 100.0  # a looser prior only adds features that explain nothing, and slows mixing
 
