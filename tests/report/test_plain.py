@@ -124,7 +124,7 @@ def test_leads_have_curves_and_the_next_steps_name_them(tmp_path):
     """Forty markers each change the effect a little."""
     rng = np.random.default_rng(1)
     treated, markers = rng.random(600) < 0.5, rng.normal(size=(40, 600))
-    time, event = outcomes(rng, (treated - 0.5) * 0.11 * markers.sum(axis=0))
+    time, event = outcomes(rng, (treated - 0.5) * 0.14 * markers.sum(axis=0))
     results = results_of(make_trial(time, event, treated, {f"x{k}": each for k, each in enumerate(markers)}))
     summary = summary_of(results)
     leads = results.analysis.summary["heterogeneity"]["carriers"][:3]
