@@ -39,9 +39,9 @@ def command(pipeline: Path, list_inputs: bool, quiet: bool) -> None:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1) -> str:
     """The first `text` columns are set left, and the others right."""
     from ctibp.cli.columns import aligned
-    from ctibp.report.page import Table
+    from ctibp.report.page import PageTable
 
-    return "\n".join(aligned(Table(headings, [[shorten(cell, 80) for cell in row] for row in rows], text)))
+    return "\n".join(aligned(PageTable(headings, [[shorten(cell, 80) for cell in row] for row in rows], text)))
 
 
 def _arms(checked: "Checked") -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len
 
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.text import printable
 
 
-def aligned(table: Table) -> Iterator[str]:
+def aligned(table: PageTable) -> Iterator[str]:
     """Words are set left and numbers right. A row that heads others has its line to itself."""
     rows = [[printable(_text(cell)) for cell in row] for row in (*_heading_lines(table), *table.rows)]
     full = [row for row in rows if len(row) == len(table.headings)]
@@ -22,7 +22,7 @@ def aligned(table: Table) -> Iterator[str]:
         yield "  ".join(cells).rstrip()
 
 
-def _heading_lines(table: Table) -> list[list[str]]:
+def _heading_lines(table: PageTable) -> list[list[str]]:
     cells = [Cell(heading) if isinstance(heading, str) else heading for heading in table.headings]
     lines = [[cell.text for cell in cells], [cell.aside for cell in cells]]
     return [line for line in lines if any(line)]

@@ -11,7 +11,7 @@ from rich.text import Text
 from ctibp.cli.columns import aligned
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.plain.findings import PlainFinding
 from ctibp.report.plain.summary import PlainSummary, plain_summary
 from ctibp.report.rows import groups, markers, on_treatment, questions
@@ -86,7 +86,7 @@ def _closest(results: Results, analysis: Analysis) -> list[str]:
     return [f"Closest: {', '.join(names)}."] if names else []
 
 
-def _questions(table: Table) -> Iterator[str]:
+def _questions(table: PageTable) -> Iterator[str]:
     for question, overall, *rest in ([_as_cell(cell) for cell in row] for row in table.rows):
         effect = next((cell for cell in rest if cell.aside), None)
         figures = f" ({effect.below} {effect.text}, {effect.aside.strip('()')})" if effect else ""
@@ -94,14 +94,14 @@ def _questions(table: Table) -> Iterator[str]:
         yield f"- {question.text}: {overall.text}{figures}{differs}"
 
 
-def _subpopulations(results: Results, analysis: Analysis) -> Table:
+def _subpopulations(results: Results, analysis: Analysis) -> PageTable:
     """The arms go by their roles and only the outcomes keep their intervals, to fit in 80 characters."""
     terms = results.terms
     table, keys = groups.subpopulations(analysis, terms, ("  Control", "  Treated")), terms.measure.summaries
     counts = len(table.headings) - len(keys)
     outcomes = [words.in_unit(key.removesuffix("_time").capitalize(), terms.unit) for key in keys]
     headings, *rows = ([_as_cell(cell).text for cell in row[:counts]] for row in (table.headings, *table.rows))
-    return Table([*headings, *outcomes], [[*row, *own[counts:]] for row, own in zip(rows, table.rows, strict=True)])
+    return PageTable([*headings, *outcomes], [[*row, *own[counts:]] for row, own in zip(rows, table.rows, strict=True)])
 
 
 def _notes(results: Results, analysis: Analysis) -> Iterator[str]:

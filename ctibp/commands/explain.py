@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from ctibp.commands.findings import Freezer
 from ctibp.commands.targets import flagged_targets, named_targets, parted
-from ctibp.describe.explain.assays import Assay
+from ctibp.describe.explain.assays import StoredTool
 from ctibp.describe.explain.explain import explain, explain_patient
 from ctibp.describe.explain.types import Explained, Explanation
 from ctibp.errors import InputError
@@ -57,7 +57,7 @@ def _effects(answer: Answer, explanation: Explanation) -> Effects:
         """The very one that `plan` and `confirm` will use."""
         if tool is None:
             return freezer.of_group(explained.target.group).forecast
-        return freezer.of_assay(Assay(explained.feature, tool, explained.tools[tool], cells)).forecast
+        return freezer.of_assay(StoredTool(explained.feature, tool, explained.tools[tool], cells)).forecast
 
     table = selected_effects(answer.outcome, answer.question.rows, explanation.features, forecast)
     return Effects(answer.question.folder, answer.summary, table)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ctibp.commands.targets import column_group, named_targets, parted
-from ctibp.describe.explain.assays import Assay
+from ctibp.describe.explain.assays import StoredTool
 from ctibp.describe.explain.wording import assay_in_words
 from ctibp.describe.labels import Labels
 from ctibp.errors import InputError
@@ -42,7 +42,7 @@ def freeze(run: StoredRun, answers: Sequence[Answer], markers: Sequence[str], cl
 class Freezer:
     """Of one question's findings."""
 
-    def __init__(self, answer: Answer, claim: Claim, assays: Sequence[Assay] = ()) -> None:
+    def __init__(self, answer: Answer, claim: Claim, assays: Sequence[StoredTool] = ()) -> None:
         self.answer, self.run, self.claim = answer, answer.run, claim
         self.assays = {fold(assay.name): assay for assay in assays}
         self.labels = Labels(answer.run.cohort)
@@ -86,7 +86,7 @@ class Freezer:
         description = row.get("label", "fixed in advance" if group.kind == "subgroup" else "")
         return self._finding(group, None, self.labels.sides(group), description, first, forecast, leads)
 
-    def of_assay(self, assay: Assay, leads: bool = True) -> Finding:
+    def of_assay(self, assay: StoredTool, leads: bool = True) -> Finding:
         group, (target, parent) = assay.applied(self.run.cohort.measurements, {}), self._target(assay.target)
         first = self._contrast(group)
         if parent:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ctibp.describe.explain.types import Target
+from ctibp.describe.explain.types import LabelledGroup
 from ctibp.errors import InputError
 from ctibp.evaluate.types import FLAGS
 from ctibp.features.groups import Group
@@ -20,7 +20,7 @@ def parted(asked: Sequence[str], is_name: Callable[[str], object]) -> list[str]:
     return [part for each in asked for part in ([each] if is_name(each) else each.split(","))]
 
 
-def flagged_targets(run: StoredRun, answers: Sequence[Answer]) -> list[Target]:
+def flagged_targets(run: StoredRun, answers: Sequence[Answer]) -> list[LabelledGroup]:
     """Every flagged feature, and the predictive columns that no such feature carries; the predictive first."""
     columns: list[str] = []
     for answer in answers:
@@ -39,7 +39,7 @@ def named_targets(
     option: str = "--feature",
     other_names: Sequence[str] = (),
     flag: str = "predictive",
-) -> list[Target]:
+) -> list[LabelledGroup]:
     """A name is a feature's, or else a subgroup's, or else a baseline column's. Commas may part several."""
     groups = [*run.features, *(Group.of_subgroup(*each) for each in run.cohort.subgroups.items())]
     names = [*(group.name for group in groups), *run.cohort.measurements.baseline().names]
@@ -69,12 +69,12 @@ def column_group(run: StoredRun, answers: Sequence[Answer], name: str, flag: str
     return split_named(column, side).applied(cells, {})
 
 
-def _target(run: StoredRun, group: Group, answers: Sequence[Answer]) -> Target:
+def _target(run: StoredRun, group: Group, answers: Sequence[Answer]) -> LabelledGroup:
     """It has each flag that any of the questions gave it."""
     flags = tuple(flag for flag in reversed(FLAGS) if any(_is_flagged(group, answer, flag) for answer in answers))
     if group.is_feature:
-        return Target(group, run.feature_table.at[group.name, "label"], flags)
-    return Target(group, group.sides[0] if group.kind == "column" else "fixed in advance", flags)
+        return LabelledGroup(group, run.feature_table.at[group.name, "label"], flags)
+    return LabelledGroup(group, group.sides[0] if group.kind == "column" else "fixed in advance", flags)
 
 
 def _is_flagged(group: Group, answer: Answer, flag: str) -> bool:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ctibp.outcomes.measures import Measure
 from ctibp.report import style, words
 from ctibp.report.figures.scales import mark, place
-from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.page import Cell, PageTable, write_page
 from ctibp.report.site import Home
 from ctibp.report.tables import records, write_csv
 
@@ -77,7 +77,7 @@ def on_false_flags(calibration: Calibration) -> str:
     return f"At most {limit} of the simulated trials raised a false flag."
 
 
-def false_flag_table(calibration: Calibration) -> Table:
+def false_flag_table(calibration: Calibration) -> PageTable:
     rows = [
         [
             row["flag"].capitalize(),
@@ -87,10 +87,10 @@ def false_flag_table(calibration: Calibration) -> Table:
         ]
         for row in records(calibration.false_flags)
     ]
-    return Table(["Flag", "Scenario", "Trials", Cell("Any false flag", "(95% CI)")], rows, text=2)
+    return PageTable(["Flag", "Scenario", "Trials", Cell("Any false flag", "(95% CI)")], rows, text=2)
 
 
-def detectable_table(calibration: Calibration) -> Table:
+def detectable_table(calibration: Calibration) -> PageTable:
     key, show = calibration.measure.key, words.format_of(calibration.measure.key)
     rows = [
         [
@@ -101,7 +101,7 @@ def detectable_table(calibration: Calibration) -> Table:
         for row in records(calibration.detectable)
     ]
     found = Cell(f"{calibration.measure.name.capitalize()} found with {calibration.goal:.0%} power", "(95% CI)")
-    return Table(["Subgroup", "Patients", found], rows)
+    return PageTable(["Subgroup", "Patients", found], rows)
 
 
 def _rate(share: float) -> str:

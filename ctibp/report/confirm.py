@@ -18,7 +18,7 @@ from ctibp.report.benefit.transfer import Transfer, write_transfers
 from ctibp.report.figures.confirm import both_trials
 from ctibp.report.figures.outcomes import outcomes
 from ctibp.report.gallery import Drawn
-from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.page import Cell, PageTable, write_page
 from ctibp.report.shift import shift_in_words
 from ctibp.report.site import Home
 from ctibp.report.tables import records, write_csv
@@ -242,7 +242,7 @@ def _effect(row: Row, side: str, show: words.Format, trial: str = "") -> Cell:
     return Cell(show(row[name]), words.interval(row, name, show), below=below)
 
 
-def _related(confirmation: Confirmation) -> Table:
+def _related(confirmation: Confirmation) -> PageTable:
     lines: list[list[str | Cell]] = []
     for attempt, row in confirmation.related:
         finding, show = attempt.finding, words.format_of(attempt.finding.outcome.measure.key)
@@ -255,10 +255,10 @@ def _related(confirmation: Confirmation) -> Table:
                 words.percent(row["power"]),
             ]
         )
-    return Table(["", "Verdict", "Inside", "Outside", "Inside", "Outside", "Adjusted p", "Power"], lines, 2)
+    return PageTable(["", "Verdict", "Inside", "Outside", "Inside", "Outside", "Adjusted p", "Power"], lines, 2)
 
 
-def _columns(confirmation: Confirmation) -> Table:
+def _columns(confirmation: Confirmation) -> PageTable:
     table = confirmation.columns
     table = table[table["moved"] | (table["note"] != "")].sort_values(
         "needed_by", key=lambda users: users == "", kind="stable"
@@ -271,4 +271,4 @@ def _columns(confirmation: Confirmation) -> Table:
         ]
         for row in records(table.head(MOST_COLUMNS))
     ]
-    return Table(["Column", "In the second trial", "Used by"], lines, 3)
+    return PageTable(["Column", "In the second trial", "Used by"], lines, 3)

@@ -11,7 +11,7 @@ from ctibp.describe.explain.types import SCORE, Explained, Explanation, with_dir
 from ctibp.describe.labels import Labels
 from ctibp.features.groups import INSIDE
 from ctibp.report import words
-from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.page import Cell, PageTable, write_page
 from ctibp.report.plain.effects import Reading, gain, reading
 from ctibp.report.rows import groups
 from ctibp.report.rows.cells import CI, events_heading, events_of_patients, with_shrunken
@@ -46,10 +46,10 @@ class GroupSection(NamedTuple):
 
     feature: Explained
     title: str
-    tables: dict[str, Table]
+    tables: dict[str, PageTable]
     how_to_score: str
     for_treatment: list[str]
-    compared: list[tuple[Terms, Table]]
+    compared: list[tuple[Terms, PageTable]]
     cannot_tell: dict[str, str]
     missed: list[str]
 
@@ -150,7 +150,7 @@ def missed_sentences(missed: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _agreement(effects: pd.DataFrame) -> Table:
+def _agreement(effects: pd.DataFrame) -> PageTable:
     rows = [
         [row.group.capitalize(), words.fixed(row.agreement), *map(words.percent, (row.sensitivity, row.specificity))]
         for row in effects.dropna(subset="agreement").itertuples()
@@ -160,10 +160,10 @@ def _agreement(effects: pd.DataFrame) -> Table:
         Cell("Members selected", "sensitivity"),
         Cell("Others left out", "specificity"),
     ]
-    return Table(["", *headings], rows)
+    return PageTable(["", *headings], rows)
 
 
-def _panels(panels: pd.DataFrame, labels: Labels) -> Table:
+def _panels(panels: pd.DataFrame, labels: Labels) -> PageTable:
     rows = [
         [
             f"Panel {row['panel']}" if first else "",
@@ -176,23 +176,23 @@ def _panels(panels: pd.DataFrame, labels: Labels) -> Table:
         for row, first in zip(records(panels), ~panels["panel"].duplicated(), strict=True)
     ]
     numbers = [Cell("Weight", "log-odds"), Cell("Agreement", "AUC"), Cell("Found again", "share of folds")]
-    return Table(["", "Marker", "Stand-ins", *numbers], rows, 3)
+    return PageTable(["", "Marker", "Stand-ins", *numbers], rows, 3)
 
 
-def _score(score: pd.DataFrame) -> Table:
-    return Table(["Condition", "Points"], [[row.condition, f"+{row.points}"] for row in score.itertuples()])
+def _score(score: pd.DataFrame) -> PageTable:
+    return PageTable(["Condition", "Points"], [[row.condition, f"+{row.points}"] for row in score.itertuples()])
 
 
-def _totals(totals: pd.DataFrame) -> Table:
+def _totals(totals: pd.DataFrame) -> PageTable:
     rows = [
         ["Probability of membership", *map(words.percent, totals["probability"])],
         ["Patients", *map(words.count, totals["patients"])],
         ["Members among them", *map(words.count, totals["members"])],
     ]
-    return Table(["Total", *map(str, totals["total"])], rows)
+    return PageTable(["Total", *map(str, totals["total"])], rows)
 
 
-def _rules(rules: pd.DataFrame) -> Table:
+def _rules(rules: pd.DataFrame) -> PageTable:
     rows = [
         [
             *(
@@ -205,10 +205,12 @@ def _rules(rules: pd.DataFrame) -> Table:
         ]
         for row in rules.itertuples()
     ]
-    return Table(["", "Rule", Cell("Probability", "of membership"), Cell("Support", "patients"), "Members"], rows, 2)
+    return PageTable(
+        ["", "Rule", Cell("Probability", "of membership"), Cell("Support", "patients"), "Members"], rows, 2
+    )
 
 
-def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
+def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> PageTable:
     measure, group = terms.measure, feature.target.group
     rows = [
         [
@@ -222,7 +224,7 @@ def _effects(effects: pd.DataFrame, feature: Explained, terms: Terms) -> Table:
     if measure.gain:
         side.append(groups.gain_heading(terms))
     above = (("", 1), ("Selected", len(side)), ("Not selected", len(side)), ("", 1))
-    return Table(["", *side, *side, "Cannot tell"], rows, groups=above)
+    return PageTable(["", *side, *side, "Cannot tell"], rows, groups=above)
 
 
 def _side(row: words.Row, side: str, terms: Terms) -> list[Cell]:
@@ -230,7 +232,7 @@ def _side(row: words.Row, side: str, terms: Terms) -> list[Cell]:
     return [Cell(events_of_patients(row, f"{{}}_{side}")), with_shrunken(row, terms.measure, f"_{side}"), *gains]
 
 
-def _terms(terms: pd.DataFrame, labels: Labels) -> Table:
+def _terms(terms: pd.DataFrame, labels: Labels) -> PageTable:
     rows = [
         [
             labels.column(row.column),
@@ -243,4 +245,4 @@ def _terms(terms: pd.DataFrame, labels: Labels) -> Table:
     if len(rest := terms.iloc[MOST_TERMS:]):
         total, probability = rest["contribution"].sum(), rest["probability"].iloc[-1]
         rows.append([f"The other {len(rest):,}", "", f"{total:+z.2f}", words.percent(probability)])
-    return Table(["Column", "Value", Cell("Contribution", "log-odds"), Cell("Probability", "so far")], rows, 2)
+    return PageTable(["Column", "Value", Cell("Contribution", "log-odds"), Cell("Probability", "so far")], rows, 2)

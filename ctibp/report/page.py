@@ -31,7 +31,7 @@ class Cell:
     wraps: bool = False  # words among numbers, which may take several lines
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     """The first arguments of the `table` macro."""
 
     headings: Sequence[str | Cell]

@@ -12,7 +12,7 @@ from ctibp.evaluate.confirm.findings import Finding
 from ctibp.evaluate.confirm.plan import Aims
 from ctibp.outcomes.measures import MEASURES
 from ctibp.report import words
-from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.page import Cell, PageTable, write_page
 from ctibp.report.site import Home
 from ctibp.report.tables import records, write_csv
 from ctibp.report.words import Row
@@ -91,7 +91,7 @@ def _headline(rows: Sequence[Row]) -> list[str]:
     return [f"{row['enrol']}: {_size(row)}." for row in rows[:2]]
 
 
-def _designs(planned: Plan, question: Question) -> Table:
+def _designs(planned: Plan, question: Question) -> PageTable:
     measure = MEASURES[question.endpoint.kind]
     show, counts = words.format_of(measure.key), {"events": f"{measure.event}s".capitalize()} if measure.event else {}
     counts |= {"patients": "Patients", "screened": "To screen"}
@@ -109,12 +109,12 @@ def _designs(planned: Plan, question: Question) -> Table:
         for row in planned.rows(question)
     ]
     effect = Cell(f"Expected {measure.name}", "(95% interval)")
-    return Table(["Who is enrolled", "Share", effect, *counts.values(), "Power", "Chance of success"], lines)
+    return PageTable(["Who is enrolled", "Share", effect, *counts.values(), "Power", "Chance of success"], lines)
 
 
-def _to_confirm(rows: Sequence[Row]) -> Table:
+def _to_confirm(rows: Sequence[Row]) -> PageTable:
     lines = [
         [row["enrol"], words.count(row["patients_to_confirm"]), words.percent(row["chance_to_confirm"])]
         for row in rows[1:]
     ]
-    return Table(["Gains more than the rest", "Patients", "Chance of confirming"], lines)
+    return PageTable(["Gains more than the rest", "Patients", "Chance of confirming"], lines)

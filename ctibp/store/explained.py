@@ -13,8 +13,8 @@ from scipy.special import expit
 
 from ctibp.data.types import Measurements
 from ctibp.describe.explain.agreement import learning_rows
-from ctibp.describe.explain.assays import Assay, to_json
-from ctibp.describe.explain.conditions import Condition
+from ctibp.describe.explain.assays import StoredTool, to_json
+from ctibp.describe.explain.conditions import MarkerCondition
 from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
@@ -37,7 +37,7 @@ def save_assays(explanation: Explanation, folder: Path) -> None:
     (folder / FILE).write_text(json.dumps(stored, indent=1), encoding="utf-8")
 
 
-def read_assays(run: StoredRun) -> list[Assay]:
+def read_assays(run: StoredRun) -> list[StoredTool]:
     """None if `explain` was not run."""
     folder, cells = run.folder / JOB, run.cohort.measurements
     if not folder.is_dir():
@@ -45,7 +45,9 @@ def read_assays(run: StoredRun) -> list[Assay]:
     try:
         _check_unchanged(run.folder)
         stored = json.loads((folder / FILE).read_bytes()) if (folder / FILE).exists() else _from_format_1(run)
-        return [Assay(target, name, tool, cells) for target, tools in stored.items() for name, tool in tools.items()]
+        return [
+            StoredTool(target, name, tool, cells) for target, tools in stored.items() for name, tool in tools.items()
+        ]
     except (FileNotFoundError, ValueError, KeyError, StopIteration) as error:
         raise InputError(f"{folder} is incomplete or damaged ({error}). Make it again with `ctibp explain`.") from None
 
@@ -98,16 +100,16 @@ def _rule_list(cells: Measurements, rows: pd.DataFrame) -> RuleList:
     return RuleList(tuple(_rule(cells, text) for text in rows["condition"][:-1]), rows["probability"].to_numpy(float))
 
 
-def _rule(cells: Measurements, text: str) -> tuple[Condition, ...]:
+def _rule(cells: Measurements, text: str) -> tuple[MarkerCondition, ...]:
     """Names and levels may hold any word, so the text is matched against all that could have been written."""
     known = {words: each for words, each in _conditions(cells, text) if words in text}
-    rules: dict[str, tuple[Condition, ...]] = {words: (each,) for words, each in known.items()}
+    rules: dict[str, tuple[MarkerCondition, ...]] = {words: (each,) for words, each in known.items()}
     for pair in combinations(known, 2):
         rules |= {f"{one} and {other}": (known[one], known[other]) for one, other in (pair, pair[::-1])}
     return rules[text]
 
 
-def _conditions(cells: Measurements, text: str) -> Iterator[tuple[str, Condition]]:
+def _conditions(cells: Measurements, text: str) -> Iterator[tuple[str, MarkerCondition]]:
     numbers = pd.to_numeric(pd.Series(text.split()), errors="coerce").dropna().astype(float).tolist()
     for index, column in enumerate(cells.columns):
         places = range(len(column.levels))
@@ -118,5 +120,5 @@ def _conditions(cells: Measurements, text: str) -> Iterator[tuple[str, Condition
         for level, cut in splits:
             inside, outside = side_names(column, level, cut)
             outside = f"not {inside}" if level != RANKED and len(places) > 2 else outside
-            yield f"{column.name} is {inside}", (condition := Condition(index, level, cut, high=True))
+            yield f"{column.name} is {inside}", (condition := MarkerCondition(index, level, cut, high=True))
             yield f"{column.name} is {outside}", replace(condition, high=False)

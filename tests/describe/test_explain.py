@@ -7,10 +7,10 @@ from sklearn.metrics import roc_auc_score
 from ctibp.data.cohort import Cohort
 from ctibp.data.types import ABOVE, BELOW, Column
 from ctibp.describe.explain.agreement import Validated, auc, learn
-from ctibp.describe.explain.conditions import Condition
+from ctibp.describe.explain.conditions import MarkerCondition
 from ctibp.describe.explain.explain import NOTHING_PREDICTS, TOO_SMALL, explain
 from ctibp.describe.explain.panels import MarkerPanel
-from ctibp.describe.explain.types import RULE_LIST, SCORE, Target
+from ctibp.describe.explain.types import RULE_LIST, SCORE, LabelledGroup
 from ctibp.evaluate.subgroups.selected import selected_effects
 from ctibp.features.groups import MEMBERS, RANKED, Group
 from ctibp.features.markers import Markers
@@ -32,7 +32,7 @@ def explained(columns, membership, kind="global", **options):
     treated = np.arange(size) % 3 > 0
     trial = make_trial(*outcomes(rng, -1.2 * membership * treated), treated, columns)
     group = Group("F1", kind, MEMBERS, membership=membership.astype(float))
-    explanation = explain(Cohort.of(trial), [Target(group, "", ("predictive",))], 1, **options)
+    explanation = explain(Cohort.of(trial), [LabelledGroup(group, "", ("predictive",))], 1, **options)
     everyone = np.ones(size, dtype=bool)
     effects = selected_effects(outcome_of(trial, 10.0), everyone, explanation.features, lambda *_: Contrast.of(0, 1))
     return trial, replace(explanation, tables=explanation.tables | {"effects": effects})
@@ -181,8 +181,8 @@ def test_a_limit_settles_a_condition_only_from_its_own_side():
     cells = make_trial(*np.ones((3, 6)), {"afp": [10, 10, np.nan, 50, 10, 5]}).measurements
     cells.bounds[:, 0] = ABOVE, 0, 0, BELOW, BELOW, ABOVE
     above = np.array([1, 0, np.nan, np.nan, 0, np.nan])
-    np.testing.assert_array_equal(Condition(0, RANKED, 10, high=True).truth(cells), above)
-    np.testing.assert_array_equal(Condition(0, RANKED, 10, high=False).truth(cells), 1 - above)
+    np.testing.assert_array_equal(MarkerCondition(0, RANKED, 10, high=True).truth(cells), above)
+    np.testing.assert_array_equal(MarkerCondition(0, RANKED, 10, high=False).truth(cells), 1 - above)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

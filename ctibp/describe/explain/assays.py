@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ctibp.data.types import Measurements
-from ctibp.describe.explain.conditions import Condition
+from ctibp.describe.explain.conditions import MarkerCondition
 from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.rule_list import RuleList
@@ -25,7 +25,7 @@ def to_json(tool: Tool, markers: Markers) -> Stored:
     """A column is its place in `columns`, and a level its place among the column's levels."""
     used = columns_of(tool, markers)
 
-    def condition(each: Condition) -> Stored:
+    def condition(each: MarkerCondition) -> Stored:
         return asdict(each) | {"column": used.index(each.column)}
 
     stored = {"columns": [markers.measurements.columns[index].name for index in used]}
@@ -38,7 +38,7 @@ def to_json(tool: Tool, markers: Markers) -> Stored:
 
 
 @dataclass(frozen=True)
-class Assay:
+class StoredTool:
     """One panel or rule, with the patients whose ranks are its scale."""
 
     target: str  # the feature, column or subgroup that it stands for
@@ -83,5 +83,5 @@ class Assay:
         return measurements.select(list(map(measurements.names.index, self.columns)))
 
 
-def _conditions(stored: list[Stored]) -> tuple[Condition, ...]:
-    return tuple(Condition(**each) for each in stored)
+def _conditions(stored: list[Stored]) -> tuple[MarkerCondition, ...]:
+    return tuple(MarkerCondition(**each) for each in stored)

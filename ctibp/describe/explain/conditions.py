@@ -18,7 +18,7 @@ WINDOWS = np.linspace(0.1, 0.9, 8)  # a cut-off lies between each two of these q
 
 
 @dataclass(frozen=True)
-class Condition:
+class MarkerCondition:
     column: int
     level: int  # RANKED if the column is ordered
     cut: float
@@ -36,7 +36,7 @@ class Condition:
         return f"{column.title} is {side_in_words(column, side_names(column, self.level, self.cut)[not self.high])}"
 
 
-def propose_conditions(training: Training, panels: Sequence[MarkerPanel]) -> list[Condition]:
+def propose_conditions(training: Training, panels: Sequence[MarkerPanel]) -> list[MarkerCondition]:
     """Each points towards membership. They use the panels' markers, then others that stand out from noise."""
     signs = {
         int(marker): weight > 0
@@ -52,7 +52,7 @@ def propose_conditions(training: Training, panels: Sequence[MarkerPanel]) -> lis
     return [condition for marker in markers for condition in conditions_about(training, marker, bool(signs[marker]))]
 
 
-def truth_table(conditions: Sequence[Condition], cells: Measurements) -> np.ndarray:
+def truth_table(conditions: Sequence[MarkerCondition], cells: Measurements) -> np.ndarray:
     """(conditions, patients)."""
     return np.array([c.truth(cells) for c in conditions]).reshape(-1, len(cells.values))
 
@@ -67,12 +67,12 @@ def look_up(chances: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(places), np.nan, chances[np.nan_to_num(places).astype(int)])
 
 
-def conditions_about(training: Training, marker: int, high: bool) -> list[Condition]:
+def conditions_about(training: Training, marker: int, high: bool) -> list[MarkerCondition]:
     markers = training.markers
     column, level = int(markers.column[marker]), int(markers.level[marker])
     values = markers.measurements.values[training.rows, column]
     cuts = _round_cuts(values, training.membership) if level == RANKED else [0.0]
-    return [Condition(column, level, cut, high) for cut in cuts]
+    return [MarkerCondition(column, level, cut, high) for cut in cuts]
 
 
 def _round_cuts(values: np.ndarray, membership: np.ndarray) -> Iterable[float]:

@@ -10,7 +10,7 @@ from ctibp.describe.explain.agreement import FOLDS, Validated
 from ctibp.describe.explain.assays import to_json
 from ctibp.describe.explain.patient import contributions
 from ctibp.describe.explain.tables import selections, tool_rows
-from ctibp.describe.explain.types import TABLES, Explained, Explanation, Target
+from ctibp.describe.explain.types import TABLES, Explained, Explanation, LabelledGroup
 from ctibp.describe.labels import Labels
 from ctibp.features.markers import Markers
 from ctibp.features.types import Predictor
@@ -24,7 +24,7 @@ NO_STAND_IN = "No other baseline column can stand in for it."
 
 def explain(
     cohort: Cohort,
-    targets: Sequence[Target],
+    targets: Sequence[LabelledGroup],
     seed: int,
     excluded: Sequence[str] = (),
     size: int = 3,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ctibp.describe.explain.conditions import MOST_MARKERS, Condition, conditions_about
+from ctibp.describe.explain.conditions import MOST_MARKERS, MarkerCondition, conditions_about
 from ctibp.describe.explain.training import prepare
 from ctibp.features.markers import Markers
 
@@ -31,7 +31,7 @@ def missed_parts(
             return
 
 
-def _common_to_members(markers: Markers, among: np.ndarray, members: np.ndarray) -> list[Condition]:
+def _common_to_members(markers: Markers, among: np.ndarray, members: np.ndarray) -> list[MarkerCondition]:
     """Those that pick out members among these patients beyond chance, the surest first."""
     rows = np.flatnonzero(among)
     if members[rows].sum() < FEWEST_MISSED or members[rows].all():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, xlogy
 
-from ctibp.describe.explain.conditions import Condition, look_up, truth_table
+from ctibp.describe.explain.conditions import MarkerCondition, look_up, truth_table
 from ctibp.describe.explain.training import Training, fit_logistic
 from ctibp.features.markers import Markers
 
@@ -20,7 +20,7 @@ RIDGE = 0.1
 
 @dataclass(frozen=True)
 class Score:
-    conditions: tuple[Condition, ...]
+    conditions: tuple[MarkerCondition, ...]
     points: np.ndarray
     chances: np.ndarray  # the probability of membership at each total, from 0
 
@@ -38,7 +38,7 @@ class Score:
         return sorted(totals)
 
 
-def find_score(training: Training, conditions: Sequence[Condition]) -> Score | None:
+def find_score(training: Training, conditions: Sequence[MarkerCondition]) -> Score | None:
     """Add conditions while they pay, then try to replace each in turn."""
     if not conditions:
         return None

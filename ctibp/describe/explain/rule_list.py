@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ctibp.data.types import Measurements
-from ctibp.describe.explain.conditions import Condition, all_hold, look_up, truth_table
+from ctibp.describe.explain.conditions import MarkerCondition, all_hold, look_up, truth_table
 from ctibp.describe.explain.training import Training
 from ctibp.features.markers import Markers
 
@@ -19,7 +19,7 @@ RULE_COST, CONDITION_COST = 0.002, 0.0005  # shares of the membership's variance
 
 @dataclass(frozen=True)
 class RuleList:
-    rules: tuple[tuple[Condition, ...], ...]  # each holds if all its conditions do
+    rules: tuple[tuple[MarkerCondition, ...], ...]  # each holds if all its conditions do
     chances: np.ndarray  # falling: for each rule, and last for the patients who meet none
 
     def deciding_rule(self, markers: Markers) -> np.ndarray:
@@ -34,7 +34,9 @@ class RuleList:
         return [*(" and ".join(condition.words(cells) for condition in rule) for rule in self.rules), "otherwise"]
 
 
-def find_rule_list(training: Training, conditions: Sequence[Condition], most: int = MOST_RULES) -> RuleList | None:
+def find_rule_list(
+    training: Training, conditions: Sequence[MarkerCondition], most: int = MOST_RULES
+) -> RuleList | None:
     """Insert the best rule at the best place while one pays. Searching harder does worse in new patients."""
     if not conditions:
         return None
@@ -59,7 +61,7 @@ class _Search:
     A patient who cannot be told is in no cell, and so keeps the overall share.
     """
 
-    def __init__(self, training: Training, conditions: Sequence[Condition]) -> None:
+    def __init__(self, training: Training, conditions: Sequence[MarkerCondition]) -> None:
         places = range(len(conditions))
         different = ((a, b) for a, b in combinations(places, 2) if conditions[a].column != conditions[b].column)
         self.pairs = np.array([*zip(places, places, strict=True), *different])

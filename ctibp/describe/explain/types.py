@@ -39,7 +39,7 @@ def with_direction(column: str, direction: str) -> str:
     return f"{column} ({direction})"
 
 
-class Target(NamedTuple):
+class LabelledGroup(NamedTuple):
     """A feature, a declared subgroup or one side of a column."""
 
     group: Group
@@ -58,7 +58,7 @@ class Selection(NamedTuple):
 
 @dataclass(frozen=True)
 class Explained:
-    target: Target
+    target: LabelledGroup
     note: str  # why there is no panel or rule, if there is none
     selections: tuple[Selection, ...]
     tools: dict[str, dict] = field(default_factory=dict)  # by the selections' names, as they are stored

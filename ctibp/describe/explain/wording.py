@@ -1,6 +1,6 @@
 """A stored panel or rule in one line, for a table that compares several."""
 
-from ctibp.describe.explain.assays import Assay
+from ctibp.describe.explain.assays import StoredTool
 from ctibp.describe.explain.panels import MarkerPanel
 from ctibp.describe.explain.points import Score
 from ctibp.describe.explain.tables import direction
@@ -8,7 +8,7 @@ from ctibp.describe.explain.types import with_direction
 from ctibp.describe.labels import side_in_words
 
 
-def assay_in_words(assay: Assay) -> str:
+def assay_in_words(assay: StoredTool) -> str:
     """Whom it selects."""
     tool, markers, cells = assay.tool, assay.markers, assay.markers.measurements
     if isinstance(tool, MarkerPanel):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ctibp.data.cohort import Question
-from ctibp.describe.explain.assays import Assay
+from ctibp.describe.explain.assays import StoredTool
 from ctibp.evaluate.subgroups.shrinkage import shrink
 from ctibp.features.groups import Group
 from ctibp.outcomes.confirmatory import Claim, Contrast, contrast, finite
@@ -20,7 +20,7 @@ class Finding:
     outcome: Outcome  # the first trial's
     claim: Claim
     group: Group  # of the first trial's cohort
-    assay: Assay | None  # its definition, if that is a panel or a rule
+    assay: StoredTool | None  # its definition, if that is a panel or a rule
     titles: tuple[str, str]  # of the inside and the outside
     description: str
     first: Contrast

@@ -13,7 +13,7 @@ from ctibp.report import site, words
 from ctibp.report.benefit import figures
 from ctibp.report.benefit.tables import Along, Findings
 from ctibp.report.benefit.wording import Amounts, Wording
-from ctibp.report.page import Cell, Table, write_page
+from ctibp.report.page import Cell, PageTable, write_page
 from ctibp.report.tables import records
 from ctibp.report.terms import good_direction
 
@@ -59,7 +59,7 @@ def _axis_of(say: Wording, along: Along) -> tuple[str, list[str]]:
     return title, [say.labels.side(along.name, level) for level in along.levels]
 
 
-def check_table(say: Amounts, groups: pd.DataFrame) -> Table:
+def check_table(say: Amounts, groups: pd.DataFrame) -> PageTable:
     rows: list[list[str | Cell]] = [
         [
             str(row["group"]),
@@ -69,18 +69,18 @@ def check_table(say: Amounts, groups: pd.DataFrame) -> Table:
         ]
         for row in records(groups)
     ]
-    return Table(["Group", "Patients", Cell("Predicted", say.unit), Cell("Observed", "(95% CI)")], rows)
+    return PageTable(["Group", "Patients", Cell("Predicted", say.unit), Cell("Observed", "(95% CI)")], rows)
 
 
-def _rules(say: Wording) -> Table:
+def _rules(say: Wording) -> PageTable:
     rows = [
         [words.sentence(row.condition), words.count(row.patients), say.number(row.benefit)]
         for row in say.findings.rules.itertuples()
     ]
-    return Table(["The first that holds", "Patients", Cell("Estimated benefit", say.unit)], rows)
+    return PageTable(["The first that holds", "Patients", Cell("Estimated benefit", say.unit)], rows)
 
 
-def _inputs(say: Wording) -> Table:
+def _inputs(say: Wording) -> PageTable:
     rows: list[list[str | Cell]] = [
         [
             Cell(say.labels.condition(row.input, row.level))
@@ -90,4 +90,4 @@ def _inputs(say: Wording) -> Table:
         ]
         for row in say.findings.inputs.head(MOST_INPUTS).itertuples()
     ]
-    return Table(["Taken alone", Cell("Share", "of the estimates' variance")], rows)
+    return PageTable(["Taken alone", Cell("Share", "of the estimates' variance")], rows)

@@ -6,7 +6,7 @@ from ctibp.data.cohort import EVERYONE
 from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.plain.effects import gain_meaning, gain_reading, reading
 from ctibp.report.plain.overall import last_milestones
 from ctibp.report.rows import groups
@@ -18,7 +18,7 @@ from ctibp.report.words import Row
 from ctibp.text import counted, listing
 
 
-def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
+def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> PageTable:
     """Medians, rates or means. If a median was not reached, every row has event-free rates instead."""
     titles, rows = [Cell(EVERYONE)], records(analysis.forest)[:1]
     for sides in shown:
@@ -32,7 +32,9 @@ def amounts(shown: Sequence[Sides], analysis: Analysis, terms: Terms) -> Table:
         [title, words.count(row["patients"]), *own, groups.gain(row, terms, rows)]
         for title, row, own in zip(titles, rows, arms, strict=True)
     ]
-    return Table(["Patients", "n", *(Cell(arm.capitalize(), what) for arm in ARMS), groups.gain_heading(terms)], lines)
+    return PageTable(
+        ["Patients", "n", *(Cell(arm.capitalize(), what) for arm in ARMS), groups.gain_heading(terms)], lines
+    )
 
 
 def amounts_note(shown: Sequence[Sides], terms: Terms) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.page import Table
+from ctibp.report.page import PageTable
 from ctibp.report.plain.amounts import amounts, amounts_note
 from ctibp.report.plain.certainty import certainty, differs
 from ctibp.report.plain.findings import PlainFinding, findings, leads
@@ -26,7 +26,7 @@ class PlainSummary:
     other_declared: str  # the subgroups fixed in advance that are no findings
     explored: list[PlainFinding]
     other_explored: str  # what else the search found, or that it found nothing
-    amounts: Table | None
+    amounts: PageTable | None
     amounts_note: str
     certainty: list[str]
     advice: str

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ctibp.report import words
-from ctibp.report.page import Table
+from ctibp.report.page import PageTable
 from ctibp.report.types import Results
 from ctibp.report.words import Row
 
@@ -11,7 +11,7 @@ STAGES = {"global": "Global features", "treatment": "Treatment-specific features
 MOST_COLUMNS = 6
 
 
-def convergence(results: Results) -> Table:
+def convergence(results: Results) -> PageTable:
     joint = results.joint_fit.diagnostics.stages if results.joint_fit else {}
     rows = [
         [
@@ -25,7 +25,7 @@ def convergence(results: Results) -> Table:
         for name, stage in (results.fit.diagnostics.stages | joint).items()
     ]
     headings = ["Stage", "Converged", "Chains and draws", "Highest R-hat", "Lowest ESS", "Number of features"]
-    return Table(headings, rows, 2)
+    return PageTable(headings, rows, 2)
 
 
 def best_fitted(results: Results) -> list[str]:

@@ -4,14 +4,14 @@ import pandas as pd
 
 from ctibp.describe.labels import Labels
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.rows.cells import Rows
 from ctibp.report.tables import records
 
 MOST_SETS, MOST_GENES = 8, 5
 
 
-def carried(own: pd.DataFrame, labels: Labels) -> Table:
+def carried(own: pd.DataFrame, labels: Labels) -> PageTable:
     """`own` are the feature's significant rows."""
     rows: Rows = [
         [
@@ -23,7 +23,7 @@ def carried(own: pd.DataFrame, labels: Labels) -> Table:
         ]
         for row in records(own.head(MOST_SETS))
     ]
-    return Table(["Gene set", "In members", "Genes", "Mean correlation", "q"], rows, 2)
+    return PageTable(["Gene set", "In members", "Genes", "Mean correlation", "q"], rows, 2)
 
 
 def _leading(names: str, labels: Labels) -> str:

@@ -8,7 +8,7 @@ from ctibp.evaluate.types import Analysis, JointAnalysis
 from ctibp.features.groups import INSIDE, Split
 from ctibp.outcomes.types import FEWEST_PATIENTS, TOO_FEW, Panel
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.rows import cells
 from ctibp.report.rows.cells import CI, Rows, estimate
 from ctibp.report.sides import Sides
@@ -17,7 +17,7 @@ from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 
 
-def subgroups(analysis: Analysis, terms: Terms) -> Table:
+def subgroups(analysis: Analysis, terms: Terms) -> PageTable:
     test, effects = "prognostic", {"prognostic_effect": "against the others"}
     if analysis.controlled:
         test, effects = "interaction", {f"effect_{side}": side for side in INSIDE}
@@ -33,12 +33,12 @@ def subgroups(analysis: Analysis, terms: Terms) -> Table:
         for number, row in enumerate(records(analysis.subgroups), 1)
     ]
     headings = [Cell(f"{terms.measure.name.capitalize()} {place}", CI) for place in effects.values()]
-    return Table(
+    return PageTable(
         ["Subgroup", "Inside", "Outside", "Cannot tell", *headings, f"{test.capitalize()} p", "Adjusted"], rows
     )
 
 
-def side_by_side(sides: Sides, terms: Terms) -> Table:
+def side_by_side(sides: Sides, terms: Terms) -> PageTable:
     """Each arm's outcomes and the drug's effect, inside and outside a group."""
     measure = terms.measure
     rows: Rows = [
@@ -60,7 +60,7 @@ def side_by_side(sides: Sides, terms: Terms) -> Table:
     ]
     effects = [Cell(measure.name.capitalize(), CI), *([gain_heading(terms)] if measure.gain else [])]
     groups = (("", 1), (terms.control, 2), (terms.treated, 2), ("The drug's effect", len(effects)))
-    return Table(["Patients", *of_arm, *of_arm, *effects], rows, groups=groups)
+    return PageTable(["Patients", *of_arm, *of_arm, *effects], rows, groups=groups)
 
 
 def _in_arm(row: Row, arm: str, terms: Terms) -> Cell:
@@ -81,7 +81,7 @@ def gain_heading(terms: Terms) -> Cell:
     return Cell(_gain_title(terms), unit)
 
 
-def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
+def outcomes(panels: Sequence[Panel], terms: Terms) -> PageTable:
     """Of groups without a control to stand beside."""
     counts = cells.count_headings(terms.measure)
     rows: Rows = [
@@ -93,10 +93,10 @@ def outcomes(panels: Sequence[Panel], terms: Terms) -> Table:
         for panel in panels
         for series in panel.series
     ]
-    return Table(["Group", *counts.values(), cells.summary_headings(terms)[-1]], rows)
+    return PageTable(["Group", *counts.values(), cells.summary_headings(terms)[-1]], rows)
 
 
-def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms, arms: Sequence[str] = ()) -> Table:
+def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms, arms: Sequence[str] = ()) -> PageTable:
     """Each baseline pattern heads the rows of its arms. `arms` are other names for the control and the treated."""
     totals = {
         "size" if key == "patients" else key: title
@@ -111,7 +111,7 @@ def subpopulations(analysis: Analysis | JointAnalysis, terms: Terms, arms: Seque
     for pattern in sorted(reversed(by_pattern), key=lambda pattern: pattern == NOT_MEASURED.capitalize()):
         rows += [[pattern], *by_pattern[pattern]] if pattern else by_pattern[pattern]
     headings = (Cell(title, CI if weighted else "") for title in totals.values())
-    return Table(["Patients", *headings, *cells.summary_headings(terms)], rows)
+    return PageTable(["Patients", *headings, *cells.summary_headings(terms)], rows)
 
 
 def pattern_name(groups: Sequence[Split], inside: Sequence[float], terms: Terms) -> str:

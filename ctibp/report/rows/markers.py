@@ -7,7 +7,7 @@ from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.evaluate.types import Analysis, JointAnalysis
 from ctibp.features.groups import INSIDE
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.rows.cells import CI, Rows, estimate, q_value, value, weight, with_shrunken
 from ctibp.report.sides import links
 from ctibp.report.tables import records
@@ -31,7 +31,7 @@ def candidates(analysis: Analysis) -> list[Row]:
     return sorted(best, key=lambda row: (min(row["predictive_q"], TELLING_Q), row["predictive_p"]))[:MOST_RANKED]
 
 
-def ranking(analysis: Analysis, terms: Terms) -> Table:
+def ranking(analysis: Analysis, terms: Terms) -> PageTable:
     addresses = links(analysis)
     rows: Rows = [
         [
@@ -44,22 +44,22 @@ def ranking(analysis: Analysis, terms: Terms) -> Table:
         for row in candidates(analysis)
     ]
     sides = [Cell(f"{terms.measure.name.capitalize()} {side}", CI) for side in INSIDE]
-    return Table(["Feature or measurement", "Subgroup", *sides, "p", "q", "Support"], rows, 2)
+    return PageTable(["Feature or measurement", "Subgroup", *sides, "p", "q", "Support"], rows, 2)
 
 
-def features(analysis: Analysis, terms: Terms) -> Table:
+def features(analysis: Analysis, terms: Terms) -> PageTable:
     flags = _flags(analysis)
     rows: Rows = [
         [_feature(row), *_about(row), *(cell for flag in flags for cell in _test(row, flag, terms))]
         for row in records(analysis.features)
     ]
     groups = (("", len(_ABOUT)), *((flag.capitalize(), 2) for flag in flags))
-    return Table([*_ABOUT, *["p", "q"] * len(flags)], rows, 2, groups)
+    return PageTable([*_ABOUT, *["p", "q"] * len(flags)], rows, 2, groups)
 
 
-def joint_features(joint: JointAnalysis) -> Table:
+def joint_features(joint: JointAnalysis) -> PageTable:
     rows: Rows = [[Cell(row["feature"], below=row["label"]), *_about(row)] for row in records(joint.features)]
-    return Table(_ABOUT, rows, 2)
+    return PageTable(_ABOUT, rows, 2)
 
 
 def own_effects(row: Row, terms: Terms) -> list[Cell]:
@@ -70,7 +70,7 @@ def own_effects(row: Row, terms: Terms) -> list[Cell]:
     return [estimate(row, name, terms.effect, contrast), *in_arms]
 
 
-def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -> Table:
+def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -> PageTable:
     flags, short, addresses = _flags(analysis), terms.measure.abbreviation, links(analysis)
     shown = records(_leading(analysis.biomarkers, declared_by_name, flags[0]))
     rows: Rows = [
@@ -93,7 +93,9 @@ def biomarkers(analysis: Analysis, terms: Terms, declared_by_name: list[bool]) -
         (f"Prognostic: goes with {terms.endpoint}", len(prognostic)),
     ]
     tags = [[flag for flag in flags if row[flag]] or ["not flagged"] for row in shown]
-    return Table(["Measurement", "n", *predictive, *prognostic], rows, 1, [each for each in groups if each[1]], tags)
+    return PageTable(
+        ["Measurement", "n", *predictive, *prognostic], rows, 1, [each for each in groups if each[1]], tags
+    )
 
 
 def _flags(analysis: Analysis) -> tuple[str, ...]:

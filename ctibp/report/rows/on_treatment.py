@@ -8,7 +8,7 @@ from ctibp.evaluate.on_treatment import PER_DEVIATION, WITHHELD
 from ctibp.evaluate.subgroups.effects import ARMS
 from ctibp.features.trajectories.types import Trajectory
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.rows.cells import CI, Rows, estimate, events_heading, events_of_patients, q_value
 from ctibp.report.tables import records
 from ctibp.report.terms import Terms
@@ -41,7 +41,7 @@ def sentences(table: pd.DataFrame, terms: Terms) -> list[str]:
     return [*found, f"{ASSOCIATIONS} {ONE_ARM}" if terms.controlled else ASSOCIATIONS]
 
 
-def between_arms(table: pd.DataFrame, terms: Terms) -> Table:
+def between_arms(table: pd.DataFrame, terms: Terms) -> PageTable:
     arms = _arms(terms)
     rows: Rows = []
     for row in records(_strongest_first(table, Q_VALUES[:1])[:MOST_ROWS]):
@@ -50,10 +50,10 @@ def between_arms(table: pd.DataFrame, terms: Terms) -> Table:
         if terms.controlled:
             rows[-1] += [estimate(row, "difference", words.signed(show)), _q(row["difference_q"], terms)]
     compared: list[str | Cell] = [Cell("Difference", CI), "q"] if terms.controlled else []
-    return Table(["Measurement", *(Cell(words.sentence(name), CI) for name in arms.values()), *compared], rows)
+    return PageTable(["Measurement", *(Cell(words.sentence(name), CI) for name in arms.values()), *compared], rows)
 
 
-def within_arms(table: pd.DataFrame, terms: Terms) -> Table:
+def within_arms(table: pd.DataFrame, terms: Terms) -> PageTable:
     arms = _arms(terms)
     rows: Rows = []
     for row in records(_strongest_first(table, Q_VALUES[1:])[:MOST_ROWS]):
@@ -64,10 +64,10 @@ def within_arms(table: pd.DataFrame, terms: Terms) -> Table:
             rows[-1] += [events_of_patients(row, f"landmark_{{}}_{arm}"), effect, _q(row[f"landmark_q_{arm}"], terms)]
     each: list[str | Cell] = [words.sentence(events_heading(terms.measure)), Cell(terms.measure.abbreviation, CI), "q"]
     groups = [("", 1), *((words.sentence(name), len(each)) for name in arms.values())]
-    return Table(["Measurement", *each * len(arms)], rows, 1, groups)
+    return PageTable(["Measurement", *each * len(arms)], rows, 1, groups)
 
 
-def clusters(trajectory: Trajectory, table: pd.DataFrame, terms: Terms) -> Table:
+def clusters(trajectory: Trajectory, table: pd.DataFrame, terms: Terms) -> PageTable:
     """Of two clusters, `table` has only the second, and the first is the rest."""
     arms = _arms(terms)
     rows: Rows = []
@@ -83,17 +83,17 @@ def clusters(trajectory: Trajectory, table: pd.DataFrame, terms: Terms) -> Table
         ]
         rows.append([*row, *map(words.percent, shares[cluster])])
     heading = Cell("Final change", f"{'%' if trajectory.scale == 'log' else ''} {CI}".strip())
-    return Table(["Cluster", "Patients", heading, *(f"Share of {name}" for name in arms.values())], rows)
+    return PageTable(["Cluster", "Patients", heading, *(f"Share of {name}" for name in arms.values())], rows)
 
 
-def foretelling(trajectory: Trajectory, markers: pd.DataFrame, terms: Terms) -> Table:
+def foretelling(trajectory: Trajectory, markers: pd.DataFrame, terms: Terms) -> PageTable:
     rows: Rows = []
     flagged = markers[markers["foretells"]].groupby("cluster").head(MOST_MARKERS) if len(markers) else markers
     for row in records(flagged):
         marker = Cell(terms.labels.column(row["marker"]), _contrast({**row, "column": row["marker"]}, terms))
         odds = estimate(row, "odds_ratio", words.ratio)
         rows.append([trajectory.labels[row["cluster"] - 1], marker, odds, terms.p_value(row["q"])])
-    return Table(["Cluster", "At baseline", Cell("Odds ratio of being in it", CI), "q"], rows, 2)
+    return PageTable(["Cluster", "At baseline", Cell("Odds ratio of being in it", CI), "q"], rows, 2)
 
 
 def _difference(row: Row, terms: Terms) -> str:

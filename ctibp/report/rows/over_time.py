@@ -2,7 +2,7 @@
 
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.rows.cells import CI, Rows, estimate
 from ctibp.report.sides import forest_sides
 from ctibp.report.tables import records
@@ -18,7 +18,7 @@ def is_needed(analysis: Analysis) -> bool:
     return bool(p[0] <= LEVEL or (holm(p[1:]) <= LEVEL).any())
 
 
-def periods(analysis: Analysis, terms: Terms) -> Table:
+def periods(analysis: Analysis, terms: Terms) -> PageTable:
     table, titles = analysis.more_tables["periods"], _titles(analysis, terms)
     split = terms.with_unit(words.measured(table["split"].iat[0]))
     rows: Rows = [
@@ -31,10 +31,10 @@ def periods(analysis: Analysis, terms: Terms) -> Table:
         for row in records(table)
     ]
     ratios = [Cell(f"Hazard ratio {when} {split}", CI) for when in ("up to", "after")]
-    return Table(["Patients", *ratios, "Proportional hazards p"], rows)
+    return PageTable(["Patients", *ratios, "Proportional hazards p"], rows)
 
 
-def milestones(analysis: Analysis, terms: Terms) -> Table:
+def milestones(analysis: Analysis, terms: Terms) -> PageTable:
     titles = _titles(analysis, terms)
     rows: Rows = []
     for group, own in analysis.more_tables["milestones"].groupby("group", sort=False):
@@ -47,7 +47,7 @@ def milestones(analysis: Analysis, terms: Terms) -> Table:
             ]
             for row in records(own)
         ]
-    return Table(["Event-free", *(Cell(name, CI) for name in (terms.control, terms.treated, "Difference"))], rows)
+    return PageTable(["Event-free", *(Cell(name, CI) for name in (terms.control, terms.treated, "Difference"))], rows)
 
 
 def _titles(analysis: Analysis, terms: Terms) -> dict[str, str]:

@@ -5,7 +5,7 @@ import pandas as pd
 from ctibp.data.cohort import Question
 from ctibp.outcomes.measures import MEASURES
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.plain.effects import Reading, overall_reading
 from ctibp.report.rows.cells import CI, estimate
 from ctibp.report.site import REPORT
@@ -23,12 +23,12 @@ OVERALL: dict[Reading, str] = {
 }
 
 
-def questions(results: Results, overview: pd.DataFrame) -> Table:
+def questions(results: Results, overview: pd.DataFrame) -> PageTable:
     asked = zip(results.cohort.questions, records(overview), strict=True)
     if not results.cohort.controlled:
-        return Table(["Question", "Result", "Patients"], [_of_one_arm(results, *each) for each in asked], 2)
+        return PageTable(["Question", "Result", "Patients"], [_of_one_arm(results, *each) for each in asked], 2)
     headings: list[str | Cell] = ["Question", "Overall", "Effect differs by", "Patients", Cell("Effect", CI), "p"]
-    return Table([*headings, "Heterogeneity p"], [_row(results, *each) for each in asked], 3)
+    return PageTable([*headings, "Heterogeneity p"], [_row(results, *each) for each in asked], 3)
 
 
 def _row(results: Results, question: Question, row: Row) -> list[str | Cell]:

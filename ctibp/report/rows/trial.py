@@ -2,23 +2,23 @@
 
 from ctibp.evaluate.types import Analysis
 from ctibp.report import words
-from ctibp.report.page import Cell, Table
+from ctibp.report.page import Cell, PageTable
 from ctibp.report.rows.cells import Rows, count_headings, estimate, summaries, summary_headings
 from ctibp.report.tables import records
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 
 
-def arms(terms: Terms) -> Table:
+def arms(terms: Terms) -> PageTable:
     counts = count_headings(terms.measure)
     rows: Rows = [
         [getattr(terms, role), *(words.count(arm[key]) for key in counts), *summaries(arm, terms.measure)]
         for role, arm in terms.summary["arms"].items()
     ]
-    return Table(["Arm", *counts.values(), *summary_headings(terms)], rows)
+    return PageTable(["Arm", *counts.values(), *summary_headings(terms)], rows)
 
 
-def baseline(analysis: Analysis, terms: Terms) -> Table:
+def baseline(analysis: Analysis, terms: Terms) -> PageTable:
     table, labels, roles = analysis.baseline, terms.labels, terms.summary["arms"]
     rows: Rows = [
         [
@@ -29,7 +29,7 @@ def baseline(analysis: Analysis, terms: Terms) -> Table:
         for row, first in zip(records(table), ~table.column.duplicated(), strict=True)
     ]
     headings = [Cell(getattr(terms, role), f"n = {words.count(arm['patients'])}") for role, arm in roles.items()]
-    return Table(["Measurement", *headings, Cell("Missing", "in each arm")], rows)
+    return PageTable(["Measurement", *headings, Cell("Missing", "in each arm")], rows)
 
 
 def _described(row: Row, role: str) -> Cell:
