@@ -28,7 +28,7 @@ from ctibp.errors import InputError
 from ctibp.settings.files import ROW_NUMBER, Files, Source
 from ctibp.text import fold, quoted
 
-MANY_COLUMNS = 200  # columns; a joined file with more gets a prefix, so that one glob declares them
+MANY_COLUMNS = 200  # a joined file with more gets a prefix, so that one glob declares them
 
 
 @dataclass
@@ -38,9 +38,7 @@ class Layout:
     base: PatientTable  # the first file
     table: Table  # joined
     endpoint_rows: list[EndpointRows]
-    later: dict[str, str] = field(
-        default_factory=dict
-    )  # columns that only a file of outcomes has, and what to say of them
+    later: dict[str, str] = field(default_factory=dict)  # what to say of columns that only a file of outcomes has
     gene_sets: list[str] = field(default_factory=list)  # GMT files
     summarised: list[Summarised] = field(default_factory=list)
 

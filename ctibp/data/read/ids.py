@@ -33,11 +33,12 @@ def without_point_zero(ids: list[str]) -> list[str]:
     return ids
 
 
-def around_an_id(name: str, folded_ids: Container[str]) -> tuple[str, str, str]:
+def around_an_id(name: str, folded_ids: Container[str], likeliest_start: int = -1) -> tuple[str, str, str]:
     """As `str.partition`, at the longest id: `007` is in `007-T`, `007T` and `bam/007.bam`, but not in `0071`."""
     pieces = list(_PIECE.finditer(name))[-_MOST_PIECES:]
     spans = [(first.start(), last.end()) for first, last in combinations_with_replacement(pieces, 2)]
     spans = [(start, end) for start, end in spans if fold(name[start:end]) in folded_ids]
+    spans = [span for span in spans if span[0] == likeliest_start] or spans
     start, end = max(spans, key=lambda span: span[1] - span[0], default=(len(name), len(name)))
     return name[:start], name[start:end], name[end:]
 

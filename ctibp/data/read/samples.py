@@ -8,6 +8,7 @@ from itertools import compress
 
 import numpy as np
 
+from ctibp.data.read.ids import around_an_id
 from ctibp.data.read.reading import Reading
 from ctibp.data.read.side_files import side_table, texts_of
 from ctibp.errors import InputError
@@ -43,6 +44,11 @@ class Owners:
             )
         self._refuse_several({each: owners[each] for each in (samples if used is None else compress(samples, used))})
         return [owners[sample] for sample in samples]
+
+    def named_in(self, sample: str) -> str:
+        """The patient in the name of a sample that was not chosen: in `5_Week12`, the one where the pattern has it."""
+        roster, pattern = self.reading.roster, self.source.samples.match if self.source.samples else ""
+        return around_an_id(sample, roster.rows, pattern.find(PATIENT_MARK))[1] if roster else ""
 
     @cached_property
     def listed(self) -> dict[str, str]:

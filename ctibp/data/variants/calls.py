@@ -4,18 +4,18 @@ Laboratories and annotators name their columns freely, so a class is known by it
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
-from ctibp.data.read.codes import NOT_KNOWN
+from ctibp.data.read.codes import NOT_KNOWN, is_missing
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.numerals import MISSING
 from ctibp.data.read.table import Table
-from ctibp.text import fold, shorten
+from ctibp.text import fold, listing, shorten
 
 # Columns, by their folded names.
 MAF_CLASS, _MAF_STATUS = "variant_classification", "mutation_status"
@@ -27,6 +27,10 @@ ABOUT_THE_VARIANT = re.compile(
     r"(variant|hgvs|mutation|alteration|(exonic)?func\.|validation_status).*|.*(consequence|effect|change)(_type)?"
     r"|(t(umou?r)?_)?v?af|filter|impact"
 )
+_NAMES_THE_VARIANT = re.compile(  # unlike its zygosity, or whether a database or the germline has it
+    r"(variant|mutation|alteration)[_ .]?(type|class.*|name|desc.*|status)|hgvs.*|validation_status"
+    r"|.*(consequence|effect|change)(_type)?"
+)
 _PERHAPS_A_RESULT = re.compile("status|value|flag")
 _MOST_TERMS = 1000  # distinct texts; a column with more, and no telling name, holds positions or the like
 
@@ -37,7 +41,7 @@ _SILENT = re.compile(
     r"|[35](' ?| prime )(utr|flank).*|utr ?[35]( prime)?|(up|down)stream( gene)?|mature mirna|exon variant"
     r"|splice (region|donor region|donor 5th base|polypyrimidine tract)|non ?coding( transcript)?( exon)?"
     rf"|nmd transcript|regulatory region|tf binding site){_ENDING}"
-    r"|p\.\(?(?P<residue>[a-z]*)\d*(=|(?<=\d)(?P=residue))\)?"
+    r"|p\.\(?([a-z]*\d*=|(?P<residue>[a-z]+)\d+(?P=residue))\)?"
 )
 _ALTERING = re.compile(
     r"(missense|nonsense|nonstop|non ?synonymous|(non)?frame ?shift( .*)?|.*in ?frame( .*)?|protein altering"
@@ -48,11 +52,15 @@ _WILD_TYPE = re.compile(
     r"|no( \S+){0,2} (mutation|variant|alteration)s?( \S+){0,2}|(un|no[nt] ?)(detected|mutated|mutant)"
     r"|wt(/wt)?|loh|redacted"
 )
-_NO = re.compile(r"no?|0|f(alse)?|none|absent|normal|ref(erence)?|0/0")
+_NO = re.compile(r"no?|0(\.0+)?|f(alse)?|none|absent|normal|ref(erence)?|0/0")
+_DENIAL = re.compile(
+    r"\b(not?|non ?amplified|neg(ative)?|wt|wild\w*|absent|undetect\w+|unamplified|below|coverage"
+    r"|fail\w*|cancel\w*|reject\w*|unable|insufficient)\b|^\./\.$"
+)
 
 
 class Says(IntEnum):
-    OTHER, BLANK, SILENT, ALTERING, WILD_TYPE, NO, UNKNOWN = range(7)
+    OTHER, BLANK, SILENT, ALTERING, WILD_TYPE, NO, UNKNOWN, DENIAL = range(8)
 
 
 def verdict_of(text: str) -> Says:
@@ -65,8 +73,9 @@ def verdict_of(text: str) -> Says:
     for verdict, pattern in ((Says.SILENT, _SILENT), (Says.WILD_TYPE, _WILD_TYPE), (Says.NO, _NO)):
         if all(map(pattern.fullmatch, terms)):
             return verdict
-    altering = any(_ALTERING.fullmatch(term) and not _SILENT.fullmatch(term) for term in terms)
-    return Says.ALTERING if altering else Says.OTHER
+    if any(_ALTERING.fullmatch(term) and not _SILENT.fullmatch(term) for term in terms):
+        return Says.ALTERING
+    return Says.DENIAL if any(map(_DENIAL.search, terms)) else Says.OTHER
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,7 @@ class Calls:
     table: Table
     results: list[str] | None  # the columns that the pipeline file names as such
     spared: Collection[int]  # the columns of ids and genes
+    missing: Sequence[str]
 
     def describes_the_variant(self, name: str) -> bool:
         """And not the sample."""
@@ -99,7 +109,9 @@ class Calls:
         return {
             name: (verdicts == Says.WILD_TYPE) | ((verdicts == Says.NO) & self._is_result(name))
             for name, verdicts in self._verdicts.items()
-            if self._is_result(name) or ABOUT_THE_VARIANT.fullmatch(fold(name)) or fold(name) == "status"
+            if self._is_result(name)
+            or _NAMES_THE_VARIANT.fullmatch(fold(name))
+            or (fold(name) == "status" and self.results is None)
         }
 
     def unknown(self, of_a_gene: np.ndarray) -> dict[str, np.ndarray]:
@@ -114,14 +126,29 @@ class Calls:
 
     def refuse_unclear(self, counted: np.ndarray, ledger: Ledger) -> None:
         """`Negative` may be the result of this gene's test, or the patient's receptor status."""
+        others = listing([shorten(name) for name in self._verdicts if self._is_result(name)])
         for name, verdicts in self._verdicts.items() if self.results is None else ():
             perhaps = (verdicts == Says.NO) & bool(_PERHAPS_A_RESULT.fullmatch(fold(name)))
             complaint = (
                 f"may mean that no variant was found. If so, give `variants` the `result: {shorten(name)}`; "
-                "if every row is a variant, `result: []`."
+                f"if it is about something else, `result: [{others}]`."
             )
             unclear = counted & (perhaps | (verdicts == Says.WILD_TYPE))
-            self.table.refuse(self.table.cells[self.table.find(name)[-1]], unclear, complaint, ledger)
+            self.table.refuse(self._cells(name), unclear, complaint, ledger)
+
+    def refuse_denials(self, counted: np.ndarray, vouched: Collection[str], ledger: Ledger) -> None:
+        """A result such as `Not amplified` or `QC fail`, unless `where` lists those that count in its column."""
+        for name in filter(self._is_result, self._verdicts):
+            complaint = (
+                "does not look like a variant. If it is wild type, leave it out with `where: "
+                f"{{{shorten(name)}: {{not: [...]}}}}`; if the test gave no result, list it under `missing:`; "
+                "if it is a variant, list the results that count under `where`."
+            )
+            if fold(name) not in map(fold, vouched):
+                self.table.refuse(self._cells(name), counted & (self._verdicts[name] == Says.DENIAL), complaint, ledger)
+
+    def _cells(self, name: str) -> np.ndarray:
+        return self.table.cells[self.table.find(name)[-1]]
 
     def _is_result(self, name: str) -> bool:
         if self.results is None:
@@ -140,5 +167,7 @@ class Calls:
             telling = self._is_result(name) or ABOUT_THE_VARIANT.fullmatch(fold(name))
             if index not in self.spared and (telling or self.table.sheets[0].distinct(cells) <= _MOST_TERMS):
                 codes, texts = self.table.labels(cells)
-                found[name] = np.array(list(map(verdict_of, texts)), np.int8)[codes]
+                verdicts = np.array(list(map(verdict_of, texts)), np.int8)
+                verdicts[np.isin(verdicts, (Says.OTHER, Says.DENIAL)) & is_missing(texts, self.missing)] = Says.UNKNOWN
+                found[name] = verdicts[codes]
         return found

@@ -32,7 +32,7 @@ def by_gene(rows: Rows, source: Source, reading: Reading, ledger: Ledger) -> Pat
     gene = table.index(options.gene, "variants.gene")
     for name in options.result or ():
         table.index(name, "variants.result")
-    calls = Calls(table, options.result, spared=(rows.key, gene))
+    calls = Calls(table, options.result, spared=(rows.key, gene), missing=reading.missing)
     examined = meeting(rows, owners, lambda name: table.find(name) != [gene] and not calls.describes_the_variant(name))
     sequencing = who_was_sequenced(rows, examined, options, owners, ledger)
     used = examined & np.append(reading.are_patients(sequencing.patients), False)[sequencing.places]
@@ -62,6 +62,7 @@ def _verdicts(
             ledger.remark("variants", "", f"{calls.table.label}: {text}.")
             carried &= ~dropped
     calls.refuse_unclear(carried, ledger)
+    calls.refuse_denials(carried, [name for name, condition in source.where.items() if condition.is_], ledger)
     return carried, np.any([np.zeros_like(carried), *unknown.values()], axis=0)
 
 

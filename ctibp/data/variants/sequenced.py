@@ -8,7 +8,7 @@ import numpy as np
 
 from ctibp.data.read.formats import is_text
 from ctibp.data.read.identify import Rows
-from ctibp.data.read.ids import around_an_id, numbered, refuse_lost_zeros, refuse_samples_of
+from ctibp.data.read.ids import numbered, refuse_lost_zeros, refuse_samples_of
 from ctibp.data.read.ledger import Ledger
 from ctibp.data.read.long_names import mixed_names
 from ctibp.data.read.samples import SAMPLE_NAMES, Owners
@@ -44,13 +44,13 @@ def who_was_sequenced(
     own = [samples[code] for code in np.unique(codes[chosen])]
     everyone = file.keyword == "all" and not owners.listed
     listed = own if everyone or file.keyword == "listed" else _checked_list(file, own, owners, ledger)
-    owner = dict(zip(map(fold, listed), owners.of(listed), strict=True))
+    pooled = rows.table.folded[rows.key] in map(fold, options.pool)
+    owner = dict(zip(map(fold, listed), owners.of(listed, np.full(len(listed), not pooled)), strict=True))
     patients = {fold(patient): patient for patient in owner.values() if patient}
     place_of = {key: place for place, key in enumerate(patients)}
     places = np.array([place_of.get(fold(owner.get(fold(sample), "")), -1) for sample in samples])
-    roster = owners.reading.roster
-    unused = [samples[code] for code in np.flatnonzero(places < 0)] if everyone and roster else []
-    passed_over = {fold(around_an_id(sample, roster.rows)[1]) for sample in unused if roster} - {"", *patients}
+    unused = [samples[code] for code in np.flatnonzero(places < 0)] if everyone else []
+    passed_over = set(map(fold, map(owners.named_in, unused))) - {"", *patients}
     return Sequencing(list(patients.values()), np.where(chosen, places[codes], -1), everyone, sorted(passed_over))
 
 

@@ -91,6 +91,7 @@ def test_a_where_on_the_class_decides_what_counts(tmp_path):
         ("Test result", "KRAS mutation detected", "KRAS mutation not detected"),
         ("Variant effect", "Dominant negative", "Wild-type (no mutation)"),
         ("mutated", "1", "0"),
+        ("mutated", "1.0", "0.0"),
         ("Alteration", "G12D", "No mutation detected"),
         ("Mutation_Status", "", "Wildtype"),
     ],
@@ -194,6 +195,48 @@ def test_negative_under_an_unknown_heading_needs_a_choice(tmp_path):
     for result, carriers in (("ER", 5), ([], 7)):
         trial = load(tmp_path, **pipeline("all", files, variants={"sequenced": "all", "result": result}))
         assert column(trial, "mut_TP53").count("yes") == carriers
+
+
+@pytest.mark.parametrize("result", ["Mutation negative", "TP53 WT", "Not amplified", "No fusion", "QC fail", "./."])
+def test_a_denial_in_other_words_makes_no_carrier(tmp_path, result):
+    files = listing({"Result": ["Positive"] * 5 + [result] * 2}, IDS[:7])
+    assert f"'{result}' does not look like a variant" in refusal(tmp_path, **pipeline("listed", files))
+    remedies = {
+        "no": pipeline("listed", files, where={"Result": {"not": result}}),
+        None: pipeline("listed", files) | {"missing": [result]},
+        "yes": pipeline("listed", files, where={"Result": ["Positive", result]}),
+    }
+    for expected, options in remedies.items():
+        assert column(load(tmp_path, **options), "mut_TP53")[:7] == ["yes"] * 5 + [expected] * 2
+
+
+@pytest.mark.parametrize(("name", "text"), [("Variant_zygosity", "LOH"), ("Variant in germline", "Not detected")])
+def test_a_remark_on_a_variant_makes_no_wild_type(tmp_path, name, text):
+    files = listing({"Result": ["Detected"] * 5 + ["Not detected"], name: text}, IDS[:6])
+    assert "something else, `result: [Result]`" in refusal(tmp_path, **pipeline("listed", files))
+    trial = load(tmp_path, **pipeline("listed", files, variants={"sequenced": "listed", "result": "Result"}))
+    assert column(trial, "mut_TP53")[:6] == ["yes"] * 5 + ["no"]
+
+
+def test_a_status_that_is_said_to_be_no_result_and_a_lost_protein_leave_carriers(tmp_path):
+    files = listing({"Status": "Negative", "HGVSp": "p.0"}, IDS[:5])
+    trial = load(tmp_path, **pipeline("all", files, variants={"sequenced": "all", "result": []}))
+    assert column(trial, "mut_TP53").count("yes") == 5
+
+
+def test_samples_that_map_to_one_patient_can_be_pooled(tmp_path):
+    files = listing({}, [*(f"{each}_A" for each in IDS[:5]), f"{IDS[0]}_B"])
+    pooled = {"sequenced": "listed", "pool": "Tumor_Sample_Barcode"}
+    trial = load(tmp_path, **pipeline("listed", files, samples="{patient}_?", variants=pooled))
+    assert column(trial, "variant_burden")[:6] == [2, 1, 1, 1, 1, None]
+
+
+def test_a_number_in_the_name_of_a_later_sample_is_not_its_patient(tmp_path):
+    files = listing({}, [*(f"{number}_Pre" for number in range(20, 25)), "5_C1D15"])
+    files["trial.csv"] = small_trial().assign(id=range(1, 41))
+    trial = load(tmp_path, **pipeline("all", files, samples="{patient}_Pre"))
+    found = dict(zip(trial.patients, column(trial, "mut_TP53"), strict=True))
+    assert (found["5"], found["15"]) == (None, "no")
 
 
 def test_who_was_sequenced_is_never_guessed(tmp_path):
