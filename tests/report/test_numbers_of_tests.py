@@ -98,3 +98,26 @@ def test_shrunken_effects_move_together_about_their_mean_and_the_weaker_further(
         assert (seen.min() - 0.01 < shrunken).all() and (shrunken < seen.max() + 0.01).all()
         kept[name] = np.diff(shrunken).item() / np.diff(seen).item() if np.ptp(seen) > 0.1 else 0
     assert 1 > kept["a"] > 0.5 > max(kept[name] for name in "cde") and min(kept.values()) >= 0, kept
+
+
+def interaction_z(copies, marker):
+    """(resamples,) of the arms' difference in the slope of log-rank scores, for (resamples, patients) copies."""
+    scores, slopes, variances = log_rank_scores(MUTATIONS), [], []
+    for _, cell in scores.groupby([MUTATIONS.treated, MUTATIONS[marker]]):
+        counts = copies[:, cell.index]
+        slopes.append(counts @ cell.to_numpy() / counts.sum(axis=1))
+        variances.append(scores.var() / counts.sum(axis=1))
+    return np.array([1, -1, -1, 1]) @ slopes / np.sqrt(sum(variances))
+
+
+def test_support_is_how_often_resampled_patients_pass_the_price_of_the_search(page, lines):
+    """A marker's p and q say how many tests it paid for. Far from a flag they do not, and Bonferroni's count serves."""
+    patients = len(MUTATIONS)
+    copies = np.random.default_rng(0).multinomial(patients, np.full(patients, 1 / patients), 2000)
+    printed = {cells[0].strip(): number(cells[-1]) / 100 for cells in page.tables["ranking"]}
+    for name in MODIFIES:
+        p, q = map(number, lines[name][:2])
+        tests = np.log1p(-q) / np.log1p(-p) if q < 0.5 else len(MODIFIES)
+        passed = (abs(interaction_z(copies, name)) > stats.norm.isf(0.025 / tests)).mean()
+        assert printed[name] == pytest.approx(passed, abs=0.06), (name, p, q)
+    assert f"came back in {printed['a']:.0%} of resamples" in page.text_of("plain-certainty")
