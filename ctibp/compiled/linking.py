@@ -17,6 +17,7 @@ from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from ctibp.compiled.deferred import KEPT, deferred, source_of
+from ctibp.errors import InputError
 
 
 class _Translation(NamedTuple):
@@ -71,6 +72,8 @@ def _program(root: str, code: str, needs: dict[str, str]) -> binding.ModuleRef:
     module = binding.parse_assembly(code)
     for step in needs.values():
         module.link_in(binding.parse_assembly(step))
+    if any(module.get_function(symbol).is_declaration for symbol in (root, *needs)):  # a call would crash
+        raise InputError("numba discarded the samplers' code, as it does under NUMBA_OPT=max. Unset that variable.")
     kept = module.get_global_variable(KEPT)
     kept.name, kept.linkage = "unused", "internal"
     for function in [each for each in module.functions if not each.is_declaration]:

@@ -29,10 +29,11 @@ OPTIONS: dict[str, Any] = {
     # Kernels never allocate. Without reference counts they compile and run faster.
     "_nrt": False,
     "no_cfunc_wrapper": True,
+    "debug": False,  # NUMBA_DEBUGINFO would forbid inlining
 }
 STEP_OPTIONS: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
-# They change the machine code and so the results' last digits, but numba's cache does not tell them apart.
-CODE_VARIABLES = ("NUMBA_BOUNDSCHECK", "NUMBA_OPT", "NUMBA_LOOP_VECTORIZE", "NUMBA_SLP_VECTORIZE")
+# These NUMBA_ variables change the machine code and so the results' last digits, but numba's cache ignores them.
+CODE_VARIABLES = ("BOUNDSCHECK", "DEBUGINFO", "ENABLE_PROFILING", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE")
 
 _kernels: set[Callable[..., Any]] = set()
 
@@ -99,5 +100,6 @@ def _cache_for(folder: Path) -> Path | None:
     """A cache named after all the folder's source, as numba misses a change in a callee. None if unwritable."""
     sources = [source for each in (Path(__file__).parent, folder) for source in sorted(each.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    digest.update(os.fsencode(f"{folder} {numba.__version__} {[os.environ.get(name) for name in CODE_VARIABLES]}"))
+    variables = [os.environ.get(f"NUMBA_{name}") for name in CODE_VARIABLES]
+    digest.update(os.fsencode(f"{folder} {numba.__version__} {variables}"))
     return cache_folder(digest.hexdigest()[:16])

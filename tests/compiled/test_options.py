@@ -14,11 +14,15 @@ STEP = """
 from ctibp.compiled.options import step
 
 @step
+def cube(x):
+    return x ** 3
+
+@step
 def total(values):
     found = 0.0
     for i in range(len(values)):
         for j in range(len(values)):
-            found += values[i] * values[j] / (1 + i + j) - values[j] ** 3
+            found += values[i] * values[j] / (1 + i + j) - cube(values[j])
     return found
 """
 KERNEL = """
@@ -68,8 +72,13 @@ def test_each_folder_compiles_when_it_is_used_and_again_only_when_it_changes(use
 
 
 def test_code_that_was_compiled_for_debugging_is_kept_from_other_runs(use, tmp_path):
-    use("first", environment={"NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_BOUNDSCHECK": "1"})
+    use("first", environment={"NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_BOUNDSCHECK": "1", "NUMBA_DEBUGINFO": "1"})
     assert "Compiling" in use("first")[1]
+
+
+def test_a_step_that_numba_discards_is_an_error_and_no_crash(use, tmp_path):
+    with pytest.raises(AssertionError, match="InputError: numba discarded"):
+        use("first", environment={"NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_OPT": "max"})
 
 
 def test_a_kernel_says_that_it_cannot_run_as_plain_python(monkeypatch):
