@@ -8,6 +8,7 @@ from ctibp.features.ibp.reported import MARKED
 
 CLEAR_DIFFERENCE = 2.0  # standard errors
 PLAIN_DIFFERENCE, MOST_IN_CONTROLS = 3.0, 0.5  # stricter, as every feature of both arms gets this chance
+BORROWED = 5  # patients' worth of the treated's variance, since a few controls can agree by chance
 QUIET = 0.75  # share of controls
 
 
@@ -45,12 +46,14 @@ def _coherence(average: Average, stage: Stage) -> tuple[np.ndarray, np.ndarray, 
     residuals = [_residuals(own, stage.covariates[:, arm]) for own, arm in zip(cells, arms, strict=True)]
     scales = np.maximum([y.std(axis=1) for y in residuals], 1e-3)
     scales[1] = np.where(_is_quiet(cells[1]), scales.max(axis=0), scales[1])
-    means, errors = [], []
+    means, variances = [], []
     for y in (own / scale[:, None] for own, scale in zip(residuals, scales, strict=True)):
         pair_products = (weights @ y) ** 2 - weights**2 @ y**2
         means.append(pair_products.mean(axis=1))
-        errors.append(pair_products.var(axis=1) / y.shape[1])
-    return means[0], means[1], np.sqrt(errors[0] + errors[1])
+        variances.append(pair_products.var(axis=1))
+    controls = patients - treated
+    of_controls = (controls * variances[1] + BORROWED * np.maximum(*variances)) / (controls + BORROWED)
+    return means[0], means[1], np.sqrt(variances[0] / treated + of_controls / controls)
 
 
 def _residuals(cells: np.ma.MaskedArray, covariates: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pytest
 from ctibp.data.types import Column, Measurements
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
+from tests.features.ibp.tables import table
 
 TREATED = np.arange(300) % 3 > 0
 
@@ -33,3 +34,9 @@ def test_a_reaction_that_few_controls_have_is_the_drugs():
 @pytest.mark.parametrize("design", [{"reacting": (0.2, 0.2)}, {"reacting": (0, 0), "alone": (0.03, 0.5)}])
 def test_one_as_common_in_controls_is_not_and_nor_are_unrelated_side_effects(design):
     assert not features(side_effects(2, **design)[0])
+
+
+def test_five_controls_cannot_show_that_they_lack_an_axis():
+    for rng in map(np.random.default_rng, range(20)):
+        cells = table(rng.standard_normal((125, 1)) + rng.standard_normal((125, 6)), measured_at=1.0)
+        assert not fit(cells, np.arange(125) >= 5, Options(draws=100, max_draws=100, chains=2)).features
