@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from ctibp.data.cohort import Cohort
-from ctibp.data.read.codes import NOT_KNOWN
+from ctibp.data.read.codes import levels_not_known
 from ctibp.features.types import Feature
-from ctibp.text import fold, listing
+from ctibp.text import listing
 
 FOLLOWS, MIRRORS = 0.5, 0.8  # correlations: with a batch or depth; with being unmeasured or filled in
 CHANCE = 1e-3
@@ -61,7 +61,7 @@ class Artefacts:
     def _not_done(self, leading: list[int]) -> Iterator[tuple[str, np.ndarray, float]]:
         for index in leading:
             column = self.cells.columns[index]
-            if levels := [code for code, level in enumerate(column.levels) if NOT_KNOWN.fullmatch(fold(level))]:
+            if levels := levels_not_known(column.levels):
                 yield (
                     f"whether {column.title} was measured",
                     1.0 * np.isin(self.cells.values[:, [index]], levels),

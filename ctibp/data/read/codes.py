@@ -75,3 +75,8 @@ def is_glob(name: str) -> bool:
 def glob_pattern(glob: str) -> re.Pattern[str]:
     """For folded names. Brackets stay text, since names hold units such as [g/dL]."""
     return re.compile(re.escape(fold(glob)).replace(r"\*", ".*").replace(r"\?", "."))
+
+
+def levels_not_known(levels: Sequence[str]) -> list[int]:
+    """The places of those that say there is no result."""
+    return [code for code, level in enumerate(levels) if NOT_KNOWN.fullmatch(fold(level))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.align import SAME_FEATURE, correlations, match
-from ctibp.features.ibp.redundancy import SAME_CALL, Categories, call_correlations, is_unordered
+from ctibp.features.ibp.redundancy import SAME_CALL, Categories, call_correlations, is_recoding, is_unordered
 from ctibp.features.ibp.unions import Alteration, Union, carriers
 from ctibp.stats.estimates import divide
 
@@ -114,7 +114,7 @@ class _UnionSearch:
         self.carries, self.assayed = np.nan_to_num(self.found), np.isfinite(self.found)
         self.sizes = self.carries.sum(axis=0)
         self.column = np.array([each.column for each in alterations])
-        self.variable = self.column.copy()  # dummies share one. A variable's levels exclude each other in any case
+        self.variable = self.column.copy()  # recodings share one. A variable's levels exclude each other in any case
         self.free = np.ones(len(alterations), dtype=bool)
         self.cost = np.log(len(alterations))  # the prior odds against any one alteration being in a union
 
@@ -131,7 +131,7 @@ class _UnionSearch:
             large = [each for each in grown if len(each.chosen) >= FEWEST_ALTERATIONS]
             if not large or max(large).evidence <= LEAST_EVIDENCE:
                 break
-            if not self._merge_dummies(chosen := max(large).chosen):
+            if not self._merge_variables(chosen := max(large).chosen):
                 return chosen
         return []
 
@@ -174,11 +174,13 @@ class _UnionSearch:
             inside = np.maximum(inside, self.carries[:, chosen[-1]] * tested)
         return _Grown(float(evidence), chosen, inside.sum() / tested.sum())
 
-    def _merge_dummies(self, chosen: list[int]) -> bool:
-        """Whether several of these turn out to be dummies of one variable, as which they then count."""
+    def _merge_variables(self, chosen: list[int]) -> bool:
+        """Whether several of these turn out to be dummies or recodings of one variable, as which they then count."""
         categories = Categories(self.cells)
         for index in chosen:
-            fellows = np.isin(self.column, list(categories.dummy_set(self.column[index])))
+            own = self.column[index]
+            recodings = [other for other in self.column[chosen] if is_recoding(self.cells, other, own)]
+            fellows = np.isin(self.column, [*categories.dummy_set(own), *recodings])
             if fellows[chosen].sum() > 1:
                 self.variable[np.isin(self.variable, self.variable[fellows])] = self.variable[index]
                 return True

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ctibp.data.read.codes import levels_not_known
 from ctibp.data.types import Column, Measurements
 from ctibp.stats.estimates import divide
 
@@ -20,6 +21,13 @@ def are_one_variable(cells: Measurements, columns: np.ndarray) -> bool:
 
 def is_unordered(column: Column) -> bool:
     return column.type == "categorical" or len(column.levels) == 2
+
+
+def is_recoding(cells: Measurements, coarse: int, fine: int) -> bool:
+    """Whether each result in one column always comes with the same result in another, as a diagnosis with its class."""
+    both = np.all([_has_result(cells, column) for column in (coarse, fine)], axis=0)
+    pairs = np.unique(cells.values[:, [fine, coarse]][both], axis=0)
+    return len(pairs) == len(np.unique(pairs[:, 0])) and len(np.unique(pairs[:, 1])) > 1
 
 
 def call_correlations(call: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -70,6 +78,12 @@ class Categories:
             if not possible.any():
                 return chosen
             chosen.append(int(np.argmax(self.sizes * possible)))
+
+
+def _has_result(cells: Measurements, column: int) -> np.ndarray:
+    """(patients,) A reflex test's "not done" tells the result before it, and is none itself."""
+    values = cells.values[:, column]
+    return np.isfinite(values) & ~np.isin(values, levels_not_known(cells.columns[column].levels))
 
 
 def _are_duplicates(cells: Measurements, columns: np.ndarray) -> bool:

@@ -163,3 +163,9 @@ def test_a_column_that_features_may_not_see_completes_no_set_of_dummies(unseen):
     cells = side_by_side(genes, table(truth[:, None], "categorical", **unseen))
     assert columns_of(cells) == [[0, 1, 2, 3, 4]]
     assert not are_one_variable(cells, np.arange(3))
+
+
+def test_a_diagnosis_and_its_recodings_are_no_union():
+    diagnosis = np.random.default_rng(4).choice(6, 600, p=[0.45, 0.15, 0.1, 0.1, 0.1, 0.1])
+    recodings = np.column_stack([diagnosis, np.take([0, 0, 0, 1, 1, 2], diagnosis), diagnosis == 2])
+    assert columns_of(side_by_side(table(recodings, "categorical"), mutations(3, union=(), others=20)[0])) == []
