@@ -1,6 +1,10 @@
-"""`make bench`: every command as a whole process. Arguments keep only the trials whose names contain one."""
+"""`make bench`: every command as a whole process. Arguments keep only the trials whose names contain one.
+
+`real` gives the real trials, and `scaling` what ten times the data costs.
+"""
 
 import json
+import os
 import re
 import sys
 import tempfile
@@ -8,10 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.bench import baseline, forest, sweeps, trajectories, trials
+from tests.bench import baseline, forest, scaling, sweeps, trajectories, trials
 from tests.bench.processes import measure
 
 RUN = ("run", "trial.yaml", "--force", "--out", "out")
+REAL = [Path(__file__).parents[2] / f"pipelines/{name}.yaml" for name in ("gbsg2", "prostate")]
+# Further pipeline files, for trials that cannot be shipped.
+REAL += map(Path, filter(None, os.environ.get("CTIBP_BENCH_PIPELINES", "").split(os.pathsep)))
 STAGES = ("Read", "Fitted", "Analysed", "Published")
 OTHER_COMMANDS = {
     "check": ("check", "trial.yaml"),
@@ -33,6 +40,10 @@ def show(headings, rows):
         print(f"| {' | '.join(row)} |", flush=True)
 
 
+def converged(folder):
+    return "yes" if json.loads((folder / "out" / "summary.json").read_text())["diagnostics"]["converged"] else "no"
+
+
 def time_trial(name, folder, others):
     table = trials.write(name, folder)
     trials.write_second(table, folder)
@@ -40,10 +51,16 @@ def time_trial(name, folder, others):
     seconds, megabytes = run[len(run) // 2]
     cox, log = baseline.seconds(table), (folder / "out" / "ctibp.log").read_text()
     stages = np.diff([0, *(float(re.findall(rf"\+([\d.]+) s \w+ {stage}", log)[-1]) for stage in STAGES)])
-    converged = json.loads((folder / "out" / "summary.json").read_text())["diagnostics"]["converged"]
     others.append([name, *(f"{measure(folder, 'ctibp', *a).seconds / seconds:.2f}" for a in OTHER_COMMANDS.values())])
     times = [f"{value:.1f}" for value in (seconds, *stages)]
-    return [name, *times, f"{megabytes:,.0f}", "yes" if converged else "no", f"{cox:,.1f}", f"{seconds / cox:.2g}"]
+    return [name, *times, f"{megabytes:,.0f}", converged(folder), f"{cox:,.1f}", f"{seconds / cox:.2g}"]
+
+
+def time_real_trials(folder):
+    trials.write("180 x 80", folder)
+    for pipeline in REAL:
+        small, own = (measure(folder, "ctibp", "run", each, *RUN[2:]) for each in (RUN[1], pipeline.absolute()))
+        yield [pipeline.stem, f"{own.seconds:.1f}", f"{own.seconds / small.seconds:.1f}", converged(folder)]
 
 
 def time_the_rest(folder):
@@ -68,6 +85,10 @@ def main(patterns):
         headings = ["Trial", "`run`, s", "start, read", "fit", "analyse", "write", "Peak MB", "Converged"]
         show([*headings, "Cox screen, s", "Ratio"], (time_trial(name, new_folder(), others) for name in names))
         show(["Time over `run`'s", *OTHER_COMMANDS], others)
+        if not patterns or "real" in patterns:
+            show(["Real trial", "`run`, s", "Over 180 x 80", "Converged"], time_real_trials(new_folder()))
+        if "scaling" in patterns:
+            show(scaling.HEADINGS, scaling.rows(new_folder))
         if not patterns:
             show(["Command", "Time"], time_the_rest(new_folder()))
             show(["Sweep", "Features", "Time", "Matrix products alone", "Ratio"], sweeps.rows())

@@ -38,11 +38,12 @@ TRIALS = {
     "180 x 48,080": lambda: _mixed(wide_columns=48_000, wide_features=2, wide_carriers=100),
     "180 x 48,080, 20 dense factors": _dense,
 }
+HUGE = {"180 x 480,080": lambda: _mixed(wide_columns=480_000, wide_features=2, wide_carriers=1000)}
 
 
 def write(name, folder):
     """Writes trial.csv and trial.yaml, and returns the table."""
-    cells, trial = TRIALS[name]()
+    cells, trial = (TRIALS | HUGE)[name]()
     about = {
         "id": trial.patients,
         "arm": trial.treated * 1,
