@@ -264,7 +264,8 @@ def planned(simulated, contrasts, rng):
     first, markers = outcome_of(redrawn(simulated, rng)), contrasts.markers
     if not predictive(contrasts, first.trial)[1][: len(markers.groups)].any():
         return None
-    features = feature_results(first, markers.groups, screen(markers, first, fdr=FDR, seed=1).features, FDR)
+    tests = screen(markers, first, fdr=FDR, seed=1).features
+    features = feature_results(first, markers.groups, tests, FDR, first.time)
     row = features.loc[features.predictive_q.idxmin()]
     sides = [(np.log(row[f"shrunken_{side}"]), row[f"shrunken_{side}_error"]) for side in INSIDE]
     finding = finding_of(markers.groups[row.name], first, Contrast(*np.ravel(sides), row.shrunken_interaction_error))
