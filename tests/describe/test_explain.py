@@ -18,6 +18,7 @@ from ctibp.outcomes.confirmatory import Contrast
 from ctibp.outcomes.kinds import outcome_of
 from tests.describe.planted_panels import PATIENTS, all_come_back, plant
 from tests.evaluate.trials import make_trial, outcomes
+from tests.features.ibp.tables import mutations
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
@@ -234,3 +235,11 @@ def test_auc_matches_scikit_learn():
     members = rng.random(80) < 0.3
     chance = rng.integers(4, size=80) + members
     assert auc(chance, members) == pytest.approx(roc_auc_score(members, chance))
+
+
+def test_reflex_tests_give_a_rule_list_and_no_score_that_holds_only_in_the_last_assays_patients():
+    cells, members = mutations(1, others=5, reflex=True)
+    tools = learn(Markers(cells), np.arange(len(members)), 1.0 * members, 3)
+    assert not tools.score and len(tools.rule_list.rules) == 5
+    for panel in tools.panels:
+        assert np.isfinite(panel.probability(Markers(cells))[members]).mean() > 0.6

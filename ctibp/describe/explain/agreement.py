@@ -4,14 +4,15 @@ import numpy as np
 
 from ctibp.describe.explain.conditions import propose_conditions
 from ctibp.describe.explain.panels import MarkerPanel, find_panels
-from ctibp.describe.explain.points import find_score
+from ctibp.describe.explain.points import Score, find_score
 from ctibp.describe.explain.rule_list import find_rule_list
 from ctibp.describe.explain.tools import Tools
-from ctibp.describe.explain.training import prepare
+from ctibp.describe.explain.training import Training, prepare
 from ctibp.describe.explain.types import AGREEMENT
 from ctibp.features.markers import Markers
 
 FOLDS = 5
+MOST_UNEVEN = 1 / 3  # between the shares of members and of others for whom a tool gives no answer
 MOST_PATIENTS = 3000  # five conditions are settled long before this; the rest would only cost time
 
 
@@ -19,7 +20,15 @@ def learn(markers: Markers, rows: np.ndarray, membership: np.ndarray, size: int)
     training = prepare(markers, rows, membership[rows])
     panels = find_panels(training, size)
     conditions = propose_conditions(training, panels)
-    return Tools(panels, find_score(training, conditions), find_rule_list(training, conditions))
+    score, rules = find_score(training, conditions), find_rule_list(training, conditions)
+    panels = [panel for panel in panels if _answers_evenly(panel, training)]
+    return Tools(panels, score if score and _answers_evenly(score, training) else None, rules)
+
+
+def _answers_evenly(tool: MarkerPanel | Score, training: Training) -> bool:
+    """Under reflex testing most members lack the later assays, and what holds in the rest fails in a full panel."""
+    untold, membership = np.isnan(tool.probability(training.markers)[training.rows]), training.membership
+    return abs(np.average(untold, weights=membership) - np.average(untold, weights=1 - membership)) < MOST_UNEVEN
 
 
 def learning_rows(eligible: np.ndarray, members: np.ndarray, seed: int) -> np.ndarray:
