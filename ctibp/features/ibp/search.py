@@ -18,7 +18,7 @@ from ctibp.features.ibp.specific import belongs_to_the_treated
 from ctibp.features.ibp.unmix import unmixed
 
 SETTLING_CELLS, FEWEST_SWEEPS, MOST_SWEEPS = 5_000_000, 10, 100  # sweeps after a change, by the size of y
-FEW_ANCHORS, MANY_ANCHORS = 512, 4096
+FEW_ANCHORS, MANY_ANCHORS = 2048, 4096  # together they hold six columns of a feature that has 50 of 48,000
 MOST_UNMIXINGS = 3
 SAMPLE_RATIO, FEWEST_SAMPLED = 5, 1500
 DUPLICATE = 0.8  # a correlation of scores
