@@ -18,8 +18,8 @@ from ctibp.cli.signals import stopping_on_signals
 from ctibp.cli.streams import make_streams_inert
 from ctibp.errors import CtibpError, Stopped
 
-# Each is a module of this package with a click command named `command`.
 M_ARENA_MAX = -8  # from malloc.h
+# Each is a module of this package with a click command named `command`.
 COMMANDS = (
     "run",
     "init",
@@ -73,8 +73,8 @@ def _prepare_process() -> None:
     gc.set_threshold(600_000)  # imports make many objects and little garbage
     # We use BLAS on one thread, so it need not start the others.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if platform.libc_ver()[0] == "glibc":  # one heap for all threads, or what the chains free is lost to the analysis
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or what the chains' threads free is lost to the analysis
     # Libraries' chatter (no home folder, a font cache) belongs in the log, not in cron's mail.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.captureWarnings(True)

@@ -18,7 +18,7 @@ from ctibp.work import Progress, no_progress
 
 STAGE = "Explaining"
 TOO_SMALL = f"It has fewer than {FOLDS} likely members or others, too few to learn from and to check."
-NOTHING_PREDICTS = "No baseline column that was allowed predicts it better than chance."
+NOTHING_PREDICTS = "No allowed baseline column that members and others both have predicts it better than chance."
 NO_STAND_IN = "No other baseline column can stand in for it."
 
 

@@ -9,6 +9,7 @@ from ctibp.stats.estimates import divide
 SAME_CALL = 0.75  # the correlation from which two yes-or-no results count as assays of one thing
 MOST_ASSAYS = 4  # more columns than this that agree are a syndrome
 FEWEST_DUMMIES = 3
+FEWEST_WITH_BOTH = 20  # in fewer patients, two columns can look like recodings by chance
 UNCODED = 0.1  # of the patients outside the commonest category, those who may have no dummy, as when it is unknown
 
 
@@ -27,7 +28,8 @@ def is_recoding(cells: Measurements, coarse: int, fine: int) -> bool:
     """Whether each result in one column always comes with the same result in another, as a diagnosis with its class."""
     both = np.all([_has_result(cells, column) for column in (coarse, fine)], axis=0)
     pairs = np.unique(cells.values[:, [fine, coarse]][both], axis=0)
-    return len(pairs) == len(np.unique(pairs[:, 0])) and len(np.unique(pairs[:, 1])) > 1
+    is_function = len(pairs) == len(np.unique(pairs[:, 0])) and len(np.unique(pairs[:, 1])) > 1
+    return is_function and both.sum() >= FEWEST_WITH_BOTH
 
 
 def call_correlations(call: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from ctibp.data.types import Column
 from ctibp.features.ibp import store
 from ctibp.features.ibp.exclusion import find_unions, union_replicability
 from ctibp.features.ibp.fit import fit
-from ctibp.features.ibp.redundancy import are_one_variable
+from ctibp.features.ibp.redundancy import are_one_variable, is_recoding
 from ctibp.features.ibp.unions import Alteration, Union
 from ctibp.features.types import Options
 from tests.features.ibp.tables import mutations, planted, recovery, side_by_side, table
@@ -169,3 +169,9 @@ def test_a_diagnosis_and_its_recodings_are_no_union():
     diagnosis = np.random.default_rng(4).choice(6, 600, p=[0.45, 0.15, 0.1, 0.1, 0.1, 0.1])
     recodings = np.column_stack([diagnosis, np.take([0, 0, 0, 1, 1, 2], diagnosis), diagnosis == 2])
     assert columns_of(side_by_side(table(recodings, "categorical"), mutations(3, union=(), others=20)[0])) == []
+
+
+def test_assays_that_only_two_patients_share_are_no_recodings():
+    values = np.full((60, 2), np.nan)
+    values[:30, 0], values[30:, 1], values[:2] = 0, 0, [[1, 0], [0, 1]]
+    assert not is_recoding(table(values, "categorical"), 0, 1)
