@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctibp.evaluate.screen.contrasts import Axes
 from ctibp.evaluate.screen.evidence import Diffuse
 from ctibp.evaluate.screen.guard import Guarded
 from ctibp.stats.estimates import divide
@@ -24,17 +25,17 @@ class Components(NamedTuple):
     alternative: Diffuse
 
     @classmethod
-    def along(cls, axes: np.ndarray, guarded: Guarded) -> "Components":
-        found, markers = guarded.found, slice(len(axes))
-        terms = found.terms[:, markers] @ axes
+    def along(cls, axes: Axes, guarded: Guarded) -> "Components":
+        found, markers = guarded.found, slice(len(axes.weights))
+        terms = found.terms[:, markers] @ axes.weights
         spread = (terms * terms * found.chance * (1 - found.chance)).sum(axis=0)
-        kept = spread > NO_SPREAD * np.einsum("ij,ij->j", axes, axes).max(initial=0)
+        kept = spread > NO_SPREAD * axes.weightiest
         spread *= kept & (guarded.prognosis.model.arms.cases(np.ones((len(terms), 1))).min() >= FEWEST_CASES)
         unit = divide(1.0, np.sqrt(spread), 0.0)
         both = np.nan_to_num([found.z - guarded.shift, guarded.prognosis.left_over * guarded.tested])
-        z, trend = both[:, markers].astype(np.float32) @ axes * unit
+        z, trend = both[:, markers].astype(np.float32) @ axes.weights * unit
         alternative = Diffuse.weighted(spread / (spread.sum() or 1), trend, found.chance.mean())
-        return cls(axes, unit, (terms * unit).astype(np.float32), z, alternative)
+        return cls(axes.weights, unit, (terms * unit).astype(np.float32), z, alternative)
 
     @property
     def evidence(self) -> float:

@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,11 @@ SHAPES = np.array(["trend", "step", "middle"], dtype=object)
 TREND, STEP, MIDDLE = range(3)
 SHAPE_SHARES = np.array([2.0, 2.0, 1.0])  # of their marker's
 AXES, POWER_ITERATIONS = 100, 2
+
+
+class Axes(NamedTuple):
+    weights: np.ndarray  # (markers, axes)
+    weightiest: float  # the largest sum of one axis's squared weights
 
 
 class Contrasts:
@@ -34,7 +40,8 @@ class Contrasts:
         self.values = np.vstack([markers.values.T, _standardised(scores).T]).T  # (patients, contrasts); 0 if missing
         self.present = np.vstack([markers.present.T, np.isfinite(scores).T]).T
         self.testable = markers.testable[self.marker]
-        self.spared = np.zeros(len(self.marker), dtype=bool)
+        self.number = np.arange(len(self.marker))  # each one's place among all, if some are left out
+        self.spared = np.zeros(len(markers.owner), dtype=bool)  # (markers,) left out, but keeping their shares
 
     @property
     def owner(self) -> np.ndarray:
@@ -49,8 +56,8 @@ class Contrasts:
         return np.r_[np.full(count, np.pi), np.arccos(np.abs(cosine).clip(max=1))]
 
     @cached_property
-    def axes(self) -> np.ndarray:
-        """(markers, axes) weights of the columns' leading principal components, each column scaled by its share."""
+    def axes(self) -> Axes:
+        """The columns' leading principal components, each column scaled by its share."""
         scale = np.sqrt(prior_shares(self.markers, self.markers.testable) * (self.markers.family > 0))[:, None]
         used, values = np.flatnonzero(scale), self.markers.values
         if len(used) <= AXES:
@@ -58,19 +65,26 @@ class Contrasts:
         else:
             basis = scale * _leading_subspace(values, scale)
         scores = values @ basis
-        return (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors).astype(np.float32)
+        weights = (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors).astype(np.float32)
+        return Axes(weights, np.einsum("ij,ij->j", weights, weights).max(initial=0))
 
     def among(self, markers: np.ndarray) -> "Contrasts":
-        """With only the markers of this mask to be tested. The others keep their shares."""
-        fewer = copy.copy(self)
-        fewer.testable, fewer.spared = self.testable & markers[self.marker], self.testable & ~markers[self.marker]
+        """Those of the markers of this mask alone. The other markers keep their shares."""
+        if markers.all():
+            return self
+        fewer, kept = copy.copy(self), np.flatnonzero(markers[self.marker])
+        for name in ("marker", "shape", "values", "present", "testable", "number", "angle"):
+            setattr(fewer, name, getattr(self, name)[..., kept])
+        fewer.axes = self.axes._replace(weights=self.axes.weights[markers])
+        fewer.spared = self.markers.testable & ~markers
         return fewer
 
     def shares(self, tested: np.ndarray) -> np.ndarray:
-        """They add up to one over the contrasts of this mask and the spared ones, which get 0."""
-        weights = SHAPE_SHARES[self.shape] * (tested | self.spared)
+        """They add up to one over the contrasts of this mask and the spared markers."""
+        weights = SHAPE_SHARES[self.shape] * tested
         totals = np.bincount(self.marker, weights, len(self.markers.owner))
-        return weights * tested * (prior_shares(self.markers, totals > 0) / np.maximum(totals, 1e-300))[self.marker]
+        shares = prior_shares(self.markers, (totals > 0) | self.spared)
+        return weights * (shares[self.marker] / np.maximum(totals[self.marker], 1e-300))
 
 
 def _leading_subspace(values: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from ctibp.evaluate.screen.components import Components
 from ctibp.evaluate.screen.contrasts import MIDDLE, Contrasts
 from ctibp.evaluate.screen.evidence import Singles
 from ctibp.evaluate.screen.guard import PROGNOSIS, RANKS, Guarded, guarded_statistics
-from ctibp.evaluate.screen.rerandomization import Effort, Rerandomizer, tail
+from ctibp.evaluate.screen.rerandomization import Effort, Rerandomizer, places_in_line, tail
 from ctibp.evaluate.screen.statistics import SMALLEST_STRATUM
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import two_sided
@@ -31,7 +31,10 @@ class Predictive:
 
         self.evidence = self.singles.of(self.z)
         strata, terms = pool_small(outcome.strata, SMALLEST_STRATUM), guarded.found.terms
-        anew = Rerandomizer(outcome.treated, strata, self.singles, terms, components.alternative, components.terms)
+        places = places_in_line(terms, contrasts.number, strata)
+        anew = Rerandomizer(
+            outcome.treated, strata, places, self.singles, terms, components.alternative, components.terms
+        )
         total = self.evidence.sum() + components.evidence
         self.reference = anew.reference(total, effort)
         self.heterogeneity_p = float(tail(self.reference.total, total))

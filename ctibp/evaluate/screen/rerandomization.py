@@ -9,6 +9,7 @@ from ctibp.evaluate.screen.evidence import Diffuse, Singles
 from ctibp.work import chunks
 
 BATCH, BATCH_CELLS, CHUNK_CELLS = 200, 1 << 23, 1 << 16
+FIRST_CONTRASTS = 200
 DRAWS, DRAWS_IF_LARGE, LARGE_CELLS = 19_999, 1999, 500_000
 
 
@@ -36,17 +37,22 @@ def tail(reference: np.ndarray, evidence: np.ndarray | float) -> np.ndarray:
     return np.where(beyond > 0, p, np.minimum(p, 1 / np.maximum(evidence, 1)))
 
 
+def places_in_line(terms: np.ndarray, numbers: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """The draws are fixed, and are dealt to the patients in an order that their first contrasts' terms give."""
+    return np.argsort(np.lexsort((terms[:, : np.searchsorted(numbers, FIRST_CONTRASTS)].sum(axis=1), strata)))
+
+
 class Rerandomizer(NamedTuple):
     treated: np.ndarray
     strata: np.ndarray
+    places: np.ndarray  # (patients,) in each draw
     singles: Singles
     terms: np.ndarray  # (patients, contrasts)
     diffuse: Diffuse
     diffuse_terms: np.ndarray  # (patients, components)
 
     def reference(self, observed: float, effort: Effort) -> Reference:
-        """The draws are fixed, and are dealt to the patients in an order that their own terms give."""
-        places = np.argsort(np.lexsort((self.terms[:, :BATCH].sum(axis=1), self.strata)))
+        places = self.places
         arms = tuple(np.bincount(2 * self.strata + self.treated, minlength=2 * self.strata.max() + 2).tolist())
         size, found = max(1, min(BATCH, BATCH_CELLS // len(places))), np.empty((2, effort.draws))
         for number, batch in enumerate(chunks(effort.draws, 1, size)):
