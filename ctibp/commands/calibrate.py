@@ -42,7 +42,6 @@ class _Null(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    experiment: Experiment
     number: int  # the experiment's
     replicates: range
 
@@ -123,20 +122,20 @@ def _count_hits(
     experiments: list[tuple[Experiment, int]], seed: int, executor: Executor, progress: Progress
 ) -> list[np.ndarray]:
     batches = [
-        _Batch(experiment, number, range(start, min(start + BATCH, trials)))
-        for number, (experiment, trials) in enumerate(experiments)
+        _Batch(number, range(start, min(start + BATCH, trials)))
+        for number, (_, trials) in enumerate(experiments)
         for start in range(0, trials, BATCH)
     ]
     hits: list[list[tuple[bool, ...]]] = [[] for _ in experiments]
     progress("Simulating trials", 0, len(batches))
-    for done, found in enumerate(executor.map(partial(_run_batch, seed), batches)):
+    for done, found in enumerate(executor.map(partial(_run_batch, [each for each, _ in experiments], seed), batches)):
         hits[batches[done].number] += found
         progress("Simulating trials", done + 1, len(batches))
     return [np.sum(each, axis=0) for each in hits]
 
 
-def _run_batch(seed: int, batch: _Batch) -> list[tuple[bool, ...]]:
-    return [batch.experiment(np.random.default_rng([seed, batch.number, each])) for each in batch.replicates]
+def _run_batch(experiments: list[Experiment], seed: int, batch: _Batch) -> list[tuple[bool, ...]]:
+    return [experiments[batch.number](np.random.default_rng([seed, batch.number, each])) for each in batch.replicates]
 
 
 def _detectable(target: Target, curve: pd.DataFrame, measure: Measure) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from operator import methodcaller
 from typing import Any
+from uuid import UUID, uuid4
 
 import scipy.linalg  # noqa: F401  (threadpoolctl sees only loaded libraries, and scipy has its own BLAS)
 from threadpoolctl import threadpool_limits
@@ -25,9 +27,12 @@ from ctibp.work import NOTICE, SERIAL, Executor, Result, Task
 
 CONNECT_SECONDS = 10
 ROLL_CALL_SECONDS = 2  # between counts of a cluster's workers, while a result is awaited
+KEPT_BYTES = 1 << 24
 MOST_PROCESSES_ON_WINDOWS = 61  # it can wait on 63 handles, and the pool keeps two
 
 log = logging.getLogger(__name__)
+
+_received: dict[UUID, Callable[[Any], Any]] = {}  # the functions that a worker process has been sent
 
 
 @contextmanager
@@ -36,10 +41,11 @@ def open_executor(
 ) -> Iterator[Executor]:
     """Run tasks on `jobs` cores (default: all), or on the cluster at the address `scheduler`.
 
-    Threads suit compiled tasks, which share their data. Tasks that are mostly Python need `processes`.
+    Threads suit compiled tasks, which share their data. Tasks that are mostly Python need `processes`; each
+    worker then keeps their function, and the data that it holds.
     """
     jobs, local = jobs or _cores(), _processes if processes else _threads
-    executor = _cluster(scheduler) if scheduler else local(jobs) if jobs > 1 else nullcontext(SERIAL)
+    executor = _cluster(scheduler, processes) if scheduler else local(jobs) if jobs > 1 else nullcontext(SERIAL)
     # BLAS sums in an order that depends on its threads, and the results' bytes must not.
     with threadpool_limits(1), executor as opened:
         yield opened
@@ -47,14 +53,16 @@ def open_executor(
 
 @dataclass(frozen=True)
 class Pool:
-    submit: Callable[[Callable[[], Any]], Any]  # returns a future
+    submit: Callable[[Any, Any], Any]  # from a function and a task to a future
     ahead: int  # tasks under way at once, which bounds the memory that they and their results hold
     result: Callable[[Any], Any] = methodcaller("result")  # waits for a future
+    send: Callable[[Any], Any] = lambda function: function  # ahead of the tasks; returns what `submit` takes for it
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         futures: deque = deque()
+        sent = self.send(function)
         for task in tasks:
-            futures.append(self.submit(partial(function, task)))
+            futures.append(self.submit(sent, task))
             if len(futures) >= self.ahead:
                 yield self.result(futures.popleft())
         while futures:
@@ -80,11 +88,32 @@ def _processes(jobs: int) -> Iterator[Executor]:
         jobs = min(jobs, MOST_PROCESSES_ON_WINDOWS)
     workers = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_child)
     try:
-        yield Pool(workers.submit, ahead=4 * jobs)
+        yield _Children(workers, jobs)
     except BrokenExecutor:
         raise CtibpError("A worker process was killed, perhaps for lack of memory. Use fewer --jobs.") from None
     finally:
         workers.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _Children:
+    workers: ProcessPoolExecutor
+    jobs: int
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """A task cannot choose its worker, so the function goes with each until every worker has answered."""
+        name, pickled, holders = uuid4(), pickle.dumps(function, pickle.HIGHEST_PROTOCOL), set[int]()
+        parcels = ((pickled if len(holders) < self.jobs else b"", task) for task in tasks)
+        for holder, result in Pool(self.workers.submit, 4 * self.jobs).map(partial(_in_child, name), parcels):
+            holders.add(holder)
+            yield result
+
+
+def _in_child(name: UUID, parcel: tuple[bytes, Any]) -> tuple[int, Any]:
+    pickled, task = parcel
+    if name not in _received:
+        _received[name] = pickle.loads(pickled)
+    return os.getpid(), _received[name](task)
 
 
 def _start_child() -> None:
@@ -94,23 +123,28 @@ def _start_child() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    _pin_worker_threads()
+    _prepare_worker()
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _cluster(address: str, sends_once: bool) -> Iterator[Executor]:
     with _connect(address) as client, warnings.catch_warnings():
         from distributed import CancelledError, KilledWorker
         from distributed.client import ClosedClientError
 
-        # Data travels inside each task, so that the scheduler can redo one whose worker died.
+        def send(function: Callable[[Any], Any]) -> Any:
+            """Data travels inside a task, so that the scheduler can redo that if its worker dies."""
+            checked = partial(_on_worker, function, source_digest())
+            return client.submit(partial(partial, checked), pure=False) if sends_once else checked
+
         warnings.filterwarnings("ignore", "Sending large graph")
         workers = _Workers(client, address)
         try:
             yield Pool(
-                lambda call: client.submit(partial(_on_worker, call, source_digest()), pure=False),
+                lambda sent, task: client.submit(partial(_apply, task), sent, pure=False),
                 ahead=max(64, 4 * workers.count_threads()),
                 result=workers.wait_for,
+                send=send,
             )
         except (CancelledError, ClosedClientError, KilledWorker) as error:
             raise CtibpError(f"The cluster at {address} failed: {error}") from None
@@ -155,14 +189,19 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-def _on_worker(call: Callable[[], Result], client_source: str) -> Result:
+def _apply(task: Task, function: Callable[[Task], Result]) -> Result:
+    return function(task)
+
+
+def _on_worker(function: Callable[[Task], Result], client_source: str, task: Task) -> Result:
     if source_digest() != client_source:
         raise CtibpError("A worker runs another version of ctibp. Install this one there, and restart it.")
-    _pin_worker_threads()
-    return call()
+    _prepare_worker()
+    return function(task)
 
 
 @cache
-def _pin_worker_threads() -> None:
-    """For good: a worker's tasks overlap, so one that restored the limit would lift it for another."""
+def _prepare_worker() -> None:
+    """For good: a worker's tasks overlap, so one that restored BLAS's limit would lift it for another."""
     threadpool_limits(1)
+    bytes(KEPT_BYTES)  # once glibc has freed a block this large, it stops handing smaller ones back to the system

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -33,6 +34,20 @@ def test_windows_gets_no_more_processes_than_it_allows(monkeypatch, platform, wo
     monkeypatch.setattr(executors, "ProcessPoolExecutor", pool := MagicMock())
     with open_executor(128, processes=True):
         assert pool.call_args.args[0] == workers
+
+
+class CountsItsPickles:
+    pickles = 0
+
+    def __reduce__(self):
+        self.pickles += 1
+        return partial, (abs,)
+
+
+def test_a_function_is_pickled_once_for_all_its_tasks():
+    function = CountsItsPickles()
+    with open_executor(2, processes=True) as executor:
+        assert (sum(executor.map(function, [-1] * 20)), function.pickles) == (20, 1)
 
 
 def test_a_dead_worker_process_is_an_error_and_no_hang():
