@@ -138,8 +138,9 @@ class Bench:
     def _closest(self, drawn: np.ndarray) -> np.ndarray:
         """Columns unrelated to the subgroup keep their share of the budget, but can be spared the test."""
         values, chosen = self.markers.values, self.markers.family == 0
-        closest_first = np.argsort(-np.abs(values[:, drawn].T @ values).max(axis=0), kind="stable")
-        chosen[closest_first[: TESTED_CELLS // len(values)]] = True
+        closeness, count = np.abs(values[:, drawn].T @ values).max(axis=0), TESTED_CELLS // len(values)
+        contenders = np.flatnonzero(closeness >= np.sort(closeness)[-count:][0])  # far quicker than to rank them all
+        chosen[contenders[np.argsort(-closeness[contenders], kind="stable")[:count]]] = True
         return chosen | np.isin(self.markers.owner, self.markers.owner[drawn])
 
 

@@ -28,7 +28,7 @@ class Components(NamedTuple):
     def along(cls, axes: Axes, guarded: Guarded) -> "Components":
         found, markers = guarded.found, slice(len(axes.weights))
         terms = found.terms[:, markers] @ axes.weights
-        spread = (terms * terms * found.chance * (1 - found.chance)).sum(axis=0)
+        spread = (found.chance * (1 - found.chance))[:, 0] @ (terms * terms)
         kept = spread > NO_SPREAD * axes.weightiest
         spread *= kept & (guarded.prognosis.model.arms.cases(np.ones((len(terms), 1))).min() >= FEWEST_CASES)
         unit = divide(1.0, np.sqrt(spread), 0.0)

@@ -52,7 +52,8 @@ class Singles:
 
     def of(self, z: np.ndarray, some: slice = slice(None)) -> np.ndarray:
         """z is (..., contrasts)."""
-        ratio = np.exp(np.clip(z * self.tilt[some], -LARGEST_EXPONENT, LARGEST_EXPONENT))
+        ratio = z * self.tilt[some]
+        np.exp(ratio.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT, out=ratio), out=ratio)
         return self.rising[some] * ratio + self.falling[some] / ratio
 
     def thresholds(self, evidence: float) -> tuple[np.ndarray, np.ndarray]:
@@ -80,16 +81,19 @@ class Diffuse(NamedTuple):
         """z is (..., components)."""
         if not self.variance.any():
             return np.zeros(z.shape[:-1])
-        with_trend = _normal_ratio(z, self.mean_given_trend, self.variance_given_trend)
-        return DIFFUSE * (with_trend + _normal_ratio(z, 0.0, self.variance)) / 2
+        mean = np.array([self.mean_given_trend, 0 * self.variance])
+        return DIFFUSE * _normal_ratios(z, mean, np.array([self.variance_given_trend, self.variance])).mean(axis=-1)
 
     def posterior(self, z: np.ndarray) -> np.ndarray:
         """The expected z of each component, given the one that was seen."""
         return z * self.variance / (1 + self.variance)
 
 
-def _normal_ratio(z: np.ndarray, mean: np.ndarray | float, variance: np.ndarray) -> np.ndarray:
-    exponent = (z * z - (z - mean) ** 2 / (1 + variance) - np.log1p(variance)).sum(axis=-1) / 2
+def _normal_ratios(z: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """(..., alternatives) of z ~ N(mean, 1 + variance) against N(0, 1). Both are (alternatives, components)."""
+    z, precision = z.astype(float), 1 / (1 + variance.astype(float))
+    constant = (mean * mean * precision - np.log(precision)).sum(axis=1)
+    exponent = ((z * z) @ (1 - precision).T - constant) / 2 + z @ (mean * precision).T
     return np.exp(np.minimum(exponent, LARGEST_EXPONENT))
 
 

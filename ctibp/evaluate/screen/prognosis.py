@@ -44,7 +44,7 @@ def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Progn
         chosen.append(best := int(np.argmax(z * z - hurdle)))
         term = contrasts.values[:, best] if best < len(prior) else indicators[:, best - len(prior)]
         design, hurdle[best] = np.column_stack([design, term[arms.order]]), np.inf
-        slopes, errors = refit(arms, design, np.append(slopes, 0))
+        slopes, errors = refit(arms, design, np.append(slopes, 0), model)
         z = score_tests(model := arms.model(design @ slopes))
     adjusted = z.copy()
     adjusted[chosen] = slopes / errors
@@ -52,11 +52,13 @@ def fit_prognosis(arms: Arms, contrasts: Contrasts, strata: np.ndarray) -> Progn
     return Prognosis((design @ slopes)[np.argsort(arms.order)], model, trend[: len(prior)], z[: len(prior)])
 
 
-def refit(arms: Arms, design: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def refit(
+    arms: Arms, design: np.ndarray, start: np.ndarray, at_start: WorkingModel | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The slopes and their standard errors."""
 
     def derivatives(slopes: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
-        model = arms.model(design @ slopes[0])
+        model = at_start if at_start and (slopes == start).all() else arms.model(design @ slopes[0])
         information = model.information(design) + RIDGE * np.eye(len(start))
         return model.residuals.T @ design - RIDGE * slopes, information[None]
 

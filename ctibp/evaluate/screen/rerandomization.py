@@ -52,27 +52,29 @@ class Rerandomizer(NamedTuple):
     diffuse_terms: np.ndarray  # (patients, components)
 
     def reference(self, observed: float, effort: Effort) -> Reference:
-        places = self.places
         arms = tuple(np.bincount(2 * self.strata + self.treated, minlength=2 * self.strata.max() + 2).tolist())
-        size, found = max(1, min(BATCH, BATCH_CELLS // len(places))), np.empty((2, effort.draws))
+        size, found = max(1, min(BATCH, BATCH_CELLS // len(self.places))), np.empty((2, effort.draws))
         for number, batch in enumerate(chunks(effort.draws, 1, size)):
-            found[:, batch] = self._evidence(_allocations(arms, number, batch.stop - batch.start).take(places, axis=1))
+            draws = batch.stop - batch.start
+            treated = np.unpackbits(_allocations(arms, number, draws)[self.places], axis=1, count=draws)
+            found[:, batch] = self._evidence(treated.astype(np.float32))
             if (found[0, : batch.stop] >= observed).sum() > effort.level * effort.draws:
                 break
         return Reference(*np.sort(found[:, : batch.stop]))
 
     def _evidence(self, treated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        treated = treated.astype(np.float32)
-        total, largest = self.diffuse.of(treated @ self.diffuse_terms), np.zeros(len(treated))
-        for some in chunks(self.terms.shape[1], len(treated), CHUNK_CELLS):
-            evidence = self.singles.of(treated @ self.terms[:, some], some)
+        """`treated` is (patients, draws). With the draws along memory, sums over the contrasts vectorise."""
+        total = self.diffuse.of(treated.T @ self.diffuse_terms)
+        largest = np.zeros(len(total))
+        for some in chunks(self.terms.shape[1], len(total), CHUNK_CELLS):
+            evidence = self.singles.of((self.terms[:, some].T @ treated).T, some)
             total, largest = total + evidence.sum(axis=1), np.maximum(largest, evidence.max(axis=1))
         return total, largest
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _allocations(arms: tuple[int, ...], batch: int, draws: int) -> np.ndarray:
-    """(draws, patients) with the patients stratum by stratum; `arms` has each one's controls, then its treated."""
+    """(patients, draws) as bits, stratum by stratum; `arms` has each one's controls, then its treated."""
     rng = np.random.default_rng([batch, *b"arms"])
     strata = (np.tile(np.repeat([False, True], sizes), (draws, 1)) for sizes in np.reshape(arms, (-1, 2)))
-    return np.hstack([rng.permuted(each, axis=1) for each in strata])
+    return np.packbits(np.hstack([rng.permuted(each, axis=1) for each in strata]).T.copy(), axis=1)

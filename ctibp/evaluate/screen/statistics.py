@@ -51,7 +51,7 @@ class Scorer:
         patients = np.argsort(self.arms.order)
         for some, x, there in in_chunks(self.arms, values, present, chosen):
             z[some], own_terms = self._test(x, there)
-            terms[:, some] = own_terms[patients]
+            terms.T[some] = own_terms.astype(np.float32).take(patients, axis=0).T
         return Interactions(z, terms, self._allocation[patients])
 
     def test_one(self, values: np.ndarray) -> Interactions:
@@ -91,7 +91,7 @@ def in_chunks(
         some = indexes[chunk]
         there = present[:, some]
         there = np.ones((len(there), 1)) if there.all() else there[arms.order].astype(float)
-        yield some, values[:, some][arms.order], there
+        yield some, values.T[some].T.take(arms.order, axis=0), there
 
 
 def _informed(arms: Arms, present: np.ndarray, information: np.ndarray) -> np.ndarray:

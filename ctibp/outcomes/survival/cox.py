@@ -8,6 +8,8 @@ from ctibp.outcomes.survival.kaplan_meier import KaplanMeier
 from ctibp.stats.estimates import Estimate, divide, two_sided
 from ctibp.stats.newton import Maximum, maximise, maximise_each
 
+FEW_CELLS = 2000
+
 
 class RiskSets:
     """Patients by stratum and latest first, so that a running sum is a sum over those at risk."""
@@ -37,10 +39,12 @@ class RiskSets:
 
     def fractions(self, included: np.ndarray) -> np.ndarray:
         """0, 1/d, ... (d-1)/d along each tie of d included events."""
-        running, tied = self._running(included), self._tied
-        before = running[self._first[tied]] - included[self._first[tied]]
-        place = np.maximum(running[self.events[tied]] - before - 1, 0)
-        return place / np.maximum(running[self._last[tied]] - before, 1)
+        patients, running = self.events[self._tied], np.zeros((len(self._tied) + 1, *included.shape[1:]))
+        running[1:] = included[patients]
+        accumulate(running)
+        row = np.arange(len(patients)) - patients  # from a patient's position to that among the tied
+        before, after = running[row + self._first[self._tied]], running[row + self._last[self._tied] + 1]
+        return np.maximum(running[1:] - before - 1, 0) / np.maximum(after - before, 1)
 
     def tie_sizes(self) -> np.ndarray:
         return self._last - self._first + 1
@@ -52,10 +56,24 @@ class RiskSets:
         return marks
 
     def _running(self, values: np.ndarray) -> np.ndarray:
-        running = np.empty(values.shape)
+        running = values.astype(float, order="C")
         for start, stop in pairwise(self._edges):
-            np.cumsum(values[start:stop], axis=0, out=running[start:stop])
+            accumulate(running[start:stop])
         return running
+
+
+def accumulate(rows: np.ndarray) -> None:
+    """Running sums, in place. numpy adds one number at a time; adding rows in pairs vectorises (Brent and Kung).
+
+    A single column is added in order, so that patients with no event between them stay tied in cumulative hazard.
+    """
+    if len(rows) < 4 or rows.size < FEW_CELLS or rows.size == len(rows):
+        np.add.accumulate(rows, out=rows)
+        return
+    odd, even = rows[1::2], rows[2::2]
+    odd += rows[:-1:2]
+    accumulate(odd)
+    even += odd[: len(even)]
 
 
 def group_ratios(sets: RiskSets, group: np.ndarray, included: np.ndarray) -> Estimate:

@@ -1,12 +1,13 @@
 """Each patient's share in a marker's Cox score, with a baseline hazard for each arm."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from ctibp.data.endpoints import TimeToEvent
-from ctibp.outcomes.survival.cox import RiskSets
+from ctibp.outcomes.survival.cox import RiskSets, accumulate
 from ctibp.outcomes.working import Arms, WorkingModel
 from ctibp.stats.groups import Groups
 
@@ -22,6 +23,8 @@ class CoxArms(Arms, RiskSets):
         self.tied = self._tied  # among the events
         self.tied_patients = self.events[self._tied]
         self.ties = Groups(self._first[self._tied])
+        self.everyone = np.ones((len(treated), 1))
+        self.left = 1 - self.fractions(self.everyone)  # the share of each tied event's tie that is still at risk
         self._sides_of_events = self.sides[:, self.events]
 
     def cases(self, present: np.ndarray) -> np.ndarray:
@@ -33,7 +36,7 @@ class CoxArms(Arms, RiskSets):
         Efron's rule lets tied patients leave at one pace. Between scans the high-risk ones leave first, and to
         ignore that flattens slopes more in the arm with more ties, which looks like an interaction.
         """
-        risk, everyone = np.exp(linear)[:, None], np.ones((len(linear), 1))
+        risk, everyone = np.exp(linear)[:, None], self.everyone
         hazards = Hazards(self, risk, everyone)
         for _ in range(STAY_ROUNDS if len(self.tied) and linear.any() else 0):
             hazard = risk[self.tied_patients] * self.ties.totals(hazards.steps[self.tied])
@@ -64,13 +67,12 @@ class CoxArms(Arms, RiskSets):
 
     def until_exit(self, per_event: np.ndarray) -> np.ndarray:
         """For each patient, the sum over the events that find them at risk, less their own tie."""
-        placed = np.zeros((len(self.order), per_event.shape[1]))
-        placed[self.events] = per_event
-        sums = placed.copy()
+        sums, last = np.zeros((len(self.order), per_event.shape[1])), self._last[self.tied]
+        sums[self.events] = per_event
+        of_last = sums[last]
         for start, stop in pairwise(self._edges):
-            (arm := sums[start:stop][::-1]).cumsum(axis=0, out=arm)
-        last = self._last[self.tied]
-        sums[self.tied_patients] = sums[last] - placed[last]
+            accumulate(sums[start:stop][::-1])
+        sums[self.tied_patients] = sums[last] - of_last
         return sums
 
 
@@ -84,11 +86,20 @@ class Hazards(WorkingModel):
     arms: CoxArms
 
     def __init__(self, arms: CoxArms, risk: np.ndarray, present: np.ndarray, stay: np.ndarray | float = 1.0) -> None:
-        self.arms, self.risk, self.stay = arms, risk * present, stay
-        self.counted, self.left = present.take(arms.events, axis=0), 1 - arms.fractions(present)
+        self.arms, self.risk, self.present, self.stay = arms, risk * present, present, stay
+        self.counted = present.take(arms.events, axis=0)
+        self.left = arms.left if present is arms.everyone else 1 - arms.fractions(present)
         self.steps = self.counted / (self._at_risk(self.risk) + (1 - self.counted))
-        self.weights = self.risk * self._while_at_risk(self.steps)  # the expected events
-        self.residuals = present * arms.event[:, None] - self.weights  # martingale residuals
+
+    @cached_property
+    def weights(self) -> np.ndarray:  # type: ignore[override]
+        """The expected events."""
+        return self.risk * self._while_at_risk(self.steps)
+
+    @cached_property
+    def residuals(self) -> np.ndarray:  # type: ignore[override]
+        """Martingale residuals."""
+        return self.present * self.arms.event[:, None] - self.weights
 
     def among(self, present: np.ndarray, shift: np.ndarray | float = 0.0) -> "Hazards":
         return Hazards(self.arms, self.risk * np.exp(shift), present, self.stay)
@@ -96,11 +107,12 @@ class Hazards(WorkingModel):
     def scores(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means = self._means(x)
         residuals = self.residuals * x + self.risk * self._while_at_risk(means * self.steps)
-        own, tied, ties = means.copy(), self.arms.tied, self.arms.ties
+        information = self.arms.totals(self.weights * x * x) - self.arms.event_totals(means * means)
+        tied, ties = self.arms.tied, self.arms.ties
         counted = self.counted.take(tied, axis=0)
-        own[tied] = ties.totals(means.take(tied, axis=0)) * (counted / np.maximum(ties.totals(counted), 1))
-        residuals[self.arms.events] -= own
-        return residuals, self.arms.totals(self.weights * x * x) - self.arms.event_totals(means * means)
+        means[tied] = ties.totals(means.take(tied, axis=0)) * (counted / np.maximum(ties.totals(counted), 1))
+        residuals[self.arms.events] -= means
+        return residuals, information
 
     def information(self, design: np.ndarray) -> np.ndarray:
         means = self._means(design)

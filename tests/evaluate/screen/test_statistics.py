@@ -54,6 +54,19 @@ def test_score_residuals_agree_with_r():
     np.testing.assert_allclose(found[:6], expected, atol=1e-5)
 
 
+def test_many_columns_score_as_each_does_alone():
+    arms, rng = arms_of(patients(301, tied=True)), np.random.default_rng(0)
+    present = 1.0 * (rng.random((301, 70)) < 0.9)
+    x, model = rng.standard_normal(present.shape) * present, arms.model(rng.standard_normal(301))
+    alone = [model.among(present[:, [each]]).scores(x[:, [each]])[0] for each in range(70)]
+    np.testing.assert_allclose(model.among(present).scores(x)[0], np.hstack(alone), atol=1e-10)
+
+
+def test_patients_alike_in_risk_with_no_event_between_them_stay_tied():
+    table = patients(6000).assign(time=np.arange(6000.0), event=np.arange(6000) % 5 == 0)
+    assert len(np.unique(arms_of(table).at_equal_risk(np.zeros(6000)).endpoint.time)) == 1200
+
+
 def test_a_slope_is_not_flattened_by_coarse_ties():
     table = patients(20_000, tied=True).assign(event=True)
     arms = arms_of(table)
