@@ -68,6 +68,9 @@ class Predictor(Protocol):
         """P(column <= value) among the feature's members and among the others; a level is its index."""
         ...
 
+    def forget_patients(self) -> None:
+        """Drop what it keeps from one call of `evidence` to the next, which is twice as large as the data."""
+
 
 @dataclass(frozen=True)
 class Diagnostics:

@@ -93,6 +93,9 @@ class Model:
             latest = self._latest = (measurements, treated.copy(), posteriors)
         return latest[2]
 
+    def forget_patients(self) -> None:
+        self._latest = None
+
     def evidence(self, feature: str, measurements: Measurements, treated: np.ndarray) -> Evidence:
         if feature in self.unions:
             evidence = self.unions[feature].evidence(self._conform(measurements))
