@@ -1,11 +1,9 @@
 """The `ctibp` command: finds the subcommand, and turns failures into messages and exit statuses."""
 
-import ctypes
 import gc
 import importlib
 import logging
 import os
-import platform
 import sys
 import threading
 from typing import NoReturn
@@ -17,8 +15,8 @@ from ctibp.cli.progress import notices
 from ctibp.cli.signals import stopping_on_signals
 from ctibp.cli.streams import make_streams_inert
 from ctibp.errors import CtibpError, Stopped
+from ctibp.memory import share_one_heap
 
-M_ARENA_MAX = -8  # from malloc.h
 # Each is a module of this package with a click command named `command`.
 COMMANDS = (
     "run",
@@ -73,8 +71,7 @@ def _prepare_process() -> None:
     gc.set_threshold(600_000)  # imports make many objects and little garbage
     # We use BLAS on one thread, so it need not start the others.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or what the chains' threads free is lost to the analysis
+    share_one_heap()
     # Libraries' chatter (no home folder, a font cache) belongs in the log, not in cron's mail.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.captureWarnings(True)

@@ -19,6 +19,7 @@ from ctibp.evaluate.study import Study, make_study
 from ctibp.features.ibp import store
 from ctibp.features.ibp.fit import fit, fit_joint
 from ctibp.features.types import Options
+from ctibp.memory import return_freed_memory
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.report.summary import overview_row
 from ctibp.report.types import Results
@@ -43,7 +44,10 @@ def fit_study(
     cohort = with_their_columns(cohort, trajectories)
     fitted = fit(cohort.measurements, cohort.treated, model_options(settings), executor, progress)
     log.info("Fitted; features: %s.", ", ".join(feature.name for feature in fitted.features) or "none")
-    return with_trajectories(make_study(cohort, fitted, settings.fdr), trajectories, settings.fdr)
+    return_freed_memory()
+    study = make_study(cohort, fitted, settings.fdr)
+    fitted.model.forget_patients()
+    return with_trajectories(study, trajectories, settings.fdr)
 
 
 def answers(

@@ -30,7 +30,7 @@ def convergence(results: Results) -> PageTable:
 
 def best_fitted(results: Results) -> list[str]:
     """The columns that the features predict best from the other columns."""
-    shares, columns = results.fit.diagnostics.held_out_fit, results.trial.measurements.columns
+    shares, columns = results.fit.diagnostics.held_out_fit, results.cohort.measurements.columns
     best = np.argsort(-shares, kind="stable")[:MOST_COLUMNS]
     return [f"{columns[i].title} ({words.percent(shares[i])})" for i in best if shares[i] >= 0.01]
 
