@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from ctibp.commands.findings import freeze
-from ctibp.commands.forests import transfers
 from ctibp.commands.trials import Trials
+from ctibp.data.cohort import Question
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.confirm.verdicts import judge
 from ctibp.outcomes.confirmatory import Claim
@@ -17,6 +18,9 @@ from ctibp.report.site import home
 from ctibp.settings.load import load_settings
 from ctibp.store.folder import hold
 from ctibp.store.stored import open_run
+
+if TYPE_CHECKING:
+    from ctibp.report.benefit.transfer import Transfer
 
 JOB = "confirm"
 
@@ -56,7 +60,7 @@ def confirm(
             remarks=trials.remarks(counterparts),
             claim=claim,
             level=level,
-            transfers=transfers(trials, [answer.question for answer in answers]) if claim == "predictive" else [],
+            transfers=_transfers(trials, [answer.question for answer in answers]) if claim == "predictive" else [],
         )
         with held.stage(JOB) as staging:
             write_confirmation(
@@ -65,3 +69,11 @@ def confirm(
         for warning in confirmation.warnings:
             log.warning("%s", warning)
     return confirmation
+
+
+def _transfers(trials: Trials, asked: Sequence[Question]) -> "list[Transfer]":
+    if not (trials.run.folder / "benefit").exists():  # spares the import of numba
+        return []
+    from ctibp.commands.forests import transfers
+
+    return transfers(trials, asked)

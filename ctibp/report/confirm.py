@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -14,7 +14,6 @@ from ctibp.evaluate.confirm.findings import Finding
 from ctibp.evaluate.confirm.verdicts import CONFIRMED, CONTRADICTED, INCONCLUSIVE, Attempt
 from ctibp.outcomes.confirmatory import Claim
 from ctibp.report import words
-from ctibp.report.benefit.transfer import Transfer, write_transfers
 from ctibp.report.figures.confirm import both_trials
 from ctibp.report.figures.outcomes import outcomes
 from ctibp.report.gallery import Drawn
@@ -25,6 +24,9 @@ from ctibp.report.tables import records, write_csv
 from ctibp.report.terms import Terms
 from ctibp.report.words import Row
 from ctibp.text import counted, listing
+
+if TYPE_CHECKING:
+    from ctibp.report.benefit.transfer import Transfer
 
 TABLE, PAGE = "confirmation.csv", "confirmation.html"
 MOST_DRAWN, MOST_PRINTED, MOST_COLUMNS = 4, 6, 30
@@ -41,7 +43,7 @@ class Confirmation:
     remarks: Sequence[str]  # on the second trial's data
     claim: Claim
     level: float
-    transfers: Sequence[Transfer] = ()  # of the forests that `benefit` saved
+    transfers: Sequence["Transfer"] = ()  # of the forests that `benefit` saved
 
     @cached_property
     def _tried(self) -> list[tuple[Attempt, Row]]:
@@ -114,7 +116,10 @@ def write_confirmation(confirmation: Confirmation, provenance: dict[str, Any], h
     write_csv(confirmation.table, folder / TABLE)
     write_csv(confirmation.memberships, folder / "confirmation_patients.csv")
     write_csv(confirmation.columns, folder / "confirmation_columns.csv")
-    write_transfers(confirmation.transfers, confirmation.memberships.iloc[:, :2], folder)
+    if confirmation.transfers:
+        from ctibp.report.benefit.transfer import write_transfers  # only a forest needs numba
+
+        write_transfers(confirmation.transfers, confirmation.memberships.iloc[:, :2], folder)
     frozen = [_frozen(each.finding) for each in confirmation.attempts]
     record = {"alpha": confirmation.level, "warnings": confirmation.warnings, "findings": frozen} | provenance
     record["benefit"] = [each.record for each in confirmation.transfers]

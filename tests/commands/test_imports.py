@@ -8,7 +8,10 @@ import pytest
 
 @pytest.mark.parametrize(
     ("commands", "unused"),
-    [("assign impute compare", "numba"), ("core executors assign impute compare plan confirm benefit", "scipy.stats")],
+    [
+        ("assign impute compare plan explain confirm", "numba"),
+        ("core executors assign impute compare plan confirm benefit", "scipy.stats"),
+    ],
 )
 def test_commands_do_not_load_what_they_do_not_use(commands, unused):
     imports = ", ".join(f"ctibp.commands.{command}" for command in commands.split())
