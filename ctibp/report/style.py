@@ -164,15 +164,15 @@ def band(axes: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, colour
     axes.add_artist(Polygon(outline[np.isfinite(outline).all(axis=1)], color=colour, alpha=alpha, linewidth=0))
 
 
-def text_width(text: str, size: float = FONT_SIZE) -> float:
-    return sum(map(_advance, text)) * size
+def text_width(text: str) -> float:
+    return sum(map(_advance, text)) * FONT_SIZE
 
 
-def abridge(text: str, width: float, size: float = FONT_SIZE) -> str:
+def abridge(text: str, width: float) -> str:
     """Fit users' text into `width` points. The cut is in the middle, since names often differ at the end."""
     shortened = text = printable(text)
     kept = min(len(text), int(width)) // 2
-    while kept > 0 and text_width(shortened, size) > width:
+    while kept > 0 and text_width(shortened) > width:
         shortened, kept = _ends(text, kept), kept - 1
     return shortened
 
@@ -230,7 +230,7 @@ def _advance(character: str) -> float:
 
 def _compact_path(path: re.Match[str]) -> str:
     """To a tenth of a point."""
-    return re.sub(r"(\.\d)\d+", r"\1", path[0]).replace(" \nL ", " L").replace(" \n", " ")
+    return re.sub(r"(?<=\.\d)\d+", "", path[0]).replace(" \nL ", " L").replace(" \n", " ")
 
 
 def _compact(svg: str) -> str:
