@@ -17,8 +17,9 @@ $(RESULTS): results/%: pipelines/%.yaml .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2
 
+# A free worker takes one test at a time, long ones first. results/validation.jsonl shows the progress.
 validate: .venv/installed-dev
-	$(BIN)/pytest tests/validate -n 2
+	$(BIN)/pytest tests/validate -n 2 --maxschedchunk 1 -ra
 
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.bench

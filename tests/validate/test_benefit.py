@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -21,6 +21,7 @@ from ctibp.simulation.scenarios import simulate
 from tests.commands.support import ROOT
 from tests.evaluate.benefit import joint
 from tests.evaluate.benefit.spline import spline_effect
+from tests.evaluate.screen.rates import mean, seeds, span, tally
 from tests.validate.benefit_trials import SHAPES, grf_benefits, grower_of, has_grf, shape, true_benefit
 
 FIRST_SEED, TRIALS, GRF_TRIALS = 1000, 40, 16
@@ -32,97 +33,107 @@ FAULTS = {
     "births miscounted": ("curves", "curves/kernels/sweep.py", "/ net.size[0])", "/ (net.size[0] + 1))"),
     "an intensity ignores its units": ("curves", "curves/kernels/sweep.py", "1.0 + inside", "1.0"),
 }
-
-
-def seeds(count):
-    return range(FIRST_SEED, FIRST_SEED + count)
-
-
-def mean_and_error(values, digits=2):
-    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f}"
+KNOWN_MISSES = ("middle", "corner")  # of coverage
+checks = pytest.mark.table("benefit checks")
 
 
 def error(estimate, truth):
     return np.sqrt(np.mean((estimate - truth) ** 2))
 
 
-@pytest.mark.parametrize("kind", joint.KINDS)
-@pytest.mark.parametrize("sampler", joint.SAMPLERS)
-def test_the_samplers_keep_to_their_priors(figure, sampler, kind):
-    worst = joint.worst(joint.z_scores(sampler, kind, 20_000, seed=FIRST_SEED))
-    figure(f"Joint distribution, {sampler}, {kind}: worst z", f"{worst:.1f}", "below 4", worst < 4)
-    assert worst < 4
+@checks
+@pytest.mark.long
+def test_the_samplers_keep_to_their_priors(figure):
+    cases = product(joint.SAMPLERS, joint.KINDS)
+    found = {case: joint.worst(joint.z_scores(*case, 20_000, seed=FIRST_SEED)) for case in cases}
+    check, met = (
+        "Joint-distribution tests of both samplers, under all three likelihoods",
+        all(z < 4 for z in found.values()),
+    )
+    assert figure(check, f"at worst {max(found.values()):.1f} standard errors", "under 4", met), found
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_broken_conditional_is_caught(figure, tmp_path, fault):
-    sampler, file, right, wrong = FAULTS[fault]
-    source = shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp") / "evaluate/benefit" / file
+def noticed(fault, folder):
+    """By how many standard errors."""
+    sampler, file, right, wrong = fault
+    source = shutil.copytree(ROOT / "ctibp", folder / "ctibp") / "evaluate/benefit" / file
     assert source.read_text().count(right) == 1
     source.write_text(source.read_text().replace(right, wrong))
     command = [sys.executable, "-m", "tests.evaluate.benefit.joint", sampler, "continuous", "20000"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    worst = float(subprocess.check_output(command, cwd=tmp_path, env=environment))
-    figure(f"Joint distribution with {fault}: worst z", f"{worst:.1f}", "above 4", worst > 4)
-    assert worst > 4
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(folder / "cache")}
+    return float(subprocess.check_output(command, cwd=folder, env=environment))
 
 
-@cache
-def fitted(name):
-    """For each trial, its grower, the true benefit and the forest's."""
-    found = []
-    for seed in seeds(TRIALS):
-        grower = grower_of((simulated := shape(name, seed)).trial)
-        forest = grower.grow_without(deal_folds(simulated.trial.treated, 1), -1)
-        found.append((grower, true_benefit(simulated, grower.outcome.horizon), forest.predict(grower.baseline)))
-    return found
+@checks
+@pytest.mark.long
+def test_broken_conditionals_are_noticed(figure, tmp_path):
+    found = {name: noticed(fault, tmp_path / name) for name, fault in FAULTS.items()}
+    check, met = f"{len(found)} conditionals broken on purpose, one at a time", all(z > 4 for z in found.values())
+    assert figure(check, f"{span(found.values(), '.0f')} standard errors", "over 4", met), found
 
 
-def test_the_forest_beats_a_uniform_effect_and_its_intervals_cover(figure):
-    ratios, coverages = [], []
+def fitted(name, seed):
+    """A trial's grower, the true benefit and the forest's."""
+    grower = grower_of((simulated := shape(name, seed)).trial)
+    forest = grower.grow_without(deal_folds(simulated.trial.treated, 1), -1)
+    return grower, true_benefit(simulated, grower.outcome.horizon), forest.predict(grower.baseline)
+
+
+def over_a_uniform_effect(trials):
+    """For each trial, its error over the mean error of a uniform effect, and the share of intervals that cover."""
+    errors, covered = [], []
+    for grower, truth, found in trials:
+        overall = grower.outcome.gain(np.ones(len(truth), dtype=bool))[0]
+        errors.append([error(found.benefit, truth), error(overall, truth)])
+        covered.append(np.mean((found.benefit_lower <= truth) & (truth <= found.benefit_upper)))
+    return np.array(errors)[:, 0] / np.mean(errors, axis=0)[1], covered
+
+
+def over_grf(trials):
+    """Their mean is the ratio of errors, and their spread gives the paired ratio's standard error."""
+    growers, truths, found = zip(*trials, strict=True)
+    ours = np.array([error(each.benefit, truth) for each, truth in zip(found, truths, strict=True)])
+    theirs = np.array([error(each, truth) for each, truth in zip(grf_benefits(growers), truths, strict=True)])
+    ratio = ours.mean() / theirs.mean()
+    return ratio + (ours - ratio * theirs) / theirs.mean()
+
+
+@pytest.mark.long
+@pytest.mark.table("benefit", "Scenario", "Error over a uniform effect's", "Over grf's", "95% intervals cover")
+def test_the_forest_beats_a_uniform_effect_and_grf_and_its_intervals_cover(figure):
+    with_grf, found, verdicts = has_grf(), [], []
     for name in SHAPES:
-        errors, covered = [], []
-        for grower, truth, found in fitted(name):
-            overall = grower.outcome.gain(np.ones(len(truth), dtype=bool))[0]
-            errors.append([error(found.benefit, truth), error(overall, truth)])
-            covered.append(np.mean((found.benefit_lower <= truth) & (truth <= found.benefit_upper)))
-        ratio = np.array(errors)[:, 0] / np.mean(errors, axis=0)[1]
-        figure(f"Benefit, {name}: error over a uniform effect's", mean_and_error(ratio), "below 1", ratio.mean() < 1)
-        figure(f"Benefit, {name}: coverage", mean_and_error(covered), "0.90", np.mean(covered) >= 0.9)
-        ratios.append(ratio.mean())
-        coverages.append(covered)
-    overall = np.mean(coverages, axis=0)
-    figure("Benefit, all six: coverage", mean_and_error(overall, 3), "0.90", overall.mean() >= 0.9)
-    assert max(ratios) < 1 and overall.mean() > 0.88
+        trials = [fitted(name, seed) for seed in seeds(TRIALS, FIRST_SEED)]
+        ratio, covered = over_a_uniform_effect(trials)
+        rival = over_grf(trials[:GRF_TRIALS]) if with_grf else [np.nan] * 2
+        found.append((ratio, rival, covered))
+        met, known = ratio.mean() < 1 and np.mean(covered) >= 0.9, ratio.mean() < 1 and name in KNOWN_MISSES
+        verdicts.append(figure(name, [mean(ratio), mean(rival), mean(covered, ".1%")], "below 1; 90%", met, known))
+    ratio, rival, covered = (np.mean(each, axis=0) for each in zip(*found, strict=True))
+    figure("mean", [mean(ratio), "", mean(covered, ".1%")], "below 1; 90%", ratio.mean() < 1 and covered.mean() >= 0.9)
+    if with_grf:
+        verdicts.append(
+            figure("mean, over grf's", ["", mean(rival), ""], "at most 0.8", rival.mean() <= 0.8, rival.mean() < 0.9)
+        )
+    assert all(verdicts) and covered.mean() > 0.88
+    if not with_grf:
+        pytest.skip("the comparison with grf needs Rscript on the PATH, with grf")
 
 
-@pytest.mark.skipif(not has_grf(), reason="needs Rscript on the PATH, with grf")
-def test_the_forest_beats_grf(figure):
-    ratios = []
-    for name in SHAPES:
-        growers, truths, found = zip(*fitted(name)[:GRF_TRIALS], strict=True)
-        ours = np.array([error(each.benefit, truth) for each, truth in zip(found, truths, strict=True)])
-        theirs = np.array([error(each, truth) for each, truth in zip(grf_benefits(growers), truths, strict=True)])
-        ratio = ours.mean() / theirs.mean()
-        ratios.append(ratio + (ours - ratio * theirs) / theirs.mean())  # their spread is the paired ratio's error
-        figure(f"Benefit, {name}: error over grf's", mean_and_error(ratios[-1]))
-    overall = np.mean(ratios, axis=0)
-    figure("Benefit, all six: error over grf's", mean_and_error(overall, 3), "at most 0.80", overall.mean() <= 0.8)
-    assert overall.mean() < 0.9
-
-
+@checks
 @pytest.mark.parametrize(("hazard_ratio", "trials"), [(1.0, 200), (0.7, 100)])
 def test_targeting_is_seldom_claimed_under_a_uniform_hazard_ratio(figure, hazard_ratio, trials):
-    claims = 0
-    for seed in seeds(trials):
+    claims = []
+    for seed in seeds(trials, FIRST_SEED):
         trial = simulate("threshold", seed=seed, patients=300, effect=hazard_ratio, elsewhere=hazard_ratio).trial
         grower, folds = grower_of(trial, features=False), deal_folds(trial.treated, 1)
-        claims += targeting(grower.check(folds, [grower.grow_without(folds, fold) for fold in range(FOLDS)]))["pays"]
-    met = claims <= 0.05 * trials
-    figure(f"Targeting claimed under a uniform HR of {hazard_ratio}", f"{claims} of {trials}", "at most 5%", met)
-    assert met
+        forests = [grower.grow_without(folds, fold) for fold in range(FOLDS)]
+        claims.append(targeting(grower.check(folds, forests))["pays"])
+    check = f"Targeting claimed under a uniform hazard ratio of {hazard_ratio:g}, 300 patients"
+    assert figure(check, tally(claims), "at most 5%", np.mean(claims) <= 0.05)
 
 
+@pytest.mark.table("curves", "Curve along the marker", "Error over a penalised spline's", "Bands cover")
 @pytest.mark.parametrize("patients", [600, 2400])
 @pytest.mark.parametrize("name", ["threshold", "middle"])
 def test_curves_cover_and_beat_a_penalised_spline(figure, name, patients):
@@ -130,7 +141,7 @@ def test_curves_cover_and_beat_a_penalised_spline(figure, name, patients):
     huge = simulate(name, seed=FIRST_SEED, patients=200_000)
     sides = outcome_of(huge.trial).drug_effects(np.column_stack([huge.drug == 0, huge.drug != 0])).estimate
     found = []
-    for seed in seeds(150 if patients < 1000 else 60):
+    for seed in seeds(150 if patients < 1000 else 60, FIRST_SEED):
         simulated = simulate(name, seed=seed, patients=patients)
         outcome, cells, truth = (
             outcome_of(simulated.trial),
@@ -144,9 +155,8 @@ def test_curves_cover_and_beat_a_penalised_spline(figure, name, patients):
         covered = np.mean((lower <= truth) & (truth <= upper))
         found.append([error(effect, truth), error(spline_effect(outcome, values), truth), covered])
     ours, theirs, covered = np.transpose(found)
-    ratio, title = 1 + (ours - theirs) / theirs.mean(), f"Curve, {name}, {patients:,} patients"
-    figure(f"{title}: error over a penalised spline's", mean_and_error(ratio), "below 1", ratio.mean() < 1)
-    figure(f"{title}: coverage", mean_and_error(covered), "0.90", covered.mean() >= 0.9)
+    ratio, check = 1 + (ours - theirs) / theirs.mean(), f"{name}, {patients:,} patients ({len(found)} trials)"
+    figure(check, [mean(ratio), mean(covered, ".1%")], "below 1; 90%", ratio.mean() < 1 and covered.mean() >= 0.9)
     assert ratio.mean() < 1 and covered.mean() > 0.88
 
 
@@ -157,11 +167,12 @@ def interaction(outcome, values, rows):
     return estimates[0], covariance[0, 0]
 
 
-@pytest.mark.parametrize(("assay", "target"), [("x", 1), ("v", None)], ids=["in a block", "independent"])
-def test_chosen_assays_teach_more_and_keep_a_later_test_valid(figure, assay, target):
+@checks
+@pytest.mark.parametrize(("assay", "kin"), [("x", "four columns correlate 0.5"), ("v", "no column correlates")])
+def test_chosen_assays_teach_more_and_keep_a_later_test_valid(figure, assay, kin):
     """Of 1,000 patients 100 have the assay, which is prognostic and not predictive. 150 are chosen, or 200 drawn."""
     found, first = [], np.arange(1000) < 100
-    for seed in seeds(200):
+    for seed in seeds(200, FIRST_SEED):
         simulated, rng = simulate("threshold", seed=seed, patients=1000), np.random.default_rng(seed)
         trial, cells = simulated.trial, simulated.trial.measurements
         column, partial, rows = cells.names.index(assay), cells.values.copy(), first.copy()
@@ -175,10 +186,13 @@ def test_chosen_assays_teach_more_and_keep_a_later_test_valid(figure, assay, tar
             fits = [interaction(outcome, cells.values[:, column], each) for each in (rows, np.arange(1000) < 300)]
             estimates, variances = np.transpose(fits)
             found.append([variances[0] / variances[1], *(estimates**2 > 3.841 * variances), choice.random_needed])
-    ratio, rejected, at_random, promised = np.reshape(found, (200, 20, -1)).mean(axis=1).T
-    met = ratio.mean() <= 1
-    figure(f"Assays of {assay}: variance with 150 chosen over 200 at random", mean_and_error(ratio), "at most 1", met)
-    figure(f"Assays of {assay}: random ones that were promised", mean_and_error(promised, 0))
-    rates = f"{mean_and_error(100 * rejected, 1)}; at random {mean_and_error(100 * at_random, 1)}"
-    figure(f"Assays of {assay}: percent with a false interaction", rates, "5")
-    assert rejected.mean() < 0.06 and (met or not target)
+    ratio, rejected, at_random, promised = np.reshape(found, (-1, 20, 4)).mean(axis=1).T
+    check = f"Variance of an assay's interaction, 150 chosen over 200 at random, if {kin} with it"
+    measured = f"{mean(ratio)}; said to equal {promised.mean():.0f} at random"
+    teaches = figure(check, measured, *(("at most 1", ratio.mean() <= 1) if assay == "x" else ()))
+    check, rates = (
+        "False interactions in a Cox model of those, at 5%",
+        f"{mean(rejected, '.1%')}; at random {mean(at_random, '.1%')}",
+    )
+    is_valid = figure(check, rates, "under 6%", rejected.mean() < 0.06)
+    assert teaches and is_valid

@@ -30,23 +30,21 @@ from ctibp.outcomes.sizing import Design
 from ctibp.simulation.outcomes import event_times, randomize
 from ctibp.simulation.scenarios import Simulated, simulate
 from ctibp.store.stored import StoredRun
-from tests.evaluate.screen.rates import FDR, cohorts, predictive, scaled
+from tests.evaluate.screen.rates import FDR, cohorts, predictive, scaled, share, span
 from tests.evaluate.trials import make_trial, redrawn
 
 FIRST_SEED, FIRST_PATIENTS, POPULATION = 30_000, 180, 3000
 FIRST_TRIALS, SECOND_TRIALS, NULL_TRIALS = scaled(50), 20, scaled(1000)
 SCENARIOS, KINDS = ("latent", "modifier"), ("survival", "binary", "continuous")
+KNOWN_MISSES = ("0.5 to 1", "0.7 in everyone")  # true ratios at which `plan` states too high a chance
+
+pytestmark = pytest.mark.table("next trial")
 
 
 @pytest.fixture(autouse=True)
 def own_cox_model(monkeypatch):
     """It agrees with lifelines (tests/evaluate/confirm), in a fiftieth of the time."""
     monkeypatch.setattr("ctibp.evaluate.confirm.verdicts.confirmatory", lambda outcome, group, claim, start: start)
-
-
-def share(successes):
-    rate = np.mean(successes)
-    return f"{rate:.1%} ± {np.sqrt(rate * (1 - rate) / len(successes)):.1%}"
 
 
 def trial_of(kind, risk, effect, rng, allocation=1.0, longest=25.0):
@@ -133,8 +131,7 @@ class Programme:
         return table, ndtr(truth.difference / truth.error) <= 0.05
 
 
-@pytest.fixture(scope="module")
-def flagged(tmp_path_factory):
+def flagged_runs(tmp_path_factory):
     """By scenario, those first trials that flagged something. The true hazard ratio runs from 0.2 to 0.5."""
     effects, found = np.geomspace(0.2, 0.5, FIRST_TRIALS).tolist(), {}
     for scenario in SCENARIOS:
@@ -146,27 +143,38 @@ def flagged(tmp_path_factory):
     return found
 
 
+def is_seldom(confirmed):
+    """The test spends the whole 5%, so its measured rate may be above that by chance."""
+    return np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / len(confirmed))
+
+
+@pytest.mark.long
 def test_the_best_of_48000_noise_columns_is_seldom_confirmed(tmp_path, figure):
     def best(run):
         return list(run.table("biomarkers").nsmallest(1, "predictive_p").column)
 
     programme = Programme.of(tmp_path, "null", FIRST_SEED, 400, best, wide_columns=48_000, effect=0.7)
     confirmed = [programme.confirm(300)[0].confirmed.any() for _ in range(NULL_TRIALS)]
-    check = f"`confirm`, the best of 48,000 columns, when the drug helps all alike ({NULL_TRIALS} second trials)"
+    check = f"`confirm`, the best of 48,000 columns, when the drug helps all alike ({NULL_TRIALS:,} second trials)"
     figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
-    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / NULL_TRIALS)
+    assert is_seldom(confirmed)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_merely_prognostic_group_is_seldom_confirmed(kind, figure):
+def prognostic_group_confirmed(kind):
     rng, confirmed = np.random.default_rng(FIRST_SEED), []
     for _ in range(NULL_TRIALS):
         group = Group.of_subgroup("g", 1.0 * (rng.random(150) < 0.3))
         first, second = (trial_of(kind, 0.7 * group.membership, -0.5, rng, allocation=2) for _ in range(2))
         confirmed.append(judged(group, first, second).confirmed)
-    check = f"`confirm`, {kind}, 150 patients at 2:1, a group that is only prognostic ({NULL_TRIALS} trials)"
-    figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
-    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / NULL_TRIALS)
+    return confirmed
+
+
+def test_a_merely_prognostic_group_is_seldom_confirmed(figure):
+    found = {kind: prognostic_group_confirmed(kind) for kind in KINDS}
+    check = f"`confirm`, a group that is only prognostic, 150 patients at 2:1 ({NULL_TRIALS:,} trials each)"
+    measured = "; ".join(f"{kind} {share(confirmed)}" for kind, confirmed in found.items())
+    figure(check, measured, "at most 5%", max(map(np.mean, found.values())) <= 0.05)
+    assert all(map(is_seldom, found.values()))
 
 
 @pytest.mark.parametrize("scenario", ["cure", "frailty", "responders", "dropout"])
@@ -181,66 +189,51 @@ def test_risk_alone_is_seldom_confirmed_in_a_large_trial(scenario, figure):
     first = outcomes[np.argmax(differences * np.sign(differences.mean()))]
     rows = [judged(group, first, each) for each in outcomes]
     confirmed, plain = [row.confirmed for row in rows], [row.p <= 0.05 for row in rows]
-    check = f"`confirm`, {scenario} null, 1,000 patients, a prognostic column ({trials} trials)"
+    check = f"`confirm`, a prognostic column in the `{scenario}` null, 1,000 patients ({trials:,} trials)"
     figure(check, f"{share(confirmed)}; the plain test {share(plain)}", "at most 5%", np.mean(confirmed) <= 0.05)
-    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / trials)
+    assert is_seldom(confirmed)
 
 
 def test_what_the_guard_costs_a_group_that_is_prognostic_too(figure):
     rng, group = np.random.default_rng(FIRST_SEED), Group.of_subgroup("g", 1.0 * (np.arange(300) < 110))
+    verdicts = []
     for ratio in (2.0, 0.5):
         risk, effect = np.log(ratio) * group.membership, np.log(0.5) * group.membership
         first = trial_of("survival", risk, 3 * effect, rng)
         rows = [judged(group, first, trial_of("survival", risk, effect, rng)) for _ in range(NULL_TRIALS)]
         confirmed, plain = [row.confirmed for row in rows], [row.p <= 0.05 for row in rows]
         check = (
-            f"`confirm`, a true group whose untreated hazard is {ratio:g} times the others' ({len(rows)} trials of 300)"
+            f"`confirm`, a true group with {ratio:g} times the others' untreated hazard ({len(rows):,} trials of 300)"
         )
         met = np.mean(plain) - np.mean(confirmed) <= 0.1
-        figure(check, f"{share(confirmed)}; true group {share(plain)}", "within 10 points", met)
-        assert met
+        verdicts.append(figure(check, f"{share(confirmed)}; true group {share(plain)}", "within 10 points", met))
+    assert all(verdicts)
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
-def test_a_true_finding_is_confirmed_nearly_as_often_as_the_true_group(scenario, flagged, figure):
-    programmes = [each for each in flagged[scenario] if each.found_the_truth]
-    where = f"`confirm`, true findings, {scenario} ({len(programmes)} runs, {SECOND_TRIALS} second trials of 200 each)"
+def true_findings_are_confirmed(scenario, runs, figure):
+    """Nearly as often as the true group."""
+    programmes = [each for each in runs if each.found_the_truth]
+    check = f"`confirm`, true findings, {scenario} ({len(programmes)} runs, {SECOND_TRIALS} second trials of 200 each)"
     tables, oracle = zip(*(each.confirm(200) for each in programmes for _ in range(SECOND_TRIALS)), strict=True)
     ours, first = [table.confirmed[table.leading].any() for table in tables], [table.iloc[0] for table in tables]
-    met = np.mean(oracle) - np.mean(ours) <= 0.1
-    figure(f"{where}: confirmed", f"{share(ours)}; true group {share(oracle)}", "within 10 points", met)
     contradicted, power = [row.verdict == CONTRADICTED for row in first], np.mean([row.power for row in first])
-    figure(f"{where}: contradicted", f"{share(contradicted)}; stated power {power:.0%}")
-    assert met
+    measured = (
+        f"{share(ours)}; true group {share(oracle)}; stated power {power:.0%}; contradicted {share(contradicted)}"
+    )
+    return figure(check, measured, "within 10 points", np.mean(oracle) - np.mean(ours) <= 0.1)
 
 
-def test_no_finding_panel_or_rule_is_confirmed_when_the_drug_helps_all_alike(flagged, figure):
-    programmes = [each for scenario in SCENARIOS for each in flagged[scenario]]
+def nothing_is_confirmed_when_the_drug_helps_all_alike(programmes, figure):
     confirmed = [each.confirm(200, 0.7)[0].confirmed.any() for each in programmes for _ in range(SECOND_TRIALS)]
-    check = f"`confirm`, any flagged finding, panel or rule, when the drug helps all alike ({len(confirmed)} trials)"
+    check = f"`confirm`, any flagged finding, panel or rule, when the drug helps all alike ({len(confirmed):,} trials)"
     figure(check, share(confirmed), "at most 5%", np.mean(confirmed) <= 0.05)
-    assert np.mean(confirmed) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / len(confirmed))
+    return is_seldom(confirmed)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_planned_trial_has_its_power_at_the_planned_effect(kind, figure):
-    rng, powers = np.random.default_rng(FIRST_SEED), []
-    for effect, allocation in ((-0.4, 1), (-0.4, 2), (-1.0, 1), (-1.0, 2)):
-        first = trial_of(kind, np.zeros(2000), effect, rng, longest=10)
-        design = Design(first, first.everyone[:, 0], allocation / (1 + allocation), 0.025)
-        patients = int(np.ceil(design.patients(abs(effect) * first.benefit, 0.8)))
-        trials = (trial_of(kind, np.zeros(patients), effect, rng, allocation, longest=10) for _ in range(NULL_TRIALS))
-        powers.append(np.mean([shows_benefit(each) for each in trials]))
-    met = max(abs(power - 0.8) for power in powers) <= 0.07
-    check = f"`plan`, {kind}: successes at 80% power, for two effects and two allocations ({NULL_TRIALS} trials each)"
-    figure(check, f"{min(powers):.0%} to {max(powers):.0%}", "within 7 points", met)
-    assert met
-
-
-def test_a_planned_trial_succeeds_as_often_as_stated_under_the_true_effect(flagged, figure):
+def planned_trials_succeed_as_stated(programmes, figure):
     """False findings count too, since the stated chance must allow for them."""
     stated, happened = {}, {}
-    for each in (each for scenario in SCENARIOS for each in flagged[scenario]):
+    for each in programmes:
         answer = each.run.answers()[0]
         table = plan([(answer.question, answer.outcome)], each.findings, Aims())
         sides = [True, *(g.masks[not f.better_inside] for f, g in zip(each.findings, each.groups, strict=True))]
@@ -256,7 +249,18 @@ def test_a_planned_trial_succeeds_as_often_as_stated_under_the_true_effect(flagg
         measured = f"{np.mean(happened[design]):.1%} ± {error:.1%}; stated {np.mean(stated[design]):.1%}"
         check = f"`plan` after a flagged run, {design} ({len(stated[design])} designs): successes"
         figure(check, measured, "within 7 points", abs(gap) <= 0.07)
-    assert max(map(abs, gaps.values())) <= 0.07
+    return max(map(abs, gaps.values())) <= 0.07
+
+
+@pytest.mark.long
+def test_what_follows_a_flagged_run(tmp_path_factory, figure):
+    """One test, so that one worker makes the runs, and their second trials are drawn in one order."""
+    flagged = flagged_runs(tmp_path_factory)
+    programmes = [each for runs in flagged.values() for each in runs]
+    verdicts = [true_findings_are_confirmed(scenario, runs, figure) for scenario, runs in flagged.items()]
+    verdicts.append(nothing_is_confirmed_when_the_drug_helps_all_alike(programmes, figure))
+    verdicts.append(planned_trials_succeed_as_stated(programmes, figure))
+    assert all(verdicts)
 
 
 def planned(simulated, contrasts, rng):
@@ -278,6 +282,7 @@ def planned(simulated, contrasts, rng):
     return design.chance_of_success, np.mean([shows_benefit(trial) for trial in trials])
 
 
+@pytest.mark.long
 def test_the_stated_chance_holds_over_strong_weak_and_null_first_trials(figure):
     """No forecast can hold in each kind alone, since a flagged trial looks alike in all three."""
     true_ratios = {"0.2 to 0.5": (0.2, 0.5), "0.5 to 1": (0.5, 1), "0.7 in everyone": None}
@@ -286,10 +291,30 @@ def test_the_stated_chance_holds_over_strong_weak_and_null_first_trials(figure):
         for _ in range(15):
             drug = rng.uniform(*np.log(ratios)) * simulated.subgroup if ratios else np.full(FIRST_PATIENTS, np.log(0.7))
             found[name] += filter(None, [planned(replace(simulated, drug=drug), contrasts, rng)])
-    found["any of those, a third of first trials each"] = [each for kind in found.values() for each in kind]
+    found["from each of those in a third of first trials"] = [each for kind in found.values() for each in kind]
+    verdicts = []
     for name, designs in found.items():
-        stated, happened = np.transpose(designs)
+        stated, happened = np.reshape(designs, (-1, 2)).T
         error, met = np.std(happened - stated) / np.sqrt(len(stated)), abs(np.mean(happened - stated)) <= 0.07
         check = f"`plan` after a flagged feature, true ratio {name} ({len(stated)} designs): successes"
-        figure(check, f"{happened.mean():.1%} ± {error:.1%}; stated {stated.mean():.1%}", "within 7 points", met)
-    assert met
+        measured = f"{happened.mean():.1%} ± {error:.1%}; stated {stated.mean():.1%}"
+        verdicts.append(figure(check, measured, "within 7 points", met, known=name in KNOWN_MISSES))
+    assert all(verdicts)
+
+
+def powers_at_the_planned_size(kind):
+    rng, powers = np.random.default_rng(FIRST_SEED), []
+    for effect, allocation in ((-0.4, 1), (-0.4, 2), (-1.0, 1), (-1.0, 2)):
+        first = trial_of(kind, np.zeros(2000), effect, rng, longest=10)
+        design = Design(first, first.everyone[:, 0], allocation / (1 + allocation), 0.025)
+        patients = int(np.ceil(design.patients(abs(effect) * first.benefit, 0.8)))
+        trials = (trial_of(kind, np.zeros(patients), effect, rng, allocation, longest=10) for _ in range(NULL_TRIALS))
+        powers.append(np.mean([shows_benefit(each) for each in trials]))
+    return powers
+
+
+def test_a_planned_trial_has_its_power_at_the_planned_effect(figure):
+    found = {kind: powers_at_the_planned_size(kind) for kind in KINDS}
+    check = f"`plan` at 80% power, two effects and two allocations ({NULL_TRIALS:,} trials each): successes"
+    measured = "; ".join(f"{kind} {span(powers, '.0%')}" for kind, powers in found.items())
+    assert figure(check, measured, "within 7 points", np.abs(np.subtract([*found.values()], 0.8)).max() <= 0.07)

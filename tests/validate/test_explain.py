@@ -12,18 +12,12 @@ from ctibp.features.markers import Markers
 from ctibp.features.types import Options
 from ctibp.simulation.scenarios import simulate
 from tests.describe.planted_panels import PATIENTS, all_come_back, plant
+from tests.evaluate.screen.rates import mean, seeds, share
 from tests.evaluate.trials import make_trial
 
 FIRST_SEED, PLANTED_TRIALS, LATENT_TRIALS, NEW_PATIENTS = 1000, 200, 50, 2000
 
-
-def share(successes):
-    rate = np.mean(successes)
-    return f"{rate:.1%} ± {np.sqrt(rate * (1 - rate) / len(successes)):.1%}"
-
-
-def mean(values):
-    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.3f}"
+pytestmark = pytest.mark.table("commands")
 
 
 def lasso_panels(values, members):
@@ -40,21 +34,16 @@ def lasso_panels(values, members):
 @pytest.mark.parametrize("design", ["separate", "shared"])
 def test_three_planted_panels_come_back(design, figure):
     ours, lasso = [], []
-    for seed in range(FIRST_SEED, FIRST_SEED + PLANTED_TRIALS):
+    for seed in seeds(PLANTED_TRIALS, FIRST_SEED):
         values, members, planted = plant(design, seed)
         columns = {f"m{k}": column for k, column in enumerate(values.T)}
         markers = Markers(make_trial(*np.ones((3, PATIENTS)), columns).measurements)
         panels = learn(markers, np.arange(PATIENTS), members.astype(float), 3).panels
         ours.append(all_come_back(design, planted, [panel.markers for panel in panels]))
         lasso.append(all_come_back(design, planted, lasso_panels(values, members)))
-    check = f"`explain`, 150 x 2,000, {design} panels: all three come back ({PLANTED_TRIALS} trials)"
+    check = f"`explain`, 150 x 2,000, {design} panels: all three come back ({len(ours)} trials)"
     figure(check, f"{share(ours)}; repeated lasso {share(lasso)}", "at least 80%", np.mean(ours) >= 0.8)
     assert np.mean(ours) >= 0.8
-
-
-@pytest.fixture(scope="module")
-def latent():
-    return [explained_trial(seed) for seed in range(FIRST_SEED, FIRST_SEED + LATENT_TRIALS)]
 
 
 def explained_trial(seed):
@@ -83,18 +72,18 @@ def explained_trial(seed):
     }
 
 
-def test_panels_and_rules_in_the_latent_scenario(latent, figure):
-    where = f"`explain`, latent scenario ({LATENT_TRIALS} trials)"
+def test_panels_and_rules_in_the_latent_scenario(figure):
+    latent = [explained_trial(seed) for seed in seeds(LATENT_TRIALS, FIRST_SEED)]
     three = [trial["panels"] >= 3 for trial in latent]
     true = np.concatenate([trial["true"] for trial in latent])
-    figure(f"{where}: at least three distinct panels", share(three), "in 90% of trials", np.mean(three) >= 0.9)
-    figure(f"{where}: panel members that are true markers", share(true), "at least 90%", true.mean() >= 0.9)
+    check = f"`explain`, latent scenario ({len(latent)} trials): three distinct panels; members that are true markers"
+    figure(check, f"{share(three)}; {share(true)}", "at least 90%", min(np.mean(three), true.mean()) >= 0.9)
     kept = {name: [trial["auc"][name] / trial["auc"]["oracle"] for trial in latent] for name in (SCORE, RULE_LIST)}
-    for name, ratios in kept.items():
-        check = f"{where}: held-out AUC of the {name} over that of a logistic model on the true markers"
-        figure(check, mean(ratios), "at least 0.9", np.mean(ratios) >= 0.9)
+    measured = "; ".join(f"{name} {mean(ratios, '.3f')}" for name, ratios in kept.items())
+    check = "In those trials, held-out AUC over that of a logistic model on the true markers"
+    figure(check, measured, "at least 0.9", min(map(np.mean, kept.values())) >= 0.9)
     excess = [trial["agreement"] - trial["auc"][SCORE] for trial in latent]
-    figure(f"{where}: the score's stated agreement less its AUC for the true group in new patients", mean(excess))
+    figure("The score's stated agreement less its AUC for the true group in new patients", mean(excess, ".3f"))
     assert np.mean(three) >= 0.9
     assert true.mean() >= 0.9
     assert min(map(np.mean, kept.values())) >= 0.9

@@ -16,9 +16,10 @@ from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
 from ctibp.settings.load import load_settings
 from tests.commands.support import ROOT
+from tests.evaluate.screen.rates import seeds
 from tests.evaluate.trials import load_trial
 
-HIDDEN, SEEDS = 0.1, range(101, 121)
+HIDDEN, SEEDS = 0.1, seeds(20, 101)
 MEASURES = ("root mean squared error of numbers, in SDs", "share of levels wrong")
 
 
@@ -66,6 +67,7 @@ def errors(method, trial):
     return dict(zip(MEASURES, np.transpose(rows), strict=True))
 
 
+@pytest.mark.table("commands")
 @pytest.mark.parametrize("sample", ["gbsg2", "prostate"])
 def test_held_out_error(sample, figure):
     """It must beat medians. IterativeImputer is a yardstick, win or lose."""

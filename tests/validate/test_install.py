@@ -8,18 +8,36 @@ import sys
 import tomllib
 import venv
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
-from tests.commands.support import ROOT, call, contents
+from tests.commands.support import ROOT, contents
 
 COMPILING = "Compiling"
 
 
+@pytest.fixture(autouse=True)
+def checkout_out_of_sight(monkeypatch):
+    """Or pip would find ctibp installed already."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
 def succeed(*command, **options):
-    done = call(*command, program=(), **options)
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=1800, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+@contextmanager
+def row(figure, check):
+    """Says whether the assertions inside hold."""
+    try:
+        yield
+    except AssertionError:
+        figure(check, "no", "yes", False)
+        raise
+    figure(check, "yes", "yes", True)
 
 
 def copy_of_the_checkout(folder):
@@ -44,20 +62,26 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("form", [as_wheel, as_git_url], ids=["wheel", "git URL"])
-def test_a_clean_install_simulates_runs_and_reports(form, tmp_path, figure, request):
-    package = form(copy_of_the_checkout(tmp_path / "source"))
-    venv.create(tmp_path / "environment", with_pip=True)
-    programs = tmp_path / "environment/bin"
+def install_simulate_and_run(form, folder):
+    package = form(copy_of_the_checkout(folder / "source"))
+    venv.create(folder / "environment", with_pip=True)
+    programs = folder / "environment/bin"
     succeed(programs / "pip", "install", package)
-    shutil.rmtree(tmp_path / "source")
-    options = {"cwd": tmp_path, "env": {"HOME": str(tmp_path)}}
+    shutil.rmtree(folder / "source")
+    options = {"cwd": folder, "env": {"HOME": str(folder)}}
     succeed(programs / "ctibp", "simulate", "--out", "trial", **options)
-    (pipeline,) = tmp_path.glob("trial/*.yaml")
+    (pipeline,) = folder.glob("trial/*.yaml")
     assert COMPILING in succeed(programs / "ctibp", "run", pipeline, "--out", "out", **options).stderr
-    assert "</html>" in (tmp_path / "out/report.html").read_text()
-    shutil.rmtree(tmp_path / "environment")
-    figure(f"Installed from a {request.node.callspec.id}: `simulate`, then `run`", "a report", "a report", True)
+    assert "</html>" in (folder / "out/report.html").read_text()
+    shutil.rmtree(folder / "environment")
+
+
+@pytest.mark.long
+@pytest.mark.table("commands")
+def test_a_clean_install_simulates_runs_and_reports(tmp_path, figure):
+    with row(figure, "Installed from a wheel or a git URL, `simulate` and then `run` give a report"):
+        for form in (as_wheel, as_git_url):
+            install_simulate_and_run(form, tmp_path / form.__name__)
 
 
 def oldest_allowed():
@@ -66,14 +90,16 @@ def oldest_allowed():
     return [re.sub(r">=([\w.]+).*", r"==\1", each) for each in (*project["dependencies"], *extras)]
 
 
+@pytest.mark.long
+@pytest.mark.table("commands")
 def test_the_oldest_libraries_that_we_allow_pass_the_tests(tmp_path, figure):
     venv.create(tmp_path / "environment", with_pip=True)
     programs, source = tmp_path / "environment/bin", copy_of_the_checkout(tmp_path / "source")
-    succeed(programs / "pip", "install", source, *oldest_allowed(), "pytest", "hypothesis", "lifelines", "openpyxl")
     folders = [f"tests/{name}" for name in ("cli", "commands", "compiled", "data", "store")]
-    succeed(programs / "pytest", *folders, cwd=source, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
+    with row(figure, "The tests of input, commands and storage pass with the oldest libraries that are allowed"):
+        succeed(programs / "pip", "install", source, *oldest_allowed(), "pytest", "hypothesis", "lifelines", "openpyxl")
+        succeed(programs / "pytest", *folders, cwd=source, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
     shutil.rmtree(tmp_path / "environment")
-    figure("Tests of input, commands and storage, with every dependency at its floor", "pass", "pass", True)
 
 
 @pytest.fixture
@@ -91,6 +117,7 @@ def installed(tmp_path):
     return run
 
 
+@pytest.mark.long
 def test_two_simultaneous_first_runs_and_then_an_upgrade(installed, tmp_path):
     home = {"HOME": str(tmp_path / "home")}
     with ThreadPoolExecutor(2) as threads:

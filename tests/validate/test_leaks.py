@@ -6,6 +6,9 @@ import pytest
 from ctibp.data.audit.leaks import find_leaks
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.types import Column, Measurements
+from tests.evaluate.screen.rates import scaled, tally
+
+pytestmark = pytest.mark.table("leaks")
 
 
 def refused(values, treated, time, event, block=""):
@@ -21,26 +24,29 @@ def trial(random, patients, log_hazard, event_share):
     return random.permutation(patients) >= patients // 3, np.minimum(latent, follow_up), latent < follow_up
 
 
-@pytest.mark.parametrize(("patients", "event_share"), [(60, 0.7), (180, 0.7), (180, 0.15), (2000, 0.4)])
-def test_strong_prognostic_markers_pass(figure, patients, event_share):
-    random, wrong = np.random.default_rng(patients + 41), 0
-    for _ in range(250):
+def strong_markers_refused(patients, event_share):
+    random, wrong = np.random.default_rng(patients + 41), []
+    for _ in range(scaled(250)):
         marker, carrier = random.normal(size=patients), (random.random(patients) < 0.3).astype(float)
         for values, log_hazard in ((marker, np.log(4) * marker), (carrier, np.log(8) * carrier)):
-            wrong += bool(refused(values[:, None], *trial(random, patients, log_hazard, event_share)))
-    check = f"Markers of HR 4 per SD or HR 8 refused as leaks ({patients:,} patients, {event_share:.0%} events)"
-    figure(check, f"{wrong} of 500", "at most 1%", wrong <= 5)
-    assert wrong <= 5
+            wrong.append(bool(refused(values[:, None], *trial(random, patients, log_hazard, event_share))))
+    return wrong
+
+
+def test_strong_prognostic_markers_pass(figure):
+    wrong = [strong_markers_refused(*design) for design in [(60, 0.7), (180, 0.7), (180, 0.15), (2000, 0.4)]]
+    check = "Markers of HR 4 per SD or HR 8 refused (four designs: 60 to 2,000 patients, 15% to 70% events)"
+    assert figure(check, tally(wrong), "at most 1% of each", np.mean(wrong, axis=1).max() <= 0.01)
 
 
 def test_chance_among_48000_columns_passes(figure):
     random, wrong = np.random.default_rng(42), 0
-    for patients in [24, 40, 60, 180] * 10:
+    for patients in [24, 40, 60, 180] * scaled(10):
         values = random.normal(size=(patients, 48_000))
         values[:, :8000] = values[:, :8000] > 1
         values[:, 8000:10_000][values[:, 10_000:12_000] > 0] = np.nan
         wrong += len(refused(values, *trial(random, patients, 0, 0.7), block="g*"))
-    figure("Noise columns refused as leaks (40 trials of 24 to 180 x 48,000)", wrong, "0", not wrong)
+    figure(f"Noise columns refused ({4 * scaled(10)} trials of 24 to 180 x 48,000)", wrong, "0", not wrong)
     assert not wrong
 
 
@@ -56,11 +62,10 @@ def test_near_copies_are_refused(figure):
     assert found >= 743
 
 
-@pytest.mark.parametrize("patients", [60, 180, 600, 3000])
-def test_trials_of_true_baseline_columns_pass(figure, patients):
+def baseline_columns_refused(patients):
     """Strong markers, one that the drug needs, frailty that makes their effects fade, and times of scans."""
-    random, wrong = np.random.default_rng(patients + 44), 0
-    for number in range(500):
+    random, wrong = np.random.default_rng(patients + 44), []
+    for number in range(scaled(500)):
         values = random.normal(size=(patients, 20))
         values[:, 10:15] = values[:, 10:15] > [0, 0.5, 1, 1.5, 2]
         values[:, 15:] = np.digitize(values[:, 15:], [-1, 0, 1])
@@ -69,10 +74,14 @@ def test_trials_of_true_baseline_columns_pass(figure, patients):
         log_hazard = values[:, [0, 11, 15]] @ np.log([2, 4, 2]) - np.log(4) * treated * values[:, 10]
         _, time, event = trial(random, patients, log_hazard + number % 2 * np.log(random.gamma(1, 1, patients)), 0.7)
         time = np.ceil(time / np.median(time) * 3) if number % 4 < 2 else time
-        wrong += bool(refused(values, treated, time, event))
-    check = f"Trials of 20 true baseline columns with any refused as a leak ({patients:,} patients)"
-    figure(check, f"{wrong} of 500", "at most 1%", wrong <= 5)
-    assert wrong <= 5
+        wrong.append(bool(refused(values, treated, time, event)))
+    return wrong
+
+
+def test_trials_of_true_baseline_columns_pass(figure):
+    wrong = [baseline_columns_refused(patients) for patients in (60, 180, 600, 3000)]
+    check = "Trials of 20 true baseline columns with any refused (60, 180, 600 and 3,000 patients)"
+    assert figure(check, tally(wrong), "at most 1% of each", np.mean(wrong, axis=1).max() <= 0.01)
 
 
 def _best_response(random, treated, time, event):
@@ -99,10 +108,14 @@ LATER = {
 
 @pytest.mark.parametrize("kind", LATER)
 def test_later_measurements_are_refused_by_their_data_alone(figure, kind):
-    random, (measure, least), found = np.random.default_rng(45), LATER[kind], 0
-    for _ in range(200):
-        outcome = trial(random, 400, 0, 0.7)
-        found += 0 in refused(np.column_stack([measure(random, *outcome), random.normal(size=(400, 19))]), *outcome)
-    check = f"Refused as a leak under a neutral name: {kind} (400 patients)"
-    figure(check, f"{found} of 200", f"at least {least:.0%}", found >= 200 * least)
-    assert found >= 200 * least
+    random, (measure, least) = np.random.default_rng(45), LATER[kind]
+
+    def is_refused(patients):
+        outcome = trial(random, patients, 0, 0.7)
+        return 0 in refused(np.column_stack([measure(random, *outcome), random.normal(size=(patients, 19))]), *outcome)
+
+    large, small = (
+        [is_refused(patients) for _ in range(scaled(count))] for patients, count in ((400, 200), (120, 100))
+    )
+    check, measured = f"Refused under a neutral name, 400 patients: {kind}", f"{tally(large)}; at 120, {tally(small)}"
+    assert figure(check, measured, f"at least {least:.0%}", np.mean(large) >= least)

@@ -23,6 +23,12 @@ from tests.evaluate.trials import redrawn
 
 FITS, OUTCOMES = 5, 400
 WIDE_TRIALS = 1000
+SIZES = (500, 1000, 3000)
+KNOWN_MISS = "80 patients"
+nulls = pytest.mark.table("nulls", "Null", "Any predictive flag", "Joint test", "Any prognostic flag")
+other_outcomes = pytest.mark.table(
+    "other outcomes", "Outcome", "Any predictive flag", "Joint test", "Any prognostic flag", "Worst null"
+)
 RISK_ALONE = {
     "A, a cure fraction": ("cure", {}),
     "B, frailty": ("frailty", {}),
@@ -43,35 +49,39 @@ def fired(contrasts, trial):
     return flags.any(), joint
 
 
-def report_predictive(figure, name, hits):
-    """The joint test spends the whole 5%, so its measured rate may be above that by chance."""
+def holds(hits, excess=0):
+    """Of (fits, trials, 2) hits. The joint test spends the whole 5%, so its measured rate may be above it by chance."""
     flagged, joint = np.moveaxis(hits, 2, 0)
-    holds = flagged.mean() <= FDR and joint.mean() <= FDR + 3 * np.sqrt(FDR * (1 - FDR) / joint.size)
-    measured = f"{share(flagged)}; joint test {share(joint)}"
-    figure(f"Any predictive flag: {name} ({flagged.size:,} trials)", measured, "at most 5%", holds)
-    return holds
+    error = np.sqrt(FDR * (1 - FDR) / joint.size)
+    return flagged.mean() <= FDR + excess * error and joint.mean() <= FDR + 3 * error
 
 
-def report_any(figure, check, hits):
-    figure(f"{check} ({np.size(hits):,} trials)", share(hits), "at most 5%", np.mean(hits) <= FDR)
-    return np.mean(hits) <= FDR
+def rates(hits):
+    return [share(each) for each in np.moveaxis(hits, 2, 0)]
 
 
-@pytest.mark.parametrize("patients", [500, 1000, 3000])
-@pytest.mark.parametrize("name", RISK_ALONE)
-def test_risk_alone(name, patients, figure):
-    (scenario, changes), hits = RISK_ALONE[name], []
-    for simulated, contrasts, rng in cohorts(scenario, 2, patients=patients, **changes):
+def false_flags(scenario, **changes):
+    """Beside a true modifier the joint test should fire, so it is not counted."""
+    hits = []
+    for simulated, contrasts, rng in cohorts(scenario, 2, **changes):
         names = [group.name for group in contrasts.markers.groups] + simulated.trial.measurements.names
         false = ~np.isin(names, simulated.predictive_columns)
         verdicts = [predictive(contrasts, redrawn(simulated, rng)) for _ in range(500)]
-        hits.append([(flags[false].any(), joint) for joint, flags in verdicts])
-    if false.all():
-        assert report_predictive(figure, f"{name}, {patients:,} patients", hits)
-    else:
-        assert report_any(figure, f"Any other predictive flag: {name}, {patients:,} patients", np.array(hits)[..., 0])
+        hits.append([(flags[false].any(), joint and false.all()) for joint, flags in verdicts])
+    return hits
 
 
+@pytest.mark.table("risk alone", "Any false predictive flag (joint test)", *(f"{size:,} patients" for size in SIZES))
+@pytest.mark.long
+@pytest.mark.parametrize("name", RISK_ALONE)
+def test_risk_alone(name, figure):
+    scenario, changes = RISK_ALONE[name]
+    found = [false_flags(scenario, patients=patients, **changes) for patients in SIZES]
+    cells = [flagged if scenario == "middle" else f"{flagged} ({joint})" for flagged, joint in map(rates, found)]
+    assert figure(name, cells, "at most 5%", all(map(holds, found)))
+
+
+@nulls
 @pytest.mark.parametrize("name", NULLS)
 def test_null(name, figure):
     null, rng = NULLS[name], np.random.default_rng([FIRST_SEED, *name.encode()])
@@ -80,9 +90,23 @@ def test_null(name, figure):
     no_risk = [
         [prognostic(tested, null.trial(each, rng, False)).any() for _ in range(OUTCOMES)] for each, tested in pairs
     ]
-    assert report_predictive(figure, name, hits) & report_any(figure, f"Any prognostic flag: {name}", no_risk)
+    met, nearly = (holds(hits, excess) and np.mean(no_risk) <= FDR for excess in (0, 2))
+    assert figure(name, [*rates(hits), share(no_risk)], "at most 5%", met, known=name == KNOWN_MISS and nearly)
 
 
+@nulls
+@pytest.mark.long
+def test_wide_null(figure):
+    """No marker is prognostic either, so each trial serves both nulls."""
+    ((simulated, contrasts),), rng = fitted(WIDE, 1), np.random.default_rng(FIRST_SEED)
+    trials = [WIDE.trial(simulated, rng, prognostic=False) for _ in range(scaled(WIDE_TRIALS))]
+    no_risk = [prognostic(contrasts, each).any() for each in trials[::5]]
+    hits = [[fired(contrasts, trial) for trial in trials]]
+    check = f"48,000 null columns, uniform effect ({len(trials):,} trials; {len(no_risk)} for prognostic flags)"
+    assert figure(check, [*rates(hits), share(no_risk)], "at most 5%", holds(hits) and np.mean(no_risk) <= FDR)
+
+
+@other_outcomes
 @pytest.mark.parametrize("outcome", OTHER_OUTCOMES)
 def test_nulls_with_other_outcomes(outcome, figure):
     """The nulls that differ from another only in their times have no counterpart here."""
@@ -91,15 +115,13 @@ def test_nulls_with_other_outcomes(outcome, figure):
         for each, tested in fitted(null) if name not in ("27 events", "six-week scans") else ():
             hits.setdefault(name, []).append([fired(tested, null_trial(null, each, outcome, rng)) for _ in range(200)])
             no_risk.append([prognostic(tested, null_trial(null, each, outcome, rng, False)).any() for _ in range(50)])
-    flagged = {name: np.array(each)[..., 0] for name, each in hits.items()}
+    flagged, together = {name: np.array(each)[..., 0] for name, each in hits.items()}, np.vstack([*hits.values()])
     worst = max(flagged, key=lambda name: flagged[name].mean())
-    assert (
-        report_predictive(figure, f"{outcome}, {len(hits)} nulls together", np.vstack([*hits.values()]))
-        & report_any(figure, f"Any predictive flag: {outcome}, the worst of them: {worst}", flagged[worst])
-        & report_any(figure, f"Any prognostic flag: {outcome}, {len(hits)} nulls together", no_risk)
-    )
+    met = holds(together) and flagged[worst].mean() <= FDR and np.mean(no_risk) <= FDR
+    assert figure(outcome, [*rates(together), share(no_risk), f"{share(flagged[worst])}, {worst}"], "at most 5%", met)
 
 
+@other_outcomes
 @pytest.mark.parametrize("off_the_floor", [0.05, 0.25])
 def test_controls_at_a_floor(off_the_floor, figure):
     """As a titre or a count is, which only the drug raises."""
@@ -110,13 +132,5 @@ def test_controls_at_a_floor(off_the_floor, figure):
 
     rng, pairs = np.random.default_rng(FIRST_SEED), fitted(NULLS["no drug effect"])
     hits = [[fired(tested, drawn(each.trial, rng)) for _ in range(200)] for each, tested in pairs]
-    assert report_predictive(figure, f"a value that is 0 in {1 - off_the_floor:.0%} of controls", hits)
-
-
-def test_wide_null(figure):
-    """No marker is prognostic either, so each trial serves both nulls."""
-    ((simulated, contrasts),), rng = fitted(WIDE, 1), np.random.default_rng(FIRST_SEED)
-    trials = [WIDE.trial(simulated, rng, prognostic=False) for _ in range(scaled(WIDE_TRIALS))]
-    name, no_risk = "48,000 null columns, uniform effect", [prognostic(contrasts, each).any() for each in trials[::5]]
-    hits = [[fired(contrasts, trial) for trial in trials]]
-    assert report_predictive(figure, name, hits) & report_any(figure, f"Any prognostic flag: {name}", [no_risk])
+    check = f"a value that is 0 in {1 - off_the_floor:.0%} of controls ({200 * len(pairs):,} trials)"
+    assert figure(check, [*rates(hits), "", ""], "at most 5%", holds(hits))

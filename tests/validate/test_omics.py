@@ -1,6 +1,7 @@
 """A module is found among raw counts and named by its set, and random sets are not."""
 
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +13,16 @@ from ctibp.describe.gene_sets import SetTest
 from ctibp.settings.load import load_settings
 from ctibp.stats.multiplicity import benjamini_hochberg
 from tests.data.omics.sequencing import RNA, sequenced
-from tests.evaluate.screen.rates import FIRST_SEED, scaled
+from tests.evaluate.screen.rates import FIRST_SEED, seeds, tally
 
 # Pipeline files, each with `gene_sets` on real expression data. None is shipped.
 REAL = list(filter(None, os.environ.get("CTIBP_EXPRESSION", "").split(os.pathsep)))
 FIRST_ROUND = {"max_draws": 200}  # the default budget takes several times as long
 COMPONENTS, COLLECTIONS = 10, 100
+# Parts of the names of Hallmark sets, by their process categories (Liberzon et al., 2015).
+PROCESSES = ("ALLOGRAFT|INTERFERON|INFLAMMATORY|COMPLEMENT|IL6_JAK", "E2F|G2M|MYC_TARGETS|MITOTIC")
+
+pytestmark = pytest.mark.table("omics")
 
 
 def study_of(pipeline):
@@ -29,9 +34,10 @@ def strongest_correlation(feature, covariates):
     return max(abs(np.corrcoef(own, each)[0, 1]) for own in (feature.membership, feature.score) for each in covariates)
 
 
+@pytest.mark.long
 def test_a_module_is_found_and_named(figure, tmp_path):
     named, others, ties = [], 0, [0.0]
-    for seed in range(FIRST_SEED, FIRST_SEED + scaled(100)):
+    for seed in seeds(100):
         trial = sequenced(seed, patients=180, genes=20_000, module=60, sets=50)
         study = study_of(trial.write(tmp_path, RNA | {"gene_sets": "sets.gmt"}, model=FIRST_ROUND))
         pairs = list(zip(study.fit.features, study.description.features.itertuples(), strict=True))
@@ -41,17 +47,16 @@ def test_a_module_is_found_and_named(figure, tmp_path):
         made = [np.log(trial.depth), *(trial.clinical["batch"] == name for name in "ABC")]
         ties += [strongest_correlation(feature, made) for feature, row in pairs if not row.technical]
     setting = "60 of 20,000 genes doubled in 35% of 180 patients; fivefold depth, three batches"
-    figure(
-        f"Module found and named by its set ({setting})", f"{sum(named)} of {len(named)}", "95%", np.mean(named) >= 0.95
-    )
-    figure("Greatest correlation of their features with depth or a batch", f"{max(ties):.2f}", "0.3", max(ties) <= 0.3)
+    figure(f"Module found and named by its set ({setting})", tally(named), "95%", np.mean(named) >= 0.95)
+    check = "Greatest correlation of their features with depth or a batch"
+    figure(check, f"{max(ties):.2f}", "at most 0.3", max(ties) <= 0.3)
     figure("Other features reported in those trials", others)
     assert np.mean(named) >= 0.95
     assert max(ties) <= 0.3
 
 
-@pytest.mark.parametrize("pipeline", REAL)
-def test_random_sets_name_few_features(figure, pipeline):
+@pytest.mark.parametrize("pipeline", REAL or [pytest.param("", marks=pytest.mark.skip("CTIBP_EXPRESSION is not set"))])
+def test_real_counts(figure, pipeline):
     """Leading principal components join the reported features, which are few."""
     study, random = study_of(pipeline), np.random.default_rng(FIRST_SEED)
     sets = study.cohort.omics.gene_sets[0]
@@ -67,7 +72,12 @@ def test_random_sets_name_few_features(figure, pipeline):
     error = false.mean(axis=0).std(ddof=1) / np.sqrt(COLLECTIONS)
     shape = f"{len(values)} x {len(sets.genes):,}, {len(scores)} features, {COLLECTIONS} collections"
     measured = f"{false.mean():.1%} ± {error:.1%}"
-    figure(f"Features with any significant random set ({shape})", measured, "at most 5%", false.mean() <= 0.05)
-    labels = "; ".join(label.partition(":")[0] for label in study.description.features["label"])
-    figure("Whether that fit converged, and its features", f"{study.fit.diagnostics.converged}: {labels}")
-    assert false.mean() <= 0.05 + 2 * error
+    check = f"Real counts: features with any significant random set ({shape})"
+    figure(check, measured, "at most 5%", false.mean() <= 0.05)
+    converged, stability = study.fit.diagnostics.converged, min(feature.stability for feature in study.fit.features)
+    measured = f"{'yes' if converged else 'no'}; the lowest stability of a reported feature is {stability:.2f}"
+    figure("Real counts: the fit converges", measured, "yes", converged, known=True)
+    names = "; ".join(re.findall(r"HALLMARK_(\w+)", " ".join(study.description.features["label"])))
+    are_named = all(re.search(process, names) for process in PROCESSES)
+    figure("Real counts: sets that name features", names.replace("_", " "), "immune and proliferation", are_named)
+    assert false.mean() <= 0.05 + 2 * error and are_named

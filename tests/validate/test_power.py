@@ -14,6 +14,8 @@ from tests.evaluate.trials import redrawn
 SAME_FEATURE = 0.7  # correlation with the planted members
 MASKING = 2.2  # the members' untreated hazard ratio at which the pooled arms show no trend
 
+pytestmark = pytest.mark.table("power", "What is found", "ctibp", "Screen")
+
 
 def planted(simulated, contrasts):
     """A mask of the features that are the planted subgroup, among all owners."""
@@ -46,45 +48,14 @@ def test_latent_scenario(figure):
     ours, by_cox, oracle = np.moveaxis(usual, 2, 0)
     times = ours.mean() / by_cox.mean()
     error = np.std(ours.mean(axis=1) - times * by_cox.mean(axis=1)) / by_cox.mean() / np.sqrt(len(ours))
-    check = f"Latent scenario: predictive feature flagged ({ours.size:,} trials)"
-    figure(check, share(ours), "at least 78%", ours.mean() >= 0.78)
-    figure("Latent scenario: the Cox screen flags any of its columns", share(by_cox))
-    figure("Latent scenario: power over the Cox screen's", f"{times:.2f} ± {error:.2f}", "at least 2.5", times >= 2.5)
-    figure("Latent scenario: one Cox test that knows the true group", share(oracle))
     hidden, hidden_by_cox, _ = np.moveaxis(masked, 2, 0)
-    figure(
-        f"The same interaction, but members' untreated HR of {MASKING} hides the trend ({hidden.size:,} trials)",
-        f"{share(hidden)}; Cox screen {share(hidden_by_cox)}",
-    )
-    assert times >= 2.5 and ours.mean() >= 0.74
-    if ours.mean() < 0.78:
-        pytest.xfail("a known miss; see docs/validation.md")
-
-
-def test_no_latent_structure(figure):
-    def found(simulated, contrasts, rng):
-        joint, flagged = predictive(contrasts, trial := redrawn(simulated, rng))
-        direct = flagged[len(contrasts.markers.groups) :]
-        return joint, cox_flags(contrasts, trial).any(), direct[~true_columns(simulated)].sum() / max(direct.sum(), 1)
-
-    trials = [[found(*cohort) for _ in range(50)] for cohort in cohorts("unstructured", 10)]
-    ours, by_cox, false = np.moveaxis(trials, 2, 0)
-    check = f"No latent structure: heterogeneity p at most 0.05 ({ours.size:,} trials)"
-    figure(check, f"{share(ours)}; Cox screen {share(by_cox)}", "at least 70%", ours.mean() >= 0.7)
-    figure("No latent structure: false among a trial's flagged columns", share(false))
-    assert ours.mean() >= 0.7
-
-
-def test_lone_binary_modifier(figure):
-    def found(simulated, contrasts, rng):
-        trial, true = redrawn(simulated, rng), true_columns(simulated)
-        return predictive(contrasts, trial)[1][-len(true) :][true].any(), cox_flags(contrasts, trial)[true].any()
-
-    trials = [[found(*cohort) for _ in range(40)] for cohort in cohorts("modifier", 10)]
-    ours, by_cox = np.moveaxis(trials, 2, 0)
-    check = f"A lone mutation in 30%, with HR 0.3, among 80 columns: flagged ({ours.size:,} trials)"
-    figure(check, f"{share(ours)}; Cox screen {share(by_cox)}", "no lower", ours.mean() >= by_cox.mean())
-    assert ours.mean() >= by_cox.mean()
+    check, power = f"Latent scenario: the predictive feature ({ours.size:,} trials)", ours.mean()
+    is_enough = figure(check, [share(ours), share(by_cox)], "at least 78%", power >= 0.78, known=power >= 0.74)
+    is_ahead = figure("That power over the screen's", [f"{times:.2f} ± {error:.2f}", ""], "at least 2.5", times >= 2.5)
+    figure("The same trials, by one Cox test that knows the true group", ["", share(oracle)])
+    check = f"The same interaction, but members' untreated HR of {MASKING} hides the trend ({hidden.size:,} trials)"
+    figure(check, [share(hidden), share(hidden_by_cox)])
+    assert is_enough and is_ahead
 
 
 def test_latent_scenario_with_other_outcomes(figure):
@@ -104,6 +75,30 @@ def test_latent_scenario_with_other_outcomes(figure):
     for (outcome, times), (ours, theirs) in zip(cases, np.transpose(trials, (2, 3, 0, 1)), strict=True):
         ratios.append(ours.mean() / max(theirs.mean(), 1e-9))
         check = f"Latent scenario, {outcome}, effect {times * np.log(1 / 0.3):.1f} ({ours.size:,} trials)"
-        measured = f"{share(ours)}; a regression for each marker {share(theirs)}"
-        figure(check, measured, "2.5 times", ratios[-1] >= 2.5)
+        figure(check, [share(ours), share(theirs)], "2.5 times", ratios[-1] >= 2.5)
     assert min(ratios) >= 2.5
+
+
+def test_no_latent_structure(figure):
+    def found(simulated, contrasts, rng):
+        joint, flagged = predictive(contrasts, trial := redrawn(simulated, rng))
+        direct = flagged[len(contrasts.markers.groups) :]
+        return joint, cox_flags(contrasts, trial).any(), direct[~true_columns(simulated)].sum() / max(direct.sum(), 1)
+
+    trials = [[found(*cohort) for _ in range(50)] for cohort in cohorts("unstructured", 10)]
+    ours, by_cox, false = np.moveaxis(trials, 2, 0)
+    check = f"No latent structure: heterogeneity p at most 0.05 ({ours.size:,} trials)"
+    is_enough = figure(check, [share(ours), share(by_cox)], "at least 70%", ours.mean() >= 0.7)
+    figure("In those trials, false among the flagged columns", [share(false), ""])
+    assert is_enough
+
+
+def test_lone_binary_modifier(figure):
+    def found(simulated, contrasts, rng):
+        trial, true = redrawn(simulated, rng), true_columns(simulated)
+        return predictive(contrasts, trial)[1][-len(true) :][true].any(), cox_flags(contrasts, trial)[true].any()
+
+    trials = [[found(*cohort) for _ in range(40)] for cohort in cohorts("modifier", 10)]
+    ours, by_cox = np.moveaxis(trials, 2, 0)
+    check = f"A lone mutation in 30%, with HR 0.3, among 80 columns ({ours.size:,} trials)"
+    assert figure(check, [share(ours), share(by_cox)], "no lower", ours.mean() >= by_cox.mean())

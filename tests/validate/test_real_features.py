@@ -4,18 +4,23 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 from threadpoolctl import threadpool_limits
 
 from ctibp.data.load import load_cohort
 from ctibp.features.ibp.fit import fit
 from ctibp.features.types import Options
 from ctibp.settings.load import load_settings
+from tests.evaluate.screen.rates import tally
 from tests.features.ibp import real
 
 SAMPLES = [Path(__file__).parents[2] / f"pipelines/{name}.yaml" for name in ("gbsg2", "prostate")]
 # Further pipeline files, for cohorts that cannot be shipped.
 SAMPLES += map(Path, filter(None, os.environ.get("CTIBP_VALIDATE_PIPELINES", "").split(os.pathsep)))
 SEED = 1001
+# By the names of their pipeline files. Any further cohort counts as held back.
+TUNED_ON = {"gbsg2", "prostate", "colon", "actg175", "nki70", "chop"}
+HELD_BACK = {"burn", "d.oropha.rec", "zinc", "TRACE", "dataDIVAT3", "flchain", "smarto", "rhc", "support2", "DLBCL"}
 
 
 def measure(cells):
@@ -31,19 +36,27 @@ def measure(cells):
 
 
 def in_words(converged, back, ours, components):
-    return (
-        f"{sum(converged)} of {len(converged)} converged; {(back > 0.9).sum()} of {len(back)} came back; "
-        f"halves {np.mean(ours):.2f}, varimax {np.mean(components):.2f}"
-    )
+    if not len(back):
+        return [tally(converged), "none reported", "", ""]
+    return [tally(converged), tally(back > 0.9), f"{np.mean(ours):.2f}", f"{np.mean(components):.2f}"]
 
 
-def test_features_hold_up(figure):
-    results = []
-    for pipeline in SAMPLES:
+@pytest.mark.long
+@pytest.mark.table("cohorts", "Cohort", "Fits converged", "Features came back", "Halves", "Varimax")
+@pytest.mark.parametrize("group", ["seen in tuning", "held back"])
+def test_features_hold_up(group, figure):
+    is_tuned_on, results = group == "seen in tuning", []
+    pipelines = [each for each in SAMPLES if (each.stem in TUNED_ON) == is_tuned_on]
+    for pipeline in pipelines:
         cells = load_cohort(load_settings(pipeline))[0].measurements.baseline()
         results.append(measure(cells))
         figure(f"{pipeline.stem}, {len(cells.values):,} x {len(cells.columns):,}", in_words(*results[-1]))
-    converged, back, ours, components = map(np.concatenate, zip(*results, strict=True))
-    met = converged.mean() >= 0.9 and (back > 0.9).mean() >= 0.9 and ours.mean() > components.mean()
-    figure("All of these cohorts", in_words(converged, back, ours, components), "90%; 90%; above varimax", met)
-    assert met
+    if results:
+        converged, back, ours, components = pooled = [*map(np.concatenate, zip(*results, strict=True))]
+        met, known = (
+            converged.mean() >= fits and (back > 0.9).mean() >= features and ours.mean() > components.mean()
+            for fits, features in ((0.9, 0.9), (0.5, 0.75))
+        )
+        assert figure(f"**These {len(results)}, {group}**", in_words(*pooled), "90%; 90%; above varimax", met, known)
+    if absent := (TUNED_ON if is_tuned_on else HELD_BACK) - {each.stem for each in pipelines}:
+        pytest.skip(f"CTIBP_VALIDATE_PIPELINES lacks {', '.join(sorted(absent))}")

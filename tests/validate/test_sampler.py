@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.evaluate.screen.rates import span
 from tests.features.ibp import enumeration, geweke
 
 ROOT = Path(__file__).parents[2]
 KERNELS = "ctibp/features/ibp/kernels"
 LIMIT = 4  # standard errors
+
+pytestmark = pytest.mark.table("sampler")
 
 # The file, what to replace with what, the joint test that looks for it, and whether enumeration must see it too:
 # that has two real columns and looks at shapes and memberships only.
@@ -95,24 +98,25 @@ def test_joint_distribution(case, figure):
 def test_enumeration(model, states, figure):
     distance, worst = enumeration.compare(250_000, seed=1001, graded=model == "graded")
     measured = f"total variation {distance:.3f}; worst state {worst:.1f} standard errors"
-    figure(
-        f"Enumeration of {states} states, the {model} model (250,000 draws)", measured, f"under {LIMIT}", worst < LIMIT
-    )
-    assert worst < LIMIT and distance < 0.01
+    check = f"Enumeration of {states} states, the {model} model (250,000 draws)"
+    assert figure(check, measured, f"under 0.01; under {LIMIT}", worst < LIMIT and distance < 0.01)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_broken_conditional_is_noticed(fault, figure, tmp_path):
-    name, right, wrong, advance, is_enumerated = FAULTS[fault]
-    shutil.copytree(ROOT / "ctibp", tmp_path / "ctibp")
-    path = tmp_path / KERNELS / name
+def noticed(fault, folder):
+    """The standard errors by which the joint test sees it, and enumeration if that must."""
+    name, right, wrong, advance, is_enumerated = fault
+    shutil.copytree(ROOT / "ctibp", folder / "ctibp")
+    path = folder / KERNELS / name
     assert path.read_text().count(right) == 1
     path.write_text(path.read_text().replace(right, wrong))
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(folder / "cache")}
     command = [sys.executable, "-c", PROBE, advance, str(is_enumerated)]
-    output = subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=900)
-    joint, enumerated = json.loads(output)
-    met = joint > LIMIT and (enumerated > LIMIT or not is_enumerated)
-    measured = f"joint test {joint:.0f}" + f", enumeration {min(enumerated, 999):.0f}" * is_enumerated
-    figure(f"Broken on purpose: {fault}", f"{measured} standard errors", f"over {LIMIT}", met)
-    assert met
+    return json.loads(subprocess.check_output(command, cwd=folder, env=environment, timeout=900))[: 1 + is_enumerated]
+
+
+@pytest.mark.long
+def test_broken_conditionals_are_noticed(figure, tmp_path):
+    found = {name: noticed(fault, tmp_path / name) for name, fault in FAULTS.items()}
+    joint, met = [each[0] for each in found.values()], all(z > LIMIT for each in found.values() for z in each)
+    check = f"{len(found)} conditionals broken on purpose, one at a time"
+    assert figure(check, f"{span(joint, '.1f')} standard errors", f"over {LIMIT}", met), found

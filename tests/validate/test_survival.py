@@ -12,16 +12,14 @@ from ctibp.features.markers import split_named
 from ctibp.outcomes.kinds import outcome_of
 from ctibp.simulation.outcomes import event_times, follow_up, randomize
 from ctibp.simulation.scenarios import simulate
-from tests.evaluate.screen.rates import FIRST_SEED, default_fit
+from tests.evaluate.screen.rates import FIRST_SEED, default_fit, mean, scaled, seeds
 from tests.evaluate.trials import analyse_trial, groups_of, make_trial
 
 FITS, OUTCOMES = 40, 6
 COPIES = 50  # of each patient, in the large trial that gives a subgroup's true hazard ratio
 EFFECTS = {"latent scenario": (0.3, 1.0), "a weaker subgroup effect": (0.55, 1.0), "a uniform effect": (0.7, 0.7)}
 
-
-def mean(values, form=".3f"):
-    return f"{np.mean(values):{form}} ± {np.std(values, ddof=1) / np.sqrt(len(values)):{form}}"
+pytestmark = pytest.mark.table("estimates")
 
 
 def redraw(simulated, effects, rng, copies=1):
@@ -52,10 +50,11 @@ def squared_errors(row, sides, large):
     return (np.log([row[f"hazard_ratio_{side}"], row[f"shrunken_{side}"]]) - truth) ** 2
 
 
+@pytest.mark.long
 def test_shrunken_ratios_and_flagged_markers(figure, monkeypatch):
     monkeypatch.setattr("ctibp.evaluate.analyse.effects_along", lambda *_: ())  # most of the time, and not judged here
     errors, flags, signatures = {}, [], []
-    for seed in range(FIRST_SEED, FIRST_SEED + FITS):
+    for seed in seeds(FITS):
         simulated, rng = simulate("latent", seed=seed), np.random.default_rng(seed)
         fitted = default_fit(simulated.trial.measurements)
         for name, effects in EFFECTS.items():
@@ -78,13 +77,17 @@ def test_shrunken_ratios_and_flagged_markers(figure, monkeypatch):
     error = np.std(false - pooled * flagged) / flagged.mean() / np.sqrt(len(flags))
     check = f"Latent scenario: false among the markers flagged as predictive ({len(flags)} trials)"
     figure(check, f"{pooled:.1%} ± {error:.1%}", "at most 5%", pooled <= 0.05)
-    figure(f"Latent scenario: false among a signature's significant columns ({FITS} fits)", mean(signatures, ".1%"))
+    figure(
+        f"Latent scenario: false among a signature's significant columns ({scaled(FITS)} fits)", mean(signatures, ".1%")
+    )
     gains = []
-    for (name, kind), pairs in errors.items():
-        naive, shrunken = np.array(pairs)[np.isfinite(pairs).all(axis=1)].T
-        gains.append(naive.mean() - shrunken.mean())
-        check = f"Squared error of the best-looking {kind}'s log hazard ratio, {name} ({len(naive)} trials)"
-        figure(check, f"shrunken {mean(shrunken)}; naive {mean(naive)}", "lower", gains[-1] > 0)
+    for name in EFFECTS:
+        pairs = {kind: np.array(errors[name, kind]) for kind in ("feature", "marker")}
+        finite = {kind: each[np.isfinite(each).all(axis=1)].T for kind, each in pairs.items()}
+        gains.append(min(naive.mean() - shrunken.mean() for naive, shrunken in finite.values()))
+        parts = (f"{kind} {mean(ours, '.3f')} ({mean(naive, '.3f')})" for kind, (naive, ours) in finite.items())
+        check = f"Squared error of the best-looking log hazard ratio, {name} ({len(pairs['marker'])} trials)"
+        figure(check, "; ".join(parts), "below the naive one's", gains[-1] > 0)
     assert pooled <= 0.05
     assert min(gains) > 0
 
@@ -93,13 +96,12 @@ def test_shrunken_ratios_and_flagged_markers(figure, monkeypatch):
 def test_coverage_of_subpopulation_intervals(members, figure):
     rng, member, covered = np.random.default_rng(FIRST_SEED), np.arange(120) % 60 < members, []
     truth = {"mean_time": 6 * (1 - np.exp(-10 / 6)), "median_time": 6 * np.log(2)}
-    for seed in range(500):
+    for seed in range(scaled(500)):
         time, end = rng.exponential(6, 120), rng.uniform(10, 30, 120)
         trial = make_trial(np.minimum(time, end), time <= end, np.arange(120) >= 60)
         rows = subpopulation_table(outcome_of(trial, 10.0), groups_of({"F1": 1.0 * member}), seed).query("F1 == 1")
         missed = [(rows[f"{name}_lower"] > true) | (rows[f"{name}_upper"] < true) for name, true in truth.items()]
         covered.extend(~np.transpose(missed))
-    for name, hits in zip(truth, np.transpose(covered), strict=True):
-        check = f"95% interval of `{name}` in a subpopulation of {members}: coverage ({len(hits):,} groups)"
-        figure(check, mean(hits, ".1%"), "at least 92%", hits.mean() >= 0.92)
-    assert np.mean(covered, axis=0).min() >= 0.92
+    coverages = (f"`{name}` {mean(hits, '.1%')}" for name, hits in zip(truth, np.transpose(covered), strict=True))
+    check = f"95% intervals that cover, in a subpopulation of {members} ({len(covered):,} groups)"
+    assert figure(check, "; ".join(coverages), "at least 92%", np.mean(covered, axis=0).min() >= 0.92)

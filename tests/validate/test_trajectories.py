@@ -2,7 +2,6 @@
 
 import importlib
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,11 +21,14 @@ from ctibp.features.trajectories import kernels
 from ctibp.features.trajectories.design import lay_out
 from ctibp.features.trajectories.fit import fit_trajectory
 from ctibp.outcomes.kinds import outcome_of
+from tests.evaluate.screen.rates import scaled, seeds, span, tally
 from tests.evaluate.test_on_treatment import seen_until_progression
 from tests.evaluate.trials import make_trial, outcomes
 from tests.features.ibp.test_specific import features, side_effects
 from tests.features.trajectories.courses import continuum, one_shape, three_shapes
 from tests.features.trajectories.geweke import LIMIT, largest, z_scores
+
+pytestmark = pytest.mark.table("on treatment")
 
 # In a file of the kernels, the right text and a wrong one.
 FAULTS = {
@@ -60,15 +62,15 @@ def sampler(package, stretches_alone):
     return stretches if stretches_alone else sweep.run_sweeps
 
 
-@pytest.mark.parametrize("moves", ["whole sweeps", "stretches alone"])
-def test_joint_distribution(moves, figure):
-    worst = largest(z_scores(20_000, sweep=sampler(kernels.__name__, moves == "stretches alone")))
-    figure(f"Trajectories: joint distribution under {moves}, largest z", f"{worst:.1f}", f"< {LIMIT}", worst < LIMIT)
-    assert worst < LIMIT
+def test_joint_distribution(figure):
+    whole, alone = (z_scores(20_000, sweep=sampler(kernels.__name__, stretches)) for stretches in (False, True))
+    check = f"Trajectory sampler, joint-distribution test: worst of {len(whole)} statistics (20,000 replicates)"
+    measured = f"{largest(whole):.1f} standard errors; its stretch move alone, {largest(alone):.1f}"
+    assert figure(check, measured, f"under {LIMIT}", largest(whole) < LIMIT and largest(alone) < LIMIT)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_is_caught(fault, figure, tmp_path, monkeypatch):
+def noticed(fault, tmp_path):
+    """By how many standard errors."""
     file, right, wrong = FAULTS[fault]
     package = tmp_path / re.sub(r"\W", "_", fault)
     package.mkdir()
@@ -76,10 +78,16 @@ def test_a_planted_fault_is_caught(fault, figure, tmp_path, monkeypatch):
         text = re.sub(rf"{kernels.__name__}(?!\.state)", package.name, source.read_text())
         assert source.stem != file or text.count(right) == 1
         (package / source.name).write_text(text.replace(right, wrong) if source.stem == file else text)
-    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    worst = largest(z_scores(3000, sweep=sampler(package.name, file == "stretch")))
-    figure(f"Trajectories: planted fault, {fault}", f"z = {worst:.0f}", f"> {LIMIT}", worst > LIMIT)
-    assert worst > LIMIT
+    importlib.invalidate_caches()
+    return largest(z_scores(3000, sweep=sampler(package.name, file == "stretch")))
+
+
+@pytest.mark.long
+def test_broken_conditionals_are_noticed(figure, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    found = {fault: noticed(fault, tmp_path) for fault in FAULTS}
+    check, met = f"{len(found)} conditionals broken on purpose, one at a time", all(z > LIMIT for z in found.values())
+    assert figure(check, f"{span(found.values(), '.0f')} standard errors", f"over {LIMIT}", met), found
 
 
 def spline_coefficients(visits, ridge):
@@ -96,7 +104,7 @@ def spline_coefficients(visits, ridge):
 def test_three_shapes(noise, figure):
     """The peers are told that there are three, and get the best of three ridges."""
     ours, peers = [], []
-    for seed in range(1000, 1020):
+    for seed in seeds(20, 1000):
         visits, truth = three_shapes(seed, noise=noise)
         ours.append(adjusted_rand_score(truth, fit_trajectory(visits, 400, seed).clusters))
         models = KMeans(3, n_init=5, random_state=0), GaussianMixture(3, n_init=3, random_state=0)
@@ -106,21 +114,24 @@ def test_three_shapes(noise, figure):
     least = 0.9 if noise < 0.1 else 0
     met = index >= least and index > max(k_means, mixture)
     measured = f"{index:.3f}; k-means {k_means:.3f}, Gaussian mixture {mixture:.3f}"
-    figure(f"Three shapes, noise {noise}: adjusted Rand index", measured, "above both" + ", >= 0.9" * bool(least), met)
-    assert met
+    check = f"Three shapes, {noise:.0%} noise: adjusted Rand index ({len(ours)} trials)"
+    assert figure(check, measured, "0.9, and above both" if least else "above both", met)
 
 
 @pytest.mark.parametrize(
     ("name", "draw", "trials"),
     [
-        ("skewed levels and heavy-tailed noise", lambda seed: one_shape(seed, additive=seed % 2), 100),
-        ("a normal continuum of slopes", continuum, 40),
+        (
+            "One shape, skewed levels and noise from t with 3 degrees",
+            lambda seed: one_shape(seed, additive=seed % 2),
+            100,
+        ),
+        ("A normal continuum of slopes", continuum, 40),
     ],
 )
 def test_one_shape(name, draw, trials, figure):
-    single = sum(len(fit_trajectory(draw(seed), 400, seed).shapes) == 1 for seed in range(1000, 1000 + trials))
-    figure(f"One cluster, with {name}", f"{single} of {trials}", ">= 95%", single >= 0.95 * trials)
-    assert single >= 0.95 * trials
+    single = [len(fit_trajectory(draw(seed), 400, seed).shapes) == 1 for seed in seeds(trials, 1000)]
+    assert figure(f"{name}: trials with one cluster", tally(single), "95%", np.mean(single) >= 0.95)
 
 
 def stopped_at_progression(seed, patients=200):
@@ -134,7 +145,7 @@ def stopped_at_progression(seed, patients=200):
 
 
 def test_no_immortal_time_bias(figure):
-    trials, flagged = 300, np.zeros((2, 2), int)
+    trials, flagged = scaled(300), np.zeros((2, 2), int)
     for seed in range(1000, 1000 + trials):
         trial = stopped_at_progression(seed)
         early = tuple(replace(column, measured_at=1e-9) for column in trial.measurements.columns)
@@ -142,35 +153,39 @@ def test_no_immortal_time_bias(figure):
             table = on_treatment_table(outcome_of(each), 0.05, each.endpoint.time)
             flagged[row] += [(table["related_control"] | table["related_treated"]).any(), table["differs"].any()]
     (related, differs), (naive, _) = flagged
-    measured = f"{related} of {trials}; {naive} without the landmark; {differs} with a difference between arms"
-    figure("Visits stop at progression: trials with a false flag", measured, "<= 5%", related <= 0.05 * trials)
+    check = "Visits and rashes stop at progression and mean nothing: trials with a relation flagged (200 patients)"
+    figure(check, f"{related} of {trials}; without the landmark, {naive}", "at most 5%", related <= 0.05 * trials)
+    check = "In those trials, a difference between arms flagged"
+    figure(check, f"{differs} of {trials}", "at most 5%", differs <= 0.05 * trials)
     assert max(related, differs) <= binom.ppf(0.99, trials, 0.05)
     assert naive > trials / 2
 
 
 @pytest.mark.parametrize("kind", ["survival", "response"])
 def test_no_bias_when_another_endpoint_ends_the_visits(kind, figure):
-    trials, flagged = 200, np.zeros(2, int)
+    trials, flagged = scaled(200), np.zeros(2, int)
     for seed in range(2000, 2000 + trials):
         trial, first_ends = seen_until_progression(seed, 400, kind)
         outcome = outcome_of(replace(trial, measurements=trial.measurements.select([0])))
         for place, ends in enumerate((first_ends, Cohort.of(trial).first_ends)):
             flagged[place] += on_treatment_table(outcome, 0.05, ends).filter(like="related_").any(axis=None)
-    measured, met = f"{flagged[0]} of {trials}; {flagged[1]} if PFS is not listed", flagged[0] <= 0.05 * trials
-    figure(f"Visits stop at progression, and the endpoint is {kind}: trials with a false flag", measured, "<= 5%", met)
+    check = f"Rashes are seen only until progression, and the endpoint is {kind}: a relation flagged (400 patients)"
+    measured = f"{flagged[0]} of {trials}; if PFS is not listed, {flagged[1]}"
+    figure(check, measured, "at most 5%", flagged[0] <= 0.05 * trials)
     assert flagged[0] <= binom.ppf(0.99, trials, 0.05)
 
 
-@pytest.mark.parametrize(
-    ("name", "design", "wanted"),
-    [
-        ("35% of the treated and 3% of controls react", {"reacting": (0.03, 0.35)}, True),
-        ("20% of both arms react", {"reacting": (0.2, 0.2)}, False),
-        ("the drug causes each side effect independently", {"reacting": (0, 0), "alone": (0.03, 0.5)}, False),
-    ],
-)
-def test_side_effects_as_a_feature(name, design, wanted, figure):
-    found = sum(bool(features(side_effects(seed, **design)[0])) for seed in range(1000, 1060))
-    met = found >= 48 if wanted else found <= 3
-    figure(f"Treatment-specific feature when {name}", f"{found} of 60", ">= 80%" if wanted else "<= 5%", met)
-    assert met
+def has_a_feature(**design):
+    return [bool(features(side_effects(seed, **design)[0])) for seed in seeds(60, 1000)]
+
+
+def test_side_effects_as_a_feature(figure):
+    found = has_a_feature(reacting=(0.03, 0.35))
+    check = "Three side effects in 35% of the treated and 3% of controls: a treatment-specific feature (300 patients)"
+    assert figure(check, tally(found), "80%", np.mean(found) >= 0.8)
+
+
+def test_side_effects_that_are_no_feature(figure):
+    false = [has_a_feature(reacting=(0.2, 0.2)), has_a_feature(reacting=(0, 0), alone=(0.03, 0.5))]
+    check = "The same in 20% of both arms, or each caused by the drug independently"
+    assert figure(check, tally(false), "at most 5% of each", np.mean(false, axis=1).max() <= 0.05)

@@ -26,6 +26,10 @@ def scaled(number):
     return max(1, round(number * float(os.environ.get("CTIBP_VALIDATE_SCALE", 1))))
 
 
+def seeds(count, first=FIRST_SEED):
+    return range(first, first + scaled(count))
+
+
 def default_fit(baseline):
     """Global features never see arms or outcomes, so checks that have the same patients share one fit."""
     key = hashlib.sha256(baseline.values.tobytes()).digest()
@@ -40,7 +44,7 @@ def fitted_contrasts(baseline):
 
 
 def cohorts(scenario, count, **changes):
-    for seed in range(FIRST_SEED, FIRST_SEED + scaled(count)):
+    for seed in seeds(count):
         simulated = simulate(scenario, seed=seed, **changes)
         yield (
             simulated,
@@ -60,8 +64,21 @@ def prognostic(contrasts, trial):
 
 def share(hits):
     """Of (fits, trials) hits, with the Monte Carlo standard error. Trials that share a fit may be alike."""
-    hits = np.asarray(hits, dtype=float)
+    hits = np.array(hits, dtype=float, ndmin=2)
     error = np.sqrt(hits.var() / hits.size)
     if len(hits) >= 10:
         error = max(error, hits.mean(axis=1).std(ddof=1) / np.sqrt(len(hits)))
     return f"{hits.mean():.1%} ± {error:.1%}"
+
+
+def mean(values, form=".2f"):
+    """With its standard error."""
+    return f"{np.mean(values):{form}} ± {np.std(values, ddof=1) / np.sqrt(len(values)):{form}}"
+
+
+def tally(hits):
+    return f"{np.sum(hits):,} of {np.size(hits):,}"
+
+
+def span(values, form):
+    return f"{min(values):{form}} to {max(values):{form}}"
