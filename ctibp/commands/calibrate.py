@@ -1,7 +1,6 @@
 """`ctibp calibrate`: the false-flag rate and the power of the tests, on the user's own patients."""
 
 import logging
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,17 @@ import pandas as pd
 
 from ctibp.commands.core import model_options
 from ctibp.commands.executors import open_executor
-from ctibp.commands.replicates import DROPOUT, HIDDEN, Bench, Target, find_targets, make_bench
+from ctibp.commands.replicates import (
+    DROPOUT,
+    HIDDEN,
+    Batch,
+    Bench,
+    Experiment,
+    Target,
+    find_targets,
+    make_bench,
+    run_batch,
+)
 from ctibp.data.load import load_cohort
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.screen.power import GOAL, detectable_effect, effects_to_try, rate
@@ -32,18 +41,11 @@ BATCH = 20
 
 log = logging.getLogger(__name__)
 
-Experiment = Callable[[np.random.Generator], tuple[bool, ...]]
-
 
 class _Null(NamedTuple):
     scenario: str
     experiment: Experiment
     flags: tuple[str, ...] = ("predictive",)  # that its experiment tells of
-
-
-class _Batch(NamedTuple):
-    number: int  # the experiment's
-    replicates: range
 
 
 def calibrate(
@@ -122,20 +124,16 @@ def _count_hits(
     experiments: list[tuple[Experiment, int]], seed: int, executor: Executor, progress: Progress
 ) -> list[np.ndarray]:
     batches = [
-        _Batch(number, range(start, min(start + BATCH, trials)))
+        Batch(number, range(start, min(start + BATCH, trials)))
         for number, (_, trials) in enumerate(experiments)
         for start in range(0, trials, BATCH)
     ]
     hits: list[list[tuple[bool, ...]]] = [[] for _ in experiments]
     progress("Simulating trials", 0, len(batches))
-    for done, found in enumerate(executor.map(partial(_run_batch, [each for each, _ in experiments], seed), batches)):
+    for done, found in enumerate(executor.map(partial(run_batch, [each for each, _ in experiments], seed), batches)):
         hits[batches[done].number] += found
         progress("Simulating trials", done + 1, len(batches))
     return [np.sum(each, axis=0) for each in hits]
-
-
-def _run_batch(experiments: list[Experiment], seed: int, batch: _Batch) -> list[tuple[bool, ...]]:
-    return [experiments[batch.number](np.random.default_rng([seed, batch.number, each])) for each in batch.replicates]
 
 
 def _detectable(target: Target, curve: pd.DataFrame, measure: Measure) -> dict[str, object]:

@@ -1,7 +1,8 @@
 """Invented outcomes for a trial's own patients, put through the tests of `ctibp run`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ctibp.simulation.designs import SCENARIOS
 from ctibp.simulation.outcomes import deal_outcomes, drop_out, rerandomize, unmeasured
 
 Kind = Literal["feature", "column", "middle", "crossover", "sum", "corner"]
+Experiment = Callable[[np.random.Generator], tuple[bool, ...]]
 
 UNIFORM_EFFECT = -np.log(0.6)  # a benefit, in units of the outcome's scale
 SMALLEST_SIDE = 0.2  # of the patients, for a column to define a planted subgroup
@@ -142,6 +144,16 @@ class Bench:
         contenders = np.flatnonzero(closeness >= np.sort(closeness)[-count:][0])  # far quicker than to rank them all
         chosen[contenders[np.argsort(-closeness[contenders], kind="stable")[:count]]] = True
         return chosen | np.isin(self.markers.owner, self.markers.owner[drawn])
+
+
+class Batch(NamedTuple):
+    number: int  # the experiment's
+    replicates: range
+
+
+def run_batch(experiments: list[Experiment], seed: int, batch: Batch) -> list[tuple[bool, ...]]:
+    """It lives apart from the command, so that a worker need not import the sampler or the figures."""
+    return [experiments[batch.number](np.random.default_rng([seed, batch.number, each])) for each in batch.replicates]
 
 
 def make_bench(trial: Trial, markers: Markers, fdr: float) -> Bench:

@@ -63,7 +63,8 @@ class Contrasts:
         if len(used) <= AXES:
             basis = scale * (np.arange(len(scale))[:, None] == used)
         else:
-            basis = scale * _leading_subspace(values, scale)
+            basis = _leading_subspace(values, scale)
+            basis *= scale
         scores = values @ basis
         weights = (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors).astype(np.float32)
         return Axes(weights, np.einsum("ij,ij->j", weights, weights).max(initial=0))
@@ -91,7 +92,9 @@ def _leading_subspace(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """By subspace iteration, from a fixed start."""
     basis = np.random.default_rng(0).standard_normal((len(scale), min(AXES, len(values))))
     for _ in range(POWER_ITERATIONS):
-        basis = scale * (values.T @ np.linalg.qr(values @ (scale * basis)).Q)
+        basis *= scale  # in place, since a panel of genes makes it large
+        np.matmul(values.T, np.linalg.qr(values @ basis).Q, out=basis)
+        basis *= scale
     squares, vectors = np.linalg.eigh(basis.T @ basis)  # far quicker than QR, for a panel of genes
     spanned = squares > 1e-10 * squares[-1]
     return basis @ (vectors[:, spanned] / np.sqrt(squares[spanned]))

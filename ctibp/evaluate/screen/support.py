@@ -23,7 +23,7 @@ def bootstrap_support(tests: Predictive, treated: np.ndarray, level: float, seed
     rng, passes = np.random.default_rng([seed, *b"support"]), np.zeros(len(leading))
     for batch in chunks(RESAMPLES, len(treated), BATCH_CELLS):
         extra = (_extra_copies(len(treated), batch, rng) * (treated - found.chance[:, 0])).astype(np.float32)
-        for chunk in chunks(len(leading), len(extra), BATCH_CELLS):
+        for chunk in chunks(len(leading), len(extra)):
             resampled = z[chunk] + extra @ found.terms[:, leading[chunk]]
             passes[chunk] += ((resampled <= below[chunk]) | (resampled >= above[chunk])).sum(axis=0)
     support = np.full(len(tested), np.nan)
