@@ -1,17 +1,24 @@
 """Sums over groups of rows, such as strata or tied times."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
 
 class Groups:
     def __init__(self, labels: np.ndarray) -> None:
-        distinct, self.index = np.unique(labels, return_inverse=True)
-        one_each = np.ones(len(labels)), self.index, np.arange(len(labels) + 1)
-        self._members = sparse.csc_array(one_each, (len(distinct), len(labels)))
+        self._distinct, self.index = np.unique(labels, return_inverse=True)
+
+    @cached_property
+    def _members(self) -> sparse.csc_array:
+        one_each = np.ones(len(self.index)), self.index, np.arange(len(self.index) + 1)
+        return sparse.csc_array(one_each, (len(self._distinct), len(self.index)))
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each group."""
+        if values.shape[1:] == (1,):  # many small fits need no more, and the matrix is slow to build
+            return np.bincount(self.index, values[:, 0])[:, None]
         return self._members @ values
 
     def totals(self, values: np.ndarray) -> np.ndarray:
