@@ -43,7 +43,7 @@ class Scorer:
 
     def __init__(self, model: WorkingModel, strata: np.ndarray) -> None:
         self.arms, self.model, self.strata = model.arms, model, Groups(strata[model.arms.order])
-        self._allocation = self._chances(np.ones((len(strata), 1)))
+        self._allocation = self._by_arm(np.ones((len(strata), 1)))[1] / np.bincount(self.strata.index)[:, None]
 
     def test(self, values: np.ndarray, present: np.ndarray, chosen: np.ndarray) -> Interactions:
         """The `chosen` ones of standardised (patients, contrasts) values."""
@@ -52,7 +52,7 @@ class Scorer:
         for some, x, there in in_chunks(self.arms, values, present, chosen):
             z[some], own_terms = self._test(x, there)
             terms.T[some] = own_terms.astype(np.float32).take(patients, axis=0).T
-        return Interactions(z, terms, self._allocation[patients])
+        return Interactions(z, terms, self._allocation[self.strata.index[patients]])
 
     def test_one(self, values: np.ndarray) -> Interactions:
         """Of (patients,) values, which all have."""
@@ -66,20 +66,22 @@ class Scorer:
         sizes, expected = arms.totals(present), np.maximum(arms.totals(without.weights), 1)
         scale = np.sqrt(sizes / expected)
         crossed = (scale * divide(sizes[::-1], sizes.sum(axis=0), 0.0)).sum(axis=0)  # terms' sum over the score
-        terms, patients = residuals * arms.spread(scale), np.maximum(self.strata.totals(present), 1)
-        terms -= self.strata.totals(terms) / patients
+        terms, (controls, treated) = residuals * arms.spread(scale), self._by_arm(present)
+        patients = np.maximum(controls + treated, 1)  # (strata, markers)
+        terms -= (self.strata.sums(terms) / patients).take(self.strata.index, axis=0)
         terms *= present
-        squares, chance = terms * terms * (patients / np.maximum(patients - 1, 1)), self._chances(present)
-        variance = (arms.totals(squares * (chance * (1 - chance))) / without.shortfall()).sum(axis=0)
+        squares, chance = self._by_arm(terms * terms) * (patients / np.maximum(patients - 1, 1)), treated / patients
+        variance = ((squares * (chance * (1 - chance))).sum(axis=1) / without.shortfall()).sum(axis=0)
         variance *= _unequal_spread(sizes, expected, without.variation(), crossed)
         unit = divide(1.0, np.sqrt(variance) * _informed(arms, present, information) - ROUNDING)
         z = _thinned(arms.sides[1] @ terms * unit, present.sum(axis=0))
-        terms *= divide(np.isfinite(z), np.sqrt((self._allocation * (1 - self._allocation))[:, 0] @ squares), 0.0)
+        rerandomized = (self._allocation * (1 - self._allocation))[:, 0] @ squares.sum(axis=0)
+        terms *= divide(np.isfinite(z), np.sqrt(rerandomized), 0.0)
         return z, terms
 
-    def _chances(self, present: np.ndarray) -> np.ndarray:
-        """Of being treated, for those of each patient's stratum who are present."""
-        return self.strata.totals(present * self.arms.treated[:, None]) / np.maximum(self.strata.totals(present), 1)
+    def _by_arm(self, values: np.ndarray) -> np.ndarray:
+        """(2, strata, markers) sums."""
+        return np.array([self.strata.sums(values * side[:, None]) for side in self.arms.sides])
 
 
 def in_chunks(
