@@ -42,6 +42,7 @@ def fit_study(
     check_requests(cohort, settings)  # now, and not after the fit
     trajectories = fit_trajectories(cohort, settings.model.seed, executor, progress)
     cohort = with_their_columns(cohort, trajectories)
+    return_freed_memory()
     fitted = fit(cohort.measurements, cohort.treated, model_options(settings), executor, progress)
     log.info("Fitted; features: %s.", ", ".join(feature.name for feature in fitted.features) or "none")
     return_freed_memory()

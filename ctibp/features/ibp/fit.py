@@ -20,6 +20,7 @@ from ctibp.features.ibp.sampling import sample
 from ctibp.features.ibp.specific import is_specific
 from ctibp.features.ibp.unions import Union
 from ctibp.features.types import KINDS, Diagnostics, Feature, Fit, Options
+from ctibp.memory import return_freed_memory
 from ctibp.work import SERIAL, Executor, Progress, no_progress
 
 STAGES = ("global", "treatment", "joint")
@@ -124,7 +125,9 @@ class _Fitter:
         if not wanted.any():
             return np.zeros(len(wanted))
         self.progress(f"Refitting {name} features in halves", 0, 1)
+        return_freed_memory()  # a wide run's peaks are here and just after
         replicable = replicability(stage, consensus.average, wanted, self.options, seed, self.executor)
+        return_freed_memory()
         self.progress(f"Refitting {name} features in halves", 1, 1)
         return replicable
 
