@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ctibp.cli import options
+from ctibp.cli.progress import progress_bars
 from ctibp.cli.streams import say
 
 
@@ -38,7 +39,6 @@ def command(
     if bool(next_assay) != bool(count):
         raise click.UsageError("Give --next-assay and --count together, such as --next-assay pdl1 --count 40.")
 
-    from ctibp.cli.progress import progress_bars
     from ctibp.commands.benefit import JOB, Request, benefit_run
     from ctibp.report.benefit.page import PAGE
     from ctibp.report.benefit.wording import Wording

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ctibp.cli import options
+from ctibp.cli.progress import progress_bars
 from ctibp.cli.streams import say
 
 if TYPE_CHECKING:
@@ -49,7 +50,6 @@ def command(
 
     DIR is a finished run. The tables and the page go to DIR/explain.
     """
-    from ctibp.cli.progress import progress_bars
     from ctibp.commands.explain import JOB, explain_run
     from ctibp.report.explain import PAGE
 

@@ -14,7 +14,7 @@ from ctibp.data.read.codes import match_codes
 from ctibp.data.read.new_patients import load_new_patients
 from ctibp.data.types import NewPatients
 from ctibp.describe.labels import Labels
-from ctibp.describe.shift import shift_table
+from ctibp.describe.shift import shift_table, unseen_notes
 from ctibp.errors import InputError
 from ctibp.evaluate.subgroups.subpopulations import name_subpopulations, score_column
 from ctibp.features.groups import Split
@@ -22,7 +22,7 @@ from ctibp.settings.load import load_files
 from ctibp.store.folder import PIPELINE_SUFFIXES
 from ctibp.store.stored import StoredRun, open_run
 from ctibp.store.table_file import publish_table, write_table
-from ctibp.text import listing, quoted
+from ctibp.text import listing
 
 SHIFT_WARNING = "The patients of %s differ from the trial's in %s, so their memberships may be wrong. See %s."
 
@@ -97,6 +97,5 @@ def _trial_arms(run: StoredRun, arms: tuple[str, ...]) -> np.ndarray:
 
 
 def _notes(new: NewPatients) -> list[str]:
-    notes = {name: f"unseen levels, taken as missing: {quoted(levels)}" for name, levels in new.unseen.items()}
-    notes |= dict.fromkeys(new.absent, "absent")
+    notes = unseen_notes(new.unseen) | dict.fromkeys(new.absent, "absent")
     return [notes.get(name, "") for name in new.measurements.names]

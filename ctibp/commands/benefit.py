@@ -10,7 +10,6 @@ import numpy as np
 from ctibp.commands.executors import open_executor
 from ctibp.commands.forests import JOB, baseline_of
 from ctibp.commands.targets import named_targets
-from ctibp.data.cohort import Cohort
 from ctibp.errors import InputError
 from ctibp.evaluate.benefit.assays import FEWEST_ASSAYED, choose_assays
 from ctibp.evaluate.benefit.curves.fit import fit_curves
@@ -56,7 +55,7 @@ def benefit_run(
         cohort, answers, seed = run.cohort, run.answers(request.question), run.settings.model.seed
         baseline = baseline_of(run, cohort.measurements.baseline(), cohort.subgroups)
         markers, asked = Markers(baseline.measurements), _asked_markers(run, answers, baseline, request.markers)
-        assays = _assays(cohort, markers, answers, request, seed) if request.next_assay else None
+        assays = _assays(markers, answers, request, seed) if request.next_assay else None
         found: list[Findings] = []
         for answer in answers:
             benefit = estimate_benefit(
@@ -126,7 +125,7 @@ def _with_curve(answer: Answer, along: Along, seed: int) -> Along | None:
     return along._replace(curve=curve_table(answer.outcome, curves))
 
 
-def _assays(cohort: Cohort, markers: Markers, answers: Sequence[Answer], request: Request, seed: int) -> Assays:
+def _assays(markers: Markers, answers: Sequence[Answer], request: Request, seed: int) -> Assays:
     names, asked = markers.measurements.names, request.next_assay or ""
     matches = [asked] if asked in names else [name for name in names if fold(name) == fold(asked)]
     if not matches:

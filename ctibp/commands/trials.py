@@ -14,7 +14,7 @@ from ctibp import __version__
 from ctibp.data.audit.overlap import rows_by_id, shared_patients
 from ctibp.data.cohort import Question
 from ctibp.data.second import Second, load_second
-from ctibp.describe.shift import shift_table
+from ctibp.describe.shift import shift_table, unseen_notes
 from ctibp.errors import InputError
 from ctibp.evaluate.confirm.comparable import NotAskedError, Source, counterpart
 from ctibp.evaluate.confirm.findings import Finding
@@ -43,7 +43,7 @@ class Trials:
         names = dict(pair for text in maps for pair in _pairs(text, known))
         second = load_second(settings, run.settings, first, run.summary["provenance"].get("inferred", {}), names)
         theirs = [*second.names, *(each.name for each in second.cohort.endpoints), *second.cohort.arm_names[1:]]
-        for name in names.values() if names else ():
+        for name in names.values():
             if fold(name) not in map(fold, theirs):
                 raise InputError(
                     f"--map: the second trial has no column, endpoint or treated arm '{shorten(name)}'. "
@@ -129,12 +129,11 @@ class Trials:
         for finding in findings:
             for name in self._needs(finding):
                 users.setdefault(name, {})[finding.name] = None
-        unseen = {name: f"unseen levels, taken as missing: {quoted(levels)}" for name, levels in gaps.unseen.items()}
         names = self._shift["column"]
         return self._shift.assign(
             missing=names.isin(gaps.missing),
             needed_by=["; ".join(users.get(name, ())) for name in names],
-            note=names.map(unseen | gaps.missing).fillna(""),
+            note=names.map(unseen_notes(gaps.unseen) | gaps.missing).fillna(""),
         )
 
     def _left_out(self, questions: Sequence[Question]) -> Counter[str]:

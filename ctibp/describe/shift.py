@@ -4,6 +4,8 @@ Each column is cut at several of the trial's percentiles, or at each level, and 
 compared. That sees a change of centre, spread or unit in any type of column, and holds with few patients.
 """
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
@@ -12,6 +14,7 @@ from ctibp.data.types import Column, Measurements
 from ctibp.describe.quantiles import nan_quantiles
 from ctibp.stats.estimates import divide, two_sided
 from ctibp.stats.multiplicity import benjamini_hochberg
+from ctibp.text import quoted
 from ctibp.work import chunks
 
 LOWER_CUTS, UPPER_CUTS = (0, 0.1, 0.25, 0.5), (0.5, 0.75, 0.9, 1)
@@ -40,6 +43,11 @@ def shift_table(trial: Measurements, new: Measurements) -> pd.DataFrame:
             "far_outside": table["far_outside"],
         }
     )
+
+
+def unseen_notes(unseen: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """By column, for the table's `note`."""
+    return {name: f"unseen levels, taken as missing: {quoted(levels)}" for name, levels in unseen.items()}
 
 
 def _ordered(trial: Measurements, new: Measurements, columns: np.ndarray) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 from ctibp.describe.labels import Labels
 from ctibp.evaluate.confirm.findings import Finding
 from ctibp.evaluate.confirm.verdicts import CONFIRMED, CONTRADICTED, INCONCLUSIVE, Attempt
+from ctibp.features.groups import INSIDE
 from ctibp.outcomes.confirmatory import Claim
 from ctibp.report import words
 from ctibp.report.figures.confirm import both_trials
@@ -211,7 +212,7 @@ def _sides(finding: Finding) -> list[tuple[str, str]]:
     """Each title with its word in the table. A prognostic effect is one side's against the other."""
     if finding.claim == "prognostic":
         return [(f"{finding.titles[0]}, against the rest", "inside")]
-    return list(zip(finding.titles, ("inside", "outside"), strict=True))
+    return list(zip(finding.titles, INSIDE, strict=True))
 
 
 def _effect_lines(finding: Finding, row: Row) -> Iterator[str]:
@@ -255,7 +256,7 @@ def _related(confirmation: Confirmation) -> PageTable:
             [
                 Cell(confirmation.name(finding), below=f"Inside: {finding.description or finding.titles[0]}"),
                 Cell(row["verdict"], flagged=row["confirmed"], below=row["note"]),
-                *(_effect(row, side, show, trial) for trial in ("first_", "") for side in ("inside", "outside")),
+                *(_effect(row, side, show, trial) for trial in ("first_", "") for side in INSIDE),
                 words.p_value(row["adjusted_p"], confirmation.level),
                 words.percent(row["power"]),
             ]

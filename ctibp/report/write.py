@@ -41,11 +41,11 @@ def write_tables(results: Results, folder: Path) -> None:
     (folder / "summary.json").write_text(summary_json(results), encoding="utf-8", newline="\n")
 
 
-def write_report(results: Results, folder: Path, drawn: dict[str, Any] | None = None) -> None:
+def write_report(results: Results, folder: Path, drawn: dict[str, Any]) -> None:
     """`drawn` keeps the figures that all questions share, from one call to the next."""
     from ctibp.report.document import write_document  # only a page needs matplotlib, which is slow to import
 
-    write_document(results, folder, {} if drawn is None else drawn)
+    write_document(results, folder, drawn)
 
 
 def _of_analysis(analysis: Analysis) -> dict[str, pd.DataFrame]:

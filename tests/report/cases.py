@@ -34,7 +34,7 @@ def with_diagnostics(results, diagnostics):
 
 def write(results, folder):
     write_tables(results, folder)
-    write_report(results, folder)
+    write_report(results, folder, {})
     return folder
 
 
