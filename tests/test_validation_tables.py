@@ -32,12 +32,18 @@ def test_shipped(figure):
 @pytest.mark.skip
 def test_not_shipped(figure): ...
 
+@pytest.mark.table("partial")
+@pytest.mark.parametrize("met", [True, False])
+def test_without_its_peer(met, figure, lacks):
+    lacks("a peer")
+    assert figure("ours", 7, "8", met)
+
 @pytest.mark.table("broken")
 def test_that_breaks(figure):
     figure("half", 6)
     raise KeyError
 """
-BEFORE = "".join(f"Prose.\n\n<!-- table: {name} -->\n| old |\n\n" for name in ("rates", "outside", "broken"))
+BEFORE = "".join(f"Prose.\n\n<!-- table: {name} -->\n| old |\n\n" for name in ("rates", "outside", "partial", "broken"))
 RATES = """| Check | Measured | Target |  |
 | --- | --- | --- | --- |
 | good | 1 | 2 | met |
@@ -65,7 +71,7 @@ def validate(tmp_path):
 
 
 def test_a_whole_run_writes_the_tables_that_it_finished(validate, tmp_path):
-    assert "2 failed, 3 passed, 1 skipped, 1 xfailed" in validate("tests/validate", "-n", "2")
+    assert "3 failed, 3 passed, 2 skipped, 1 xfailed" in validate("tests/validate", "-n", "2")
     page = tmp_path / "docs/validation.md"
     expected = BEFORE.replace("| old |\n", RATES, 1).replace("| old |\n", f"| old |\n{STALE}")
     assert page.read_text() == expected

@@ -28,6 +28,12 @@ def figure(record_property):
     return record
 
 
+@pytest.fixture
+def lacks(record_property):
+    """Names an input without which the test does only a part. It can still fail, and otherwise counts as skipped."""
+    return lambda what: record_property("lacks", what)
+
+
 def is_full_scale():
     return float(os.environ.get("CTIBP_VALIDATE_SCALE", 1)) == 1
 
@@ -50,8 +56,8 @@ def log(item, outcome, rows=(), seconds=0, measured=False):
         file.write(json.dumps(entry) + "\n")
 
 
-def rows_of(item):
-    return [row for name, row in item.user_properties if name == "row"]
+def recorded(item, kind):
+    return [value for name, value in item.user_properties if name == kind]
 
 
 def pytest_configure(config):
@@ -73,7 +79,9 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     yield
-    if known := [check for check, *_, verdict in rows_of(item) if verdict == KNOWN]:
+    if absent := recorded(item, "lacks"):
+        pytest.skip(f"a part needs {', '.join(absent)}")
+    if known := [check for check, *_, verdict in recorded(item, "row") if verdict == KNOWN]:
         pytest.xfail(f"as docs/validation.md says: {'; '.join(known)}")
 
 
@@ -81,10 +89,11 @@ def pytest_runtest_call(item):
 def pytest_runtest_makereport(item, call):
     report = yield
     if call.when == "call" or not report.passed:
-        rows, is_known = rows_of(item), hasattr(report, "wasxfail")
+        rows, is_known = recorded(item, "row"), hasattr(report, "wasxfail")
         # A test asserts after its last row. One that was skipped, or that broke on the way, has not measured.
         has_ended = report.passed or is_known or bool(rows and call.excinfo.errisinstance(AssertionError))
-        log(item, "known miss" if is_known else report.outcome, rows, call.duration, has_ended and is_full_scale())
+        measured = has_ended and is_full_scale() and not recorded(item, "lacks")
+        log(item, "known miss" if is_known else report.outcome, rows, call.duration, measured)
     return report
 
 

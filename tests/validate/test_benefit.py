@@ -100,7 +100,7 @@ def over_grf(trials):
 
 @pytest.mark.long
 @pytest.mark.table("benefit", "Scenario", "Error over a uniform effect's", "Over grf's", "95% intervals cover")
-def test_the_forest_beats_a_uniform_effect_and_grf_and_its_intervals_cover(figure):
+def test_the_forest_beats_a_uniform_effect_and_grf_and_its_intervals_cover(figure, lacks):
     with_grf, found, verdicts = has_grf(), [], []
     for name in SHAPES:
         trials = [fitted(name, seed) for seed in seeds(TRIALS, FIRST_SEED)]
@@ -115,9 +115,9 @@ def test_the_forest_beats_a_uniform_effect_and_grf_and_its_intervals_cover(figur
         verdicts.append(
             figure("mean, over grf's", ["", mean(rival), ""], "at most 0.8", rival.mean() <= 0.8, rival.mean() < 0.9)
         )
+    else:
+        lacks("Rscript on the PATH, with grf")
     assert all(verdicts) and covered.mean() > 0.88
-    if not with_grf:
-        pytest.skip("the comparison with grf needs Rscript on the PATH, with grf")
 
 
 @checks

@@ -15,6 +15,7 @@ import pytest
 from tests.commands.support import ROOT, contents
 
 COMPILING = "Compiling"
+TEST_TOOLS = ("hypothesis", "openpyxl", "pytest", "scikit-learn", "selenium")
 
 
 @pytest.fixture(autouse=True)
@@ -97,7 +98,7 @@ def test_the_oldest_libraries_that_we_allow_pass_the_tests(tmp_path, figure):
     programs, source = tmp_path / "environment/bin", copy_of_the_checkout(tmp_path / "source")
     folders = [f"tests/{name}" for name in ("cli", "commands", "compiled", "data", "store")]
     with row(figure, "The tests of input, commands and storage pass with the oldest libraries that are allowed"):
-        succeed(programs / "pip", "install", source, *oldest_allowed(), "pytest", "hypothesis", "lifelines", "openpyxl")
+        succeed(programs / "pip", "install", source, *oldest_allowed(), *TEST_TOOLS)
         succeed(programs / "pytest", *folders, cwd=source, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
     shutil.rmtree(tmp_path / "environment")
 

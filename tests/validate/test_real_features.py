@@ -44,9 +44,11 @@ def in_words(converged, back, ours, components):
 @pytest.mark.long
 @pytest.mark.table("cohorts", "Cohort", "Fits converged", "Features came back", "Halves", "Varimax")
 @pytest.mark.parametrize("group", ["seen in tuning", "held back"])
-def test_features_hold_up(group, figure):
+def test_features_hold_up(group, figure, lacks):
     is_tuned_on, results = group == "seen in tuning", []
     pipelines = [each for each in SAMPLES if (each.stem in TUNED_ON) == is_tuned_on]
+    for name in sorted((TUNED_ON if is_tuned_on else HELD_BACK) - {each.stem for each in pipelines}):
+        lacks(f"{name} in CTIBP_VALIDATE_PIPELINES")
     for pipeline in pipelines:
         cells = load_cohort(load_settings(pipeline))[0].measurements.baseline()
         results.append(measure(cells))
@@ -58,5 +60,3 @@ def test_features_hold_up(group, figure):
             for fits, features in ((0.9, 0.9), (0.5, 0.75))
         )
         assert figure(f"**These {len(results)}, {group}**", in_words(*pooled), "90%; 90%; above varimax", met, known)
-    if absent := (TUNED_ON if is_tuned_on else HELD_BACK) - {each.stem for each in pipelines}:
-        pytest.skip(f"CTIBP_VALIDATE_PIPELINES lacks {', '.join(sorted(absent))}")

@@ -66,7 +66,7 @@ def test_joint_distribution(figure):
     whole, alone = (z_scores(20_000, sweep=sampler(kernels.__name__, stretches)) for stretches in (False, True))
     check = f"Trajectory sampler, joint-distribution test: worst of {len(whole)} statistics (20,000 replicates)"
     measured = f"{largest(whole):.1f} standard errors; its stretch move alone, {largest(alone):.1f}"
-    assert figure(check, measured, f"under {LIMIT}", largest(whole) < LIMIT and largest(alone) < LIMIT)
+    assert figure(check, measured, f"under {LIMIT:g}", largest(whole) < LIMIT and largest(alone) < LIMIT)
 
 
 def noticed(fault, tmp_path):
@@ -87,7 +87,7 @@ def test_broken_conditionals_are_noticed(figure, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     found = {fault: noticed(fault, tmp_path) for fault in FAULTS}
     check, met = f"{len(found)} conditionals broken on purpose, one at a time", all(z > LIMIT for z in found.values())
-    assert figure(check, f"{span(found.values(), '.0f')} standard errors", f"over {LIMIT}", met), found
+    assert figure(check, f"{span(found.values(), '.0f')} standard errors", f"over {LIMIT:g}", met), found
 
 
 def spline_coefficients(visits, ridge):
