@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from ctibp.compiled import LANES
+from ctibp.compiled import MOST_LANES
 
+# Two registers, since one alone would wait for its own last result.
+LANES = MOST_LANES if binding.get_host_cpu_features().get("avx512f") else MOST_LANES // 2
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -69,8 +71,22 @@ def _add_product(context: Any, row: Any, first: Any, a: Any, b: Any) -> Any:
     return types.void(row, types.intp, _lanes, _lanes), emit
 
 
+def _prefetch(context: Any, row: Any, place: Any) -> Any:
+    """Start to bring row[place] into the cache. It is only a hint, so the place may lie beyond the row."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments), ir.IntType(8).as_pointer())
+        for_reading, second_level, of_data = map(ir.IntType(32), (0, 2, 1))
+        hint = [address, for_reading, second_level, of_data]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in hint])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), hint)
+
+    return types.void(row, types.intp), emit
+
+
 # Callers do not pass the context.
 zeros: Any = intrinsic(_zeros)
 load: Any = intrinsic(_load)
 plus_scaled: Any = intrinsic(_plus_scaled)
 add_product: Any = intrinsic(_add_product)
+prefetch: Any = intrinsic(_prefetch)

@@ -1,9 +1,11 @@
 """One Markov chain: owns the kernels' memory, runs them, and lets the search add and remove features."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ctibp.compiled import CACHE_LINE
 from ctibp.features.ibp.average import BY_FEATURE, Average
 from ctibp.features.ibp.kernels.linear import ROWS_AT_ONCE
 from ctibp.features.ibp.kernels.state import (
@@ -44,7 +46,7 @@ def initial_state(stage: Stage, max_features: int, rng: np.random.Generator) -> 
     state = State(
         stream=rng.integers(2**64, size=1, dtype=np.uint64),
         slots=np.array([problem.covariates]),
-        y=stage.start.copy(),
+        y=aligned_copy(stage.start),
         squares=np.einsum("dn,dn->d", stage.start, stage.start),
         design=_zeros(capacity, width),
         layer=np.full(room, COVARIATE),
@@ -187,5 +189,13 @@ def _parameters(state: State) -> tuple[np.ndarray, ...]:
 
 
 def _zeros(*shape: int) -> np.ndarray:
-    """Unlike `zeros_like`, it leaves the pages of unused slots untouched."""
-    return np.zeros(shape, dtype=np.float32)
+    """Starting on a cache line, so that no vector straddles two. The pages of unused slots stay untouched."""
+    spare = np.zeros(math.prod(shape) + CACHE_LINE, dtype=np.float32)
+    first = -spare.ctypes.data // spare.itemsize % CACHE_LINE
+    return spare[first : first - CACHE_LINE].reshape(shape)
+
+
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    copy = _zeros(*array.shape)
+    copy[:] = array
+    return copy

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctibp.compiled import LANES
+from ctibp.compiled import MOST_LANES
 from ctibp.data.types import Measurements
 from ctibp.features.ibp.blocks import group_columns
 from ctibp.features.ibp.kernels.state import MISSING_LEVEL, UNBOUNDED, Blocks, Cells, Priors, Problem
@@ -221,4 +221,4 @@ def choice_runs(links: Links) -> np.ndarray:
 
 
 def pad(array: np.ndarray, value: int = 0) -> np.ndarray:
-    return np.ascontiguousarray(np.pad(array, ((0, 0), (0, -array.shape[1] % LANES)), constant_values=value))
+    return np.ascontiguousarray(np.pad(array, ((0, 0), (0, -array.shape[1] % MOST_LANES)), constant_values=value))

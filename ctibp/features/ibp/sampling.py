@@ -10,7 +10,7 @@ import numpy as np
 
 from ctibp.features.ibp.align import Consensus, merge
 from ctibp.features.ibp.average import Average
-from ctibp.features.ibp.chain import Chain
+from ctibp.features.ibp.chain import Chain, aligned_copy
 from ctibp.features.ibp.convergence import LOWEST_ESS, OTHERS, has_converged, judge
 from ctibp.features.ibp.effort import effort, first_draws
 from ctibp.features.ibp.kernels.state import LEAST_STRENGTH, QUANTITIES, Problem, State
@@ -97,9 +97,14 @@ def _start(stage: Stage, options: Options, draws: int, seed: np.random.SeedSeque
 
 
 def _sample_on(stage: Stage, options: Options, draws: int, state: State) -> ChainRun:
-    y = stage.start.copy()
+    y = aligned_copy(stage.start)
     y[stage.is_drawn] = state.y
-    return _keep(stage, Chain(_problem(stage, options), deepcopy(state)._replace(y=y)), draws, False)
+    return _keep(
+        stage,
+        Chain(_problem(stage, options), deepcopy(state)._replace(y=y, design=aligned_copy(state.design))),
+        draws,
+        False,
+    )
 
 
 def _keep(stage: Stage, chain: Chain, draws: int, hit_cap: bool) -> ChainRun:

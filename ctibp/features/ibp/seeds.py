@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from ctibp.features.ibp.links import runs
-
 GROUPS = 10
-CORRELATIONS_AT_ONCE = 6_000_000
+CORRELATIONS_AT_ONCE = 1_000_000
 
 
 def seed_scores(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -16,8 +14,7 @@ def seed_scores(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray) -> np
     """
     columns, patients = unit.shape
     chance = np.float32(min(0.5, (0.5 + 1.1 * np.log(columns)) / patients))  # a squared correlation
-    batches = np.array_split(anchors, 1 + len(anchors) * columns // CORRELATIONS_AT_ONCE)
-    promise = np.concatenate([_excess(unit, source, batch, chance) for batch in batches])
+    promise = _excess(unit, source, anchors, chance)
     seeds: list[np.ndarray] = []
     used = np.zeros(columns, dtype=bool)
     for anchor in anchors[np.argsort(-promise, kind="stable")]:
@@ -36,10 +33,13 @@ def seed_scores(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray) -> np
 
 
 def _excess(unit: np.ndarray, source: np.ndarray, anchors: np.ndarray, chance: np.float32) -> np.ndarray:
-    correlations = unit[anchors] / unit.shape[1] @ unit.T
-    starts = runs(source)
-    run = np.searchsorted(starts, anchors, side="right")
-    for row, first, last in zip(correlations, starts[run - 1], np.append(starts, len(source))[run], strict=True):
-        row[first:last] = 0
-    np.square(correlations, out=correlations)
-    return np.maximum(correlations, chance, out=correlations).sum(axis=1, dtype=float)
+    """(anchors,) the sum of their squared correlations with other sources' columns, each counted from `chance` up."""
+    anchored, total = unit[anchors] / unit.shape[1], np.zeros(len(anchors))
+    width = CORRELATIONS_AT_ONCE // len(anchors)
+    for first in range(0, len(unit), width):
+        squares, sources = anchored @ unit[first : first + width].T, source[first : first + width]
+        np.square(squares, out=squares)
+        related = np.flatnonzero(np.isin(source[anchors], sources))
+        squares[related] *= source[anchors[related], None] != sources
+        total += np.maximum(squares, chance, out=squares).sum(axis=1)
+    return total

@@ -11,6 +11,7 @@ from functools import cached_property
 import numba
 import numpy as np
 
+from ctibp.compiled import MOST_LANES
 from ctibp.features.ibp.chain import Chain
 from ctibp.features.ibp.kernels.cells import update_choices, update_intervals
 from ctibp.features.ibp.kernels.scores import update_scores
@@ -69,7 +70,7 @@ class Size:
 
     @property
     def width(self):
-        return -(-self.patients // 16) * 16
+        return -(-self.patients // MOST_LANES) * MOST_LANES
 
 
 SMALL = Size(patients=6, treated=4, repeats=1, reach=3.5)

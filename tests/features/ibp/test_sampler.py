@@ -26,7 +26,7 @@ def test_the_joint_distribution_test_notices_a_wrong_conditional(wrong):
 
 @MODELS
 def test_frequencies_match_enumeration(graded):
-    distance, worst = enumeration.compare(15_000, seed=1, graded=graded)
+    distance, worst = enumeration.compare(30_000, seed=1, graded=graded)
     assert distance < 0.04
     assert worst < 4
 

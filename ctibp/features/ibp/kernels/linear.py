@@ -3,10 +3,11 @@
 import numpy as np
 from numpy import float32
 
-from ctibp.compiled import LANES
-from ctibp.compiled.lanes import add_product, load, plus_scaled, zeros
+from ctibp.compiled import CACHE_LINE
+from ctibp.compiled.lanes import LANES, add_product, load, plus_scaled, prefetch, zeros
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ZERO
+from ctibp.features.ibp.kernels.state import STRIP, TILE
 
 ROWS_AT_ONCE = 4  # arrays of slots have this many rows to spare
 
@@ -66,10 +67,13 @@ def add_rows(
 ) -> None:
     """out[k : k + 4] += mask * (weights[k : k + 4, picks] @ rows[picks]). The rows fill whole lanes."""
     weights_0, weights_1, weights_2, weights_3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+    ahead = STRIP * len(mask) if len(mask) < TILE else 4 * LANES  # to the next strip of short rows, or along long ones
     for n in range(0, len(mask), LANES):
         total_0 = total_1 = total_2 = total_3 = zeros()
         for d in picks:
             x = load(rows[d], n)
+            for line in range(0, LANES, CACHE_LINE):
+                prefetch(rows[d], n + ahead + line)
             total_0, total_1 = plus_scaled(total_0, weights_0[d], x), plus_scaled(total_1, weights_1[d], x)
             total_2, total_3 = plus_scaled(total_2, weights_2[d], x), plus_scaled(total_3, weights_3[d], x)
         kept = load(mask, n)

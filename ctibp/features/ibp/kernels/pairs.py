@@ -1,4 +1,4 @@
-"""Gibbs moves that mix two features and leave every cell's mean as it is (Liu and Sabatti, 2000).
+"""Moves that mix two features, or scale one, and leave every cell's mean as it is (Liu and Sabatti, 2000).
 
 Scores and loadings pin each other, so that updating them in turn barely turns a pair. Along these moves only the
 priors change. They follow the loadings' update, whose choice of markers they hold fixed.
@@ -9,10 +9,11 @@ import math
 import numpy as np
 from numpy import float32
 
-from ctibp.compiled.draws import normal, uniform, von_mises
+from ctibp.compiled.draws import gamma, normal, shuffle, uniform, von_mises
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ZERO
-from ctibp.features.ibp.kernels.linear import add_scaled, rotate
+from ctibp.features.ibp.kernels.linear import add_scaled, dot, rescale, rotate
+from ctibp.features.ibp.kernels.shapes import slab_odds
 from ctibp.features.ibp.kernels.state import CONTINUUM_SPREAD, Problem, Scratch, Sparsity, State
 
 CELLS_A_PAIR = 30  # on the shorter side of y; the moves then take a small part of a sweep
@@ -21,18 +22,37 @@ LEAST_CONCENTRATION = 2.0  # a freer turn would only swap the labels of two like
 
 @step
 def mix_pairs(problem: Problem, state: State, scratch: Scratch) -> None:
+    """The features sit in a circle in random order, and each meets the next few. Turns reach twice as far as shears."""
     first, count = problem.covariates, state.slots[0] - problem.covariates
-    partners = 0.5 + min(problem.patients, len(state.y)) / CELLS_A_PAIR
-    for _ in range(int(min(count * partners, count * (count - 1) / 2))):
-        j = int(uniform(state.stream) * count)
-        k = (j + 1 + int(uniform(state.stream) * (count - 1))) % count
-        j, k = first + j, first + k
-        if state.layer[j] != state.layer[k] or not _can_absorb(state.sparsity, k, j):
+    partners = 1 + min(problem.patients, len(state.y)) // CELLS_A_PAIR
+    shuffle(state.stream, scratch.order, first, state.slots[0])
+    for seat in range(count):
+        for distance in range(1, 1 + min(2 * partners, count // 2)):
+            j, k = scratch.order[first + seat], scratch.order[first + (seat + distance) % count]
+            if state.layer[j] != state.layer[k] or not _can_absorb(state.sparsity, k, j):
+                continue
+            if state.shapes.gap[j] == state.shapes.gap[k] == 0 and _can_absorb(state.sparsity, j, k):
+                _turn(state, scratch.tightness, j, k, float32(_aspect(problem, state.sparsity, j, k)))
+            if state.shapes.spread[j] > 0 and distance <= partners:
+                _shear(state, scratch.tightness[k], j, k)
+
+
+@step
+def scale_continua(problem: Problem, state: State) -> None:
+    """Draw each one's scale from its scores' prior. Loadings and slabs follow, and the slabs' prior accepts."""
+    rate, slab = state.sparsity.rate, state.sparsity.slab
+    for k in range(problem.covariates, state.slots[0]):
+        if state.shapes.gap[k] > 0:
             continue
-        if state.shapes.gap[j] == state.shapes.gap[k] == 0 and _can_absorb(state.sparsity, j, k):
-            _turn(state, scratch.tightness, j, k, float32(_aspect(problem, state.sparsity, j, k)))
-        if state.shapes.spread[j] > 0:
-            _shear(state, scratch.tightness[k], j, k)
+        squares = 2 * gamma(state.stream, problem.eligible[state.layer[k]] / 2) * CONTINUUM_SPREAD**2
+        growth, odds = dot(state.design[k], state.design[k]) / squares, 0.0  # of the slabs
+        for block in range(rate.shape[1]):
+            odds += slab_odds(problem.priors, slab[k, block], math.log(growth)) if rate[k, block] > 0 else 0.0
+        if math.log(uniform(state.stream)) < odds:
+            rescale(state.design[k], float32(1 / math.sqrt(growth)))
+            rescale(state.loadings[k], float32(math.sqrt(growth)))
+            for block in range(rate.shape[1]):
+                slab[k, block] *= growth if rate[k, block] > 0 else 1.0
 
 
 @step

@@ -8,7 +8,7 @@ from ctibp.features.ibp.kernels.births import NOBODY, judge_jump, propose_jump, 
 from ctibp.features.ibp.kernels.cells import update_choices, update_intervals
 from ctibp.features.ibp.kernels.loadings import summarise, update_loadings
 from ctibp.features.ibp.kernels.noise import update_noise
-from ctibp.features.ibp.kernels.pairs import mix_pairs
+from ctibp.features.ibp.kernels.pairs import mix_pairs, scale_continua
 from ctibp.features.ibp.kernels.record import record
 from ctibp.features.ibp.kernels.scores import update_scores
 from ctibp.features.ibp.kernels.state import CellLines, Problem, Scratch, State, Totals
@@ -34,6 +34,7 @@ def run_sweeps(
             record(problem, state, scratch, totals, trace[sweep])
         if scope >= SCORES:
             mix_pairs(problem, state, scratch)
+            scale_continua(problem, state)
 
 
 @step
