@@ -76,10 +76,7 @@ class Predictor(Protocol):
 class Diagnostics:
     converged: bool
     warnings: tuple[str, ...]  # whole sentences: not converged, a cap was hit
-    # JSON-ready, by stage ("global", "treatment" or "joint"):
-    # {"chains": 4, "draws": 1000, "converged": True, "hit_cap": False,
-    #  "quantities": {name: {"r_hat": 1.0, "ess": 900.0}}, "nuisance_quantities": {...}, "budget": 7000,
-    #  "number_of_features": {"3": 0.9, "4": 0.1}}
+    # By stage ("global", "treatment" or "joint"), as summary.json has them.
     stages: dict[str, dict[str, Any]]
     # (columns,) share of each column's variance that the features predict from the other columns; NaN if constant
     held_out_fit: np.ndarray

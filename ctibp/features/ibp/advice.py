@@ -56,7 +56,7 @@ def _shapes(disputed: list[str]) -> str:
 
 def _remedy(stage: dict[str, Any], replicable: int) -> str:
     """Chains mostly differ in weak features that come and go slowly, so a model without room for those settles."""
-    if stage["spent"] < stage["budget"] * 3 / 4:  # it gave up
+    if stage["gave_up"]:
         return APART
     longer = f"set model.max_draws to {4 * stage['budget']}"
     if not replicable or max(map(int, stage["number_of_features"])) <= replicable:

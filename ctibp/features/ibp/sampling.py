@@ -52,15 +52,17 @@ def sample(
     budget = options.max_draws or spent * effort(stage).patience
     runs = latest = each(partial(_start, stage, options, spent), seed.spawn(options.chains), f"Finding {name} features")
     hit_cap, quantities = any(run.hit_cap for run in runs), judge([run.trace for run in runs])
+    gave_up = False
     while not has_converged(quantities) and budget - spent >= spent / 4:
-        if options.max_draws is None and _is_hopeless(stage, quantities, budget / spent):
+        if gave_up := options.max_draws is None and _is_hopeless(stage, quantities, budget / spent):
             break
         draws, earlier, states = min(spent, budget - spent), latest, [run.state for run in latest]
         latest = each(partial(_sample_on, stage, options, draws), states, f"Sampling on, {draws} draws")
         runs = [run.after(before) for run, before in zip(latest, earlier, strict=True)]
         spent, quantities = spent + draws, judge([run.trace for run in runs])
     chains = [merge(run.segments).average for run in runs] if len(runs) > 1 else runs[0].segments
-    return merge(chains), _diagnostics(runs, quantities, spent, budget, hit_cap)
+    spending = {"spent": spent, "budget": budget, "gave_up": gave_up}
+    return merge(chains), _diagnostics(runs, quantities, hit_cap) | spending
 
 
 def started_chain(
@@ -117,16 +119,12 @@ def _keep(stage: Stage, chain: Chain, draws: int, hit_cap: bool) -> ChainRun:
     return ChainRun(state, hit_cap or bool(chain.totals.refused_births[0]), np.concatenate(traces), segments)
 
 
-def _diagnostics(
-    runs: list[ChainRun], quantities: dict[str, dict[str, float]], spent: int, budget: int, hit_cap: bool
-) -> dict[str, Any]:
+def _diagnostics(runs: list[ChainRun], quantities: dict[str, dict[str, float]], hit_cap: bool) -> dict[str, Any]:
     traces = [run.trace for run in runs]
     counts, sweeps = np.unique([trace[:, QUANTITIES.index("features")] for trace in traces], return_counts=True)
     return {
         "chains": len(runs),
         "draws": len(traces[0]),
-        "spent": spent,
-        "budget": budget,
         "converged": has_converged(quantities),
         "hit_cap": hit_cap or any(run.hit_cap for run in runs),
         "quantities": quantities,

@@ -6,12 +6,13 @@ import numba
 import numpy as np
 import pytest
 
-from ctibp.features.ibp import replicate
+from ctibp.features.ibp import replicate, seeds
 from ctibp.features.ibp.advice import stage_warnings
 from ctibp.features.ibp.align import correlations, merge
 from ctibp.features.ibp.candidates import standardise
 from ctibp.features.ibp.chain import Chain
 from ctibp.features.ibp.components import component_scores
+from ctibp.features.ibp.effort import EFFORTS, Effort
 from ctibp.features.ibp.kernels.linear import add_rows
 from ctibp.features.ibp.problem import lay_out
 from ctibp.features.ibp.sampling import sample, started_chain
@@ -98,6 +99,23 @@ def test_chains_that_differ_on_a_shape_are_told():
     options = Options(draws=16, max_draws=16)
     _, diagnostics = sample(stage, options, np.random.SeedSequence(1), SERIAL, no_progress, "global")
     assert "whether to call F1 a group or a continuum" in stage_warnings("global", diagnostics, [], ["F1"], options)[0]
+
+
+@pytest.mark.parametrize("gives_up", [True, False])
+def test_more_draws_are_advised_unless_the_fit_gave_up(gives_up, monkeypatch):
+    monkeypatch.setitem(EFFORTS, min(EFFORTS), Effort(draws=16, patience=2, gives_up=gives_up, splits=(1, 1)))
+    options, stage = Options(chains=2), stage_of(planted(7, features=2)[0])
+    _, diagnostics = sample(stage, options, np.random.SeedSequence(1), SERIAL, no_progress, "global")
+    assert (diagnostics["gave_up"], diagnostics["spent"]) == (gives_up, 16 if gives_up else 32)
+    assert ("model.max_draws" in stage_warnings("global", diagnostics, [], [], options)[0]) != gives_up
+
+
+def test_an_anchors_promise_leaves_out_its_own_source_across_tiles(monkeypatch):
+    rng, anchors = np.random.default_rng(3), np.array([9, 2, 20, 7])
+    unit, source = standardise(rng.standard_normal((23, 12))), np.arange(23) // 3
+    squares = (unit[anchors] @ unit.T / 12) ** 2 * (source[anchors, None] != source)
+    monkeypatch.setattr(seeds, "CORRELATIONS_AT_ONCE", 5 * len(anchors))
+    assert seeds._excess(unit, source, anchors, 0.05) == pytest.approx(np.maximum(squares, 0.05).sum(axis=1))
 
 
 def test_an_axis_of_two_wide_blocks_is_one_feature_of_both():
