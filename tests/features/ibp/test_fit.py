@@ -180,6 +180,8 @@ def test_a_small_sub_study_is_not_doubted_for_the_patients_who_lack_it():
     genes.values[150:] = np.nan
     loadings = []
     for cells in (genes, genes.of_patients(np.arange(150))):
-        parameters = quick_fit(cells).model.stages["global"]
+        result = quick_fit(cells)
+        assert [feature.stability > 0.95 for feature in result.features] == [True]
+        parameters = result.model.stages["global"]
         loadings.append(np.abs(parameters.loadings[parameters.row("F1")] / np.sqrt(parameters.variance)).mean())
     assert loadings[0] == pytest.approx(loadings[1], rel=0.08)

@@ -123,21 +123,24 @@ def _next_shape(problem: Problem, state: State, scratch: Scratch, k: int, jumps:
 
 @step
 def _draw_members(stream: np.ndarray, scratch: Scratch, shape: Shape, eligible: int) -> bool:
-    """Into `uniforms`. False if nobody is left, which the buffet forbids: the whole update is then refused."""
-    signal, precision, drawn = scratch.signal, scratch.precision, scratch.uniforms
+    """Into `uniforms`, and their chances into `total`. False if nobody is left, which the buffet forbids."""
+    signal, precision, drawn, chances = scratch.signal, scratch.precision, scratch.uniforms, scratch.total
     prior, size = membership_odds(shape), ZERO
     fill_uniform(stream, drawn, eligible)
     for n in range(eligible):
         outside, inside, _ = log_weights(shape, signal[n], precision[n])
-        member = ONE if drawn[n] * (ONE + exp(outside - inside - prior)) < ONE else ZERO
-        drawn[n] = member
+        chance = ONE / (ONE + exp(outside - inside - prior))
+        member = ONE if drawn[n] < chance else ZERO
+        chances[n], drawn[n] = chance, member
         size += member
     return bool(size > ZERO)
 
 
 @step
 def _draw_scores(state: State, scratch: Scratch, k: int, shape: Shape, eligible: int) -> None:
+    """Their means are over the memberships too, or patients who lack the columns would fill averages with noise."""
     signal, precision, normals, drawn = scratch.signal, scratch.precision, scratch.normals, scratch.uniforms
+    chances = scratch.total
     members, scores, means = state.shapes.members[k], state.design[k], scratch.field[k]
     gap, spread = float32(shape.gap), float32(shape.spread)
     stretch, shift = float32(shape.stretch), float32(shape.shift)
@@ -146,10 +149,11 @@ def _draw_scores(state: State, scratch: Scratch, k: int, shape: Shape, eligible:
     fill_normal(state.stream, normals, eligible)
     for n in range(eligible):
         variance = spread * spread / (ONE + precision[n] * (stretch * spread) ** 2)
-        means[n] = members[n] + variance * stretch * (signal[n] - precision[n] * (shift + stretch * members[n]))
-        normals[n] *= np.sqrt(variance)
-    for n in range(eligible):
-        scores[n] = means[n] + normals[n]
+        outside = variance * stretch * (signal[n] - precision[n] * shift)
+        rise = gap - gap * variance * stretch * stretch * precision[n]  # of a member's mean over that
+        means[n] = outside + rise * chances[n]
+        normals[n] = outside + rise * members[n] + np.sqrt(variance) * normals[n]
+    copy(scores, normals[:eligible])
 
 
 @step
