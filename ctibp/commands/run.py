@@ -1,14 +1,12 @@
 """`ctibp run`: locks the folder, skips what is up to date, and publishes new results whole."""
 
 import hashlib
-import importlib
 import json
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,8 +26,6 @@ if TYPE_CHECKING:
 REPORT = "report.html"
 # The names that a user's own file is likeliest to have are checked before the fit; all are checked after it.
 LIKELY_TAKEN = ("patients.csv", "biomarkers.csv", "features.csv", "baseline.csv", "questions.csv", "summary.json")
-LARGE_FILE = 20_000_000  # bytes
-SLOW_TO_IMPORT = ("numba", "arviz_stats.base")  # and needed by every fit
 
 log = logging.getLogger(__name__)
 
@@ -98,8 +94,7 @@ def _run_afresh(
 
     folder.claim(JOB, [*LIKELY_TAKEN, *[REPORT] * report])
     progress("Reading data", 0, 1)
-    with _importing_meanwhile(settings.located):
-        cohort, audit = load_cohort(settings)
+    cohort, audit = load_cohort(settings)
     progress("Reading data", 1, 1)
     log.info(
         "Read %d patients and %d columns; %d patients left out.",
@@ -120,22 +115,6 @@ def _run_afresh(
             # Dated from the start, so that Make sees an export that arrived during the run as newer.
             _date(staging.rglob("*"), started)
     return results
-
-
-@contextmanager
-def _importing_meanwhile(files: Iterable[Path]) -> Iterator[None]:
-    """Arrow parses a large file without Python's lock, which leaves time to import on another core."""
-    with ThreadPoolExecutor(1) as thread:
-        if any(map(_is_large, files)):
-            for name in SLOW_TO_IMPORT:
-                thread.submit(importlib.import_module, name)
-        yield
-
-
-def _is_large(file: Path) -> bool:
-    with suppress(OSError):  # the reader says which file cannot be read
-        return file.stat().st_size > LARGE_FILE
-    return False
 
 
 def _key(settings: Settings, inputs: Iterable[str]) -> str:

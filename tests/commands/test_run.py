@@ -46,12 +46,6 @@ def test_same_bytes_whatever_the_threads(finished, tmp_path):
     assert contents(tmp_path) == contents(finished / "out")
 
 
-def test_same_bytes_when_libraries_are_imported_while_a_large_file_is_read(finished, tmp_path):
-    program = "import sys, ctibp.commands.run as job; job.LARGE_FILE = 0; job.run(*sys.argv[1:], report=False)"
-    subprocess.run([sys.executable, "-c", program, finished / "trial.yaml", tmp_path], check=True)
-    assert contents(tmp_path) == contents(finished / "out")
-
-
 def test_same_bytes_whatever_the_order_of_rows(finished, tmp_path):
     run = ctibp.run(write_trial(tmp_path, tiny_table().sample(frac=1, random_state=1)), tmp_path / "out", report=False)
     hashes = [
