@@ -45,7 +45,7 @@ FAULTS = {
         True,
     ),
     "a shear that pulls the wrong way": ("pairs.py", "(pull - overlap", "(pull + overlap", "whole_sweeps", False),
-    "a continuum scaled up": ("pairs.py", "layer[k]] / 2)", "layer[k]] / 2 + 0.5)", "whole_sweeps", False),
+    "a continuum scaled up": ("pairs.py", "layer[k]] / 2)", "layer[k]] / 2 + 1)", "whole_sweeps", False),
     "interval cells drawn too narrowly": (
         "cells.py",
         "= np.sqrt(state.variance[d])",
