@@ -22,12 +22,12 @@ import scipy.linalg  # noqa: F401  (threadpoolctl sees only loaded libraries, an
 from threadpoolctl import threadpool_limits
 
 from ctibp.errors import CtibpError, InputError
+from ctibp.memory import reuse_freed_memory
 from ctibp.store.build import source_digest
 from ctibp.work import NOTICE, SERIAL, Executor, Result, Task
 
 CONNECT_SECONDS = 10
 ROLL_CALL_SECONDS = 2  # between counts of a cluster's workers, while a result is awaited
-KEPT_BYTES = 1 << 24
 MOST_PROCESSES_ON_WINDOWS = 61  # it can wait on 63 handles, and the pool keeps two
 
 log = logging.getLogger(__name__)
@@ -204,4 +204,4 @@ def _on_worker(function: Callable[[Task], Result], client_source: str, task: Tas
 def _prepare_worker() -> None:
     """For good: a worker's tasks overlap, so one that restored BLAS's limit would lift it for another."""
     threadpool_limits(1)
-    bytes(KEPT_BYTES)  # once glibc has freed a block this large, it stops handing smaller ones back to the system
+    reuse_freed_memory()
