@@ -24,7 +24,6 @@ from tests.evaluate.trials import redrawn
 FITS, OUTCOMES = 5, 400
 WIDE_TRIALS = 1000
 SIZES = (500, 1000, 3000)
-KNOWN_MISS = "80 patients"
 nulls = pytest.mark.table("nulls", "Null", "Any predictive flag", "Joint test", "Any prognostic flag")
 other_outcomes = pytest.mark.table(
     "other outcomes", "Outcome", "Any predictive flag", "Joint test", "Any prognostic flag", "Worst null"
@@ -49,11 +48,11 @@ def fired(contrasts, trial):
     return flags.any(), joint
 
 
-def holds(hits, excess=0):
+def holds(hits):
     """Of (fits, trials, 2) hits. The joint test spends the whole 5%, so its measured rate may be above it by chance."""
     flagged, joint = np.moveaxis(hits, 2, 0)
     error = np.sqrt(FDR * (1 - FDR) / joint.size)
-    return flagged.mean() <= FDR + excess * error and joint.mean() <= FDR + 3 * error
+    return flagged.mean() <= FDR and joint.mean() <= FDR + 3 * error
 
 
 def rates(hits):
@@ -90,8 +89,7 @@ def test_null(name, figure):
     no_risk = [
         [prognostic(tested, null.trial(each, rng, False)).any() for _ in range(OUTCOMES)] for each, tested in pairs
     ]
-    met, nearly = (holds(hits, excess) and np.mean(no_risk) <= FDR for excess in (0, 2))
-    assert figure(name, [*rates(hits), share(no_risk)], "at most 5%", met, known=name == KNOWN_MISS and nearly)
+    assert figure(name, [*rates(hits), share(no_risk)], "at most 5%", holds(hits) and np.mean(no_risk) <= FDR)
 
 
 @nulls

@@ -24,7 +24,6 @@ SHAPES = {
 EARLIER = {"nki70": 63.5, "chop": 61.0, "NSBCD": 28.0, "dataOvarian1": 69.0}  # of 200 trials each
 EARLIER |= {"threshold": 60.8, "linear": 82.2, "AND": 44.6, "OR": 12.4}  # of 500
 EARLIER_SEED = 20_000  # of those trials
-KNOWN_MISS = "dataOvarian1"
 outside_data = pytest.mark.table("outside data", "Data", "Joint test fires", "A test that knows the module")
 
 
@@ -71,8 +70,7 @@ def test_real_correlation(name, figure):
     gained = 100 * ours.mean() >= EARLIER[name] + 15
     check, added = f"A gene module in {name} ({ours.size:,} trials)", ours - without
     figure(check, [share(ours), share(oracle)], f"{EARLIER[name]}% + 15", gained)
-    known = name == KNOWN_MISS and added.mean() >= -0.05
-    is_no_loss = figure("Of that, added by the features", [share(added), ""], "not below 0", added.mean() >= 0, known)
+    is_no_loss = figure("Of that, added by the features", [share(added), ""], "not below 0", added.mean() >= 0)
     assert gained and is_no_loss
 
 
