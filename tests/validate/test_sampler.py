@@ -44,6 +44,7 @@ FAULTS = {
         "whole_sweeps",
         True,
     ),
+    "a background born without its Jacobian": ("mixture.py", "math.log(ratio)", "0.0", "whole_sweeps", False),
     "a shear that pulls the wrong way": ("pairs.py", "(pull - overlap", "(pull + overlap", "whole_sweeps", False),
     "a continuum scaled up": ("pairs.py", "layer[k]] / 2)", "layer[k]] / 2 + 1)", "whole_sweeps", False),
     "interval cells drawn too narrowly": (

@@ -105,6 +105,9 @@ def _propose(
     change = 2 * uniform(stream) - 1
     change *= columns ** (-uniform(stream) / 2)  # from the prior's width down to about a standard error
     which = 3 * uniform(stream) * is_wide
+    if which > 2.6:  # between none and a faint one, which small steps through the idle negative range seldom reach
+        ratio = abs(change) if background < 0 else 1 / abs(change)
+        return Mixture(rate, slab, -background * ratio), math.log(ratio)
     if which > 2:
         return Mixture(rate, slab, background + change / 4), 0.0
     if which > 1 and rate < 1:

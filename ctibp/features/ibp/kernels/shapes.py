@@ -12,6 +12,7 @@ from ctibp.compiled.special import HALF, ONE, exp, log
 from ctibp.features.ibp.kernels.state import CONTINUUM_SPREAD, WIDEST_SPREAD, Priors, Sparsity
 
 JUMPS = 0.25  # of the proposals change a group into a continuum, or back
+SPREAD_ALONE = 0.4  # of a group's other proposals, since many markers pin its place and refuse nearly all the rest
 TINY = float32(1e-20)
 
 
@@ -65,8 +66,10 @@ def propose_shape(
             spread = uniform(stream) * widest_spread(share)
         odds = (2 * gap - 1) * math.log((1 - priors.continuum) / (priors.continuum * harmonic * share))
     elif gap:
+        relative = abs(spread / widest_spread(share) + priors.graded * _jitter(stream, 12 * error))
+        if priors.graded and uniform(stream) < SPREAD_ALONE:
+            error = 0.0
         share = 1 / (1 + (1 / share - 1) * math.exp(_jitter(stream, 25 * error)))
-        relative = abs(spread / widest_spread(now.share) + priors.graded * _jitter(stream, 12 * error))
         spread = (1 - abs(1 - relative)) * widest_spread(share)
         odds = math.log((1 - share) / (1 - now.share))
     stretch = math.sqrt(_variance(now.share, now.gap, now.spread) / _variance(share, gap, spread))
