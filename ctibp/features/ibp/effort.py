@@ -23,7 +23,7 @@ EFFORTS = {
     50_000: Effort(draws=1000, patience=64, gives_up=False, splits=(2, 10)),
     300_000: Effort(draws=1000, patience=32, gives_up=False, splits=(2, 10)),
     3_000_000: Effort(draws=400, patience=16, gives_up=True, splits=(2, 2)),
-    np.inf: Effort(draws=200, patience=16, gives_up=True, splits=(1, 1)),
+    np.inf: Effort(draws=100, patience=32, gives_up=True, splits=(1, 1)),
 }
 
 

@@ -15,7 +15,7 @@ from ctibp.features.ibp.sampling import started_chain, substantial
 from ctibp.features.types import Options
 from ctibp.work import Executor
 
-DRAWS_DIVISOR, FEWEST_DRAWS = 10, 10  # a half's chain only has to average its loadings
+DRAWS_DIVISOR, FEWEST_DRAWS = 10, 20  # a half's chain only has to average its loadings
 SPARE_FEATURES = 1  # that a half may have beyond the whole's
 USUAL_DEVIATION = 0.2  # between splits; it counts as one more split, since a few can agree by luck
 FEWEST_PATIENTS = 4  # in a layer, to be halved
