@@ -59,7 +59,7 @@ def _arms(checked: "Checked") -> str:
             (name, *(f"{(inside & endpoint.known & kind).sum():,}" for kind in counts.values()))
             for name, inside in (arms | {"All": endpoint.known}).items()
         ]
-        tables.append(_table(("Arm", *counts), rows))
+        tables.append(_table(("Arm" if cohort.controlled else "", *counts), rows))
     return "\n\n".join(tables)
 
 
@@ -87,16 +87,18 @@ def _exclusions(checked: "Checked") -> str:
 def _columns(checked: "Checked") -> str:
     from ctibp.report.words import fixed, percent
 
+    controlled = checked.cohort.controlled
     rows = [
         (
             checked.labels.column_and_name(item.name) if item.columns == 1 else f"{item.name} ({item.columns:,})",
             item.type,
             "baseline" if item.measured_at is None else f"{item.measured_at:g} {checked.labels.time_unit}",
-            *map(percent, item.missing),
-            fixed(item.imbalance),
+            *([*map(percent, item.missing), fixed(item.imbalance)] if controlled else [percent(item.missing[1])]),
         )
         for item in checked.declared
     ]
+    if not controlled:
+        return _table(("Column", "Type", "Measured", "Missing"), rows, text=3)
     headings = ("Column", "Type", "Measured", "Missing: control", "treated", "Imbalance")
     legend = "Imbalance is treated minus control, in standard deviations; for a glob, its columns' largest."
     return f"{_table(headings, rows, text=3)}\n{legend}"

@@ -52,9 +52,13 @@ def _headlines(comparison: "Comparison", labels: "Labels") -> Iterator[str]:
 
     def figures(summary: dict) -> dict[str, str]:
         measure = MEASURES[summary["endpoint"]["kind"]]
-        return {
+        counts = {
             "Patients": words.count(summary["patients"]),
             **({f"{measure.event.capitalize()}s": words.count(summary["events"])} if measure.event else {}),
+        }
+        if "control" not in summary["arms"]:
+            return counts
+        return counts | {
             measure.name.capitalize(): words.estimate(summary["overall"], measure.key, words.format_of(measure.key)),
             "Heterogeneity p": words.p_value(summary["heterogeneity_p"]),
         }

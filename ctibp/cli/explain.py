@@ -60,16 +60,17 @@ def command(
 
 
 def _summary(explanation: "Explanation") -> Iterator[str]:
-    from ctibp.report.explain import NOTHING_FLAGGED, title
+    from ctibp.report.explain import nothing_flagged, title
 
     for feature in explanation.features:
         yield f"{title(feature, explanation.labels)} ({', '.join(feature.target.flags) or 'not flagged'})"
         yield from (f"  {line}" for line in _tools(explanation, feature))
         yield ""
     if not explanation.features:
-        yield NOTHING_FLAGGED
+        yield nothing_flagged(explanation)
     elif any(feature.selections for feature in explanation.features):
-        yield "AUC is cross-validated agreement with the feature, and no evidence that the drug works in it."
+        claim = "the drug works in it" if explanation.controlled else "it goes with the outcome"
+        yield f"AUC is cross-validated agreement with the feature, and no evidence that {claim}."
     if "patient" in explanation.tables:
         yield from _patient(explanation.tables["patient"], explanation.labels)
 

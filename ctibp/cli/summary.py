@@ -97,7 +97,8 @@ def _questions(table: PageTable) -> Iterator[str]:
 def _subpopulations(results: Results, analysis: Analysis) -> PageTable:
     """The arms go by their roles and only the outcomes keep their intervals, to fit in 80 characters."""
     terms = results.terms
-    table, keys = groups.subpopulations(analysis, terms, ("  Control", "  Treated")), terms.measure.summaries
+    roles = ("  Control", "  Treated" if terms.controlled else "  All")
+    table, keys = groups.subpopulations(analysis, terms, roles), terms.measure.summaries
     counts = len(table.headings) - len(keys)
     outcomes = [words.in_unit(key.removesuffix("_time").capitalize(), terms.unit) for key in keys]
     headings, *rows = ([_as_cell(cell).text for cell in row[:counts]] for row in (table.headings, *table.rows))

@@ -79,7 +79,7 @@ def _check_leaks(cohort: Cohort, groups: Sequence[ColumnGroup], label: str, ledg
         ledger.refuse(
             f"{label}, column '{shorten(column.name)}' is declared as baseline but {fault}. Remove it "
             f"(`{shorten(column.name)}: ignore`); give it `measured_at` if it was measured on treatment; "
-            "or give it `known_baseline: true` if it truly was known before randomization."
+            f"or give it `known_baseline: true` if it truly was known before {cohort.start}."
         )
 
 
@@ -93,7 +93,7 @@ def _check_subgroups(cohort: Cohort, settings: Settings, ledger: Ledger) -> None
             for fault in find_leaks(column, cohort.arms, cohort.endpoints, cohort.strata).values():
                 ledger.refuse(
                     f"The subgroup '{shorten(name)}' {fault}. Remove it, or declare {quoted(conditions)} under "
-                    "`columns` with `known_baseline: true` if it truly was known before randomization."
+                    f"`columns` with `known_baseline: true` if it truly was known before {cohort.start}."
                 )
 
 

@@ -71,6 +71,11 @@ class Cohort:
         return self.arm_names != SINGLE_ARM
 
     @property
+    def start(self) -> str:
+        """In words, what a baseline column is known before."""
+        return "randomization" if self.controlled else "follow-up began"
+
+    @property
     def times(self) -> list[np.ndarray]:
         """Of each endpoint that is a time to an event."""
         return [endpoint.time for endpoint in self.endpoints if isinstance(endpoint, TimeToEvent)]

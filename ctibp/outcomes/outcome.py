@@ -131,4 +131,4 @@ class Outcome(ABC):
     def landmark_panel(self, name: str, membership: np.ndarray) -> Panel:
         sides = {"Others": 1 - membership, "Members": membership}
         series = (self.series(label, True, np.nan_to_num(side) * self.treated) for label, side in sides.items())
-        return Panel(f"{name} among the treated", tuple(series))
+        return Panel(f"{name} among the treated" if self.trial.controlled else name, tuple(series))

@@ -21,9 +21,6 @@ from ctibp.report.terms import Terms
 from ctibp.text import counted
 
 PAGE = "explain.html"
-NOTHING_FLAGGED = (
-    "The run flagged no feature and no predictive column, so there are no panels or rules. Name one with --feature."
-)
 MOST_TERMS = 25
 READINGS: dict[Reading, str] = {
     "benefit": "an apparent benefit",
@@ -70,8 +67,13 @@ def write_explanation(explanation: Explanation, effects: Sequence[Effects], home
         summary=effects[0].summary,
         sections=[_section(explanation, feature, effects) for feature in explanation.features],
         patient=[(name, rows["probability"].iloc[-1], _terms(rows, explanation.labels)) for name, rows in patient],
-        nothing_flagged=NOTHING_FLAGGED,
+        nothing_flagged=nothing_flagged(explanation),
     )
+
+
+def nothing_flagged(explanation: Explanation) -> str:
+    lacking = "no feature and no predictive column" if explanation.controlled else "no feature"
+    return f"The run flagged {lacking}, so there are no panels or rules. Name one with --feature."
 
 
 def title(feature: Explained, labels: Labels) -> str:

@@ -134,7 +134,8 @@ class _LeakSearch:
     def by_name(self) -> Iterator[tuple[int, str]]:
         for index in self._suspects(self._ties.max(axis=0, initial=0)):
             if wording.named_like_an_outcome(self.measurements.columns[index].name) and self._is_tied(index):
-                yield index, "is named like a result of treatment, and follows the arm or an outcome"
+                followed = "the arm or an outcome" if self.contrasts else "an outcome"
+                yield index, f"is named like a result of treatment, and follows {followed}"
 
     @cached_property
     def _scores(self) -> np.ndarray:

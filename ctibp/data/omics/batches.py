@@ -92,8 +92,8 @@ def without_batch_leaks(cohort: Cohort, leaks: dict[int, str], vouched: set[str]
     if spoilt and causes:
         ledger.refuse(
             f"The batch '{shorten(causes[0])}' {faults[causes[0]]}, and so are many columns of {quoted(spoilt)}. If "
-            f"the samples were taken before randomization, give those `adjust_for: {shorten(causes[0])}`, and remove "
-            "the batch itself from `columns`."
+            f"the samples were taken before {cohort.start}, give those `adjust_for: {shorten(causes[0])}`, and "
+            "remove the batch itself from `columns`."
         )
     for glob, indexes in spoilt.items() if not causes else ():
         ledger.refuse(

@@ -53,7 +53,9 @@ def explain(
         explained.append(Explained(target, note, tuple(selections(found)), tools))
     progress(STAGE, len(targets), len(targets))
     tables = {table: pd.DataFrame(found_rows, columns=TABLES[table]) for table, found_rows in rows.items()}
-    return Explanation(tuple(explained), tables, tuple(excluded), len(allowed.columns), FOLDS, Labels(cohort))
+    return Explanation(
+        tuple(explained), tables, tuple(excluded), len(allowed.columns), FOLDS, Labels(cohort), cohort.controlled
+    )
 
 
 def explain_patient(cohort: Cohort, model: Predictor, names: Sequence[str], patient: int) -> pd.DataFrame:

@@ -76,6 +76,7 @@ class Explanation:
     candidates: int  # baseline columns that were not excluded
     folds: int
     labels: Labels
+    controlled: bool
 
     def rows(self, table: str, feature: str) -> pd.DataFrame:
         return self.tables[table][self.tables[table]["feature"] == feature]

@@ -12,6 +12,7 @@ from ctibp.features.groups import Group, indicator
 from ctibp.outcomes.outcome import Outcome
 from ctibp.stats.estimates import Estimate, named, notes
 
+NO_CONTROL_ARM = "there is no control arm"
 ARMS = ("control", "treated")
 
 
@@ -23,7 +24,7 @@ def overall_effect(outcome: Outcome) -> dict[str, Any]:
         "p": p,
         **{name: values[0] for name, values in gain_columns(outcome, outcome.everyone).items()},
         **outcome.more_of_overall(effect),
-        "note": note if outcome.trial.controlled else "there is no control arm",
+        "note": note if outcome.trial.controlled else NO_CONTROL_ARM,
     }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctibp.data.cohort import EVERYONE
-from ctibp.evaluate.subgroups.effects import ARMS, gain_columns
+from ctibp.evaluate.subgroups.effects import ARMS, NO_CONTROL_ARM, gain_columns
 from ctibp.features.groups import Group
 from ctibp.outcomes.outcome import Outcome
 from ctibp.outcomes.types import TOO_FEW
@@ -42,7 +42,8 @@ def forest_table(outcome: Outcome, entries: Sequence[Entry]) -> pd.DataFrame:
         numbers |= outcome.counts(masks & (outcome.treated == treated)[:, None], f"{arm}_{{}}")
     numbers |= outcome.measure.interval("{}", *effects) | gain_columns(outcome, masks) | _in_each_arm(outcome, masks)
     table = pd.DataFrame(rows, columns=["kind", "name", "subgroup", "shrunken", "interaction_p", "predictive"])
-    return table.assign(**numbers, note=np.where(np.isnan(effects.estimate), TOO_FEW, ""))
+    why_unknown = TOO_FEW if outcome.trial.controlled else NO_CONTROL_ARM
+    return table.assign(**numbers, note=np.where(np.isnan(effects.estimate), why_unknown, ""))
 
 
 def _in_each_arm(outcome: Outcome, masks: np.ndarray) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ctibp.data.cohort import Cohort
+from ctibp.data.cohort import EVERYONE, Cohort
 from ctibp.describe.cards import Distribution
 from ctibp.describe.labels import Labels
 from ctibp.report import style, words
@@ -54,7 +54,10 @@ def heat_map(patients: pd.DataFrame, features: pd.DataFrame, cohort: Cohort) -> 
     axes.set_axis_off()
     for index, name in enumerate(names):
         style.write(figure, 0, 20 + row * (index + 0.5), name)
-    arms = ((0, "Control", "left", style.CONTROL), (1, "Treated", "right", style.TREATED))
+    arms = (
+        (0, "Control", "left", style.CONTROL),
+        (1, "Treated" if cohort.controlled else EVERYONE, "right", style.TREATED),
+    )
     for arm, name, side, colour in arms[not cohort.controlled :]:
         size = np.sum(cohort.treated == arm)
         style.write(figure, left + arm * width, 10, f"{name}, n = {size:,}", ha=side, color=colour, weight="bold")

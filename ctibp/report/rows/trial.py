@@ -15,7 +15,7 @@ def arms(terms: Terms) -> PageTable:
         [getattr(terms, role), *(words.count(arm[key]) for key in counts), *summaries(arm, terms.measure)]
         for role, arm in terms.summary["arms"].items()
     ]
-    return PageTable(["Arm", *counts.values(), *summary_headings(terms)], rows)
+    return PageTable(["Arm" if terms.controlled else "Group", *counts.values(), *summary_headings(terms)], rows)
 
 
 def baseline(analysis: Analysis, terms: Terms) -> PageTable:
@@ -29,7 +29,7 @@ def baseline(analysis: Analysis, terms: Terms) -> PageTable:
         for row, first in zip(records(table), ~table.column.duplicated(), strict=True)
     ]
     headings = [Cell(getattr(terms, role), f"n = {words.count(arm['patients'])}") for role, arm in roles.items()]
-    return PageTable(["Measurement", *headings, Cell("Missing", "in each arm")], rows)
+    return PageTable(["Measurement", *headings, Cell("Missing", "in each arm" if terms.controlled else "")], rows)
 
 
 def _described(row: Row, role: str) -> Cell:
