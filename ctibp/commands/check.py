@@ -10,6 +10,7 @@ import numpy as np
 from ctibp.data.cohort import Cohort, Question
 from ctibp.data.endpoints import TimeToEvent
 from ctibp.data.load import load_cohort
+from ctibp.data.omics.types import Recipe
 from ctibp.data.types import Audit
 from ctibp.describe.labels import Labels
 from ctibp.errors import InputError
@@ -28,7 +29,7 @@ class Declared:
 
     name: str
     columns: int
-    type: str
+    type: str  # as it was declared, with what was done to it
     measured_at: float | None
     missing: np.ndarray  # (2,) share among control and treated patients
     imbalance: float  # the largest in size, among a glob's columns
@@ -91,7 +92,12 @@ def _declared(cohort: Cohort, audit: Audit) -> Iterator[Declared]:
     columns, members = cohort.measurements.columns, defaultdict(list)
     for index, column in enumerate(columns):
         members[column.block or column.name, column.measured_at].append(index)
+    prepared = {block.recipe.name: _prepared_type(block.recipe) for block in cohort.omics.blocks}
     for (name, measured_at), indexes in members.items():
         imbalance, missing = audit.imbalance[indexes], audit.missing[:, indexes].mean(axis=1)
         largest = imbalance[np.nan_to_num(np.abs(imbalance)).argmax()]
-        yield Declared(name, len(indexes), columns[indexes[0]].type, measured_at, missing, largest)
+        yield Declared(name, len(indexes), prepared.get(name, columns[indexes[0]].type), measured_at, missing, largest)
+
+
+def _prepared_type(recipe: Recipe) -> str:
+    return f"{recipe.columns[0].type}, {'normalised' if recipe.scale == 'reads' else 'adjusted'}"

@@ -8,10 +8,12 @@ import pytest
 
 import ctibp
 from ctibp.commands.assign import assign
+from ctibp.commands.check import check
 from ctibp.commands.compare import compare
 from ctibp.commands.confirm import confirm
 from ctibp.commands.impute import impute
 from ctibp.errors import InputError
+from ctibp.settings.load import load_settings
 from tests.commands.support import QUICK
 from tests.data.omics.sequencing import RNA, sequenced
 from tests.report.oracle import normal_scores
@@ -30,6 +32,14 @@ def run_of(trial, folder, report=False):
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     return run_of(FIRST, tmp_path_factory.mktemp("first"), report=True)
+
+
+@pytest.mark.parametrize(
+    ("declared", "shown"), [(RNA, "count, normalised"), (RNA | {"normalise": "none"}, "count, adjusted")]
+)
+def test_check_gives_the_declared_type_and_what_was_done(tmp_path, declared, shown):
+    types = {each.name: each.type for each in check(load_settings(FIRST.write(tmp_path, declared))).declared}
+    assert types["rna_*"] == shown
 
 
 def test_the_module_is_named_by_its_set(first):
