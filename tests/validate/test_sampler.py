@@ -46,6 +46,7 @@ FAULTS = {
     ),
     "a background born without its Jacobian": ("mixture.py", "math.log(ratio)", "0.0", "whole_sweeps", False),
     "a shear that pulls the wrong way": ("pairs.py", "(pull - overlap", "(pull + overlap", "whole_sweeps", False),
+    "a side shifted with no way back": ("sides.py", "+ of_loading, variance", ", variance", "sides_alone", False),
     "a continuum scaled up": ("pairs.py", "layer[k]] / 2)", "layer[k]] / 2 + 1)", "whole_sweeps", False),
     "interval cells drawn too narrowly": (
         "cells.py",
@@ -83,6 +84,7 @@ JOINT = {
     "the graded model": {"replicates": 20_000},
     "the published model": {"replicates": 10_000, "graded": False},
     "the scores' step alone": {"replicates": 5000, "advance": geweke.scores_alone},
+    "the shift of a group's side alone": {"replicates": 20_000, "advance": geweke.sides_alone},
     "35 patients and 1,527 columns": {"replicates": 2000, "advance": geweke.few_sweeps, "size": geweke.LARGE},
 }
 

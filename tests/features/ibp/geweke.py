@@ -15,6 +15,7 @@ from ctibp.compiled import MOST_LANES
 from ctibp.features.ibp.chain import Chain
 from ctibp.features.ibp.kernels.cells import update_choices, update_intervals
 from ctibp.features.ibp.kernels.scores import update_scores
+from ctibp.features.ibp.kernels.sides import APART, shift_sides
 from ctibp.features.ibp.kernels.state import COVARIATE, Priors, Shapes, Sparsity, State
 from ctibp.features.ibp.links import NO_LEVEL, Links
 from ctibp.features.ibp.problem import build_problem
@@ -206,6 +207,7 @@ def _feature_statistics(state, size, layer):
         "backgrounds squared": (background[:, 1] ** 2).sum(),
         "loadings": (standard != 0).sum(),
         "loadings squared": np.log1p(standard**2).sum(),
+        "sides apart": gap @ (np.abs(standard[:, :FIRST_BLOCK]) > APART).sum(axis=1),
         "loadings by loadings": np.abs(np.triu(np.tanh(standard) @ np.tanh(standard).T, 1)).sum(),
         "base by features": np.tanh(state.loadings[layer] * (x.mean(axis=1) @ standard)).sum(),
     }
@@ -250,6 +252,25 @@ def _repeat_scores(problem, state, scratch, lines):
         update_scores(problem, state, scratch, True)
         update_intervals(problem.cells, problem.patients, state, lines)
         update_choices(problem.cells, state, lines)
+
+
+def sides_alone(chain):
+    """A whole sweep seldom makes this move. It holds the markers fixed, so they are drawn first."""
+    state, rng = chain.state, np.random.default_rng(chain.state.stream)
+    rate, slab = state.sparsity.rate[:, :1], state.sparsity.slab[:, :1]
+    standard = (state.loadings / np.sqrt(state.variance))[:, :FIRST_BLOCK]
+    marker = rate * np.exp(-(standard**2) / (2 * slab))
+    other = (1 - rate) / BACKGROUND * np.exp(-(standard**2) / (2 * slab * BACKGROUND**2))
+    is_marker = rng.random(standard.shape) * (marker + other) < marker
+    chain.scratch.tightness[:, :FIRST_BLOCK] = 1 / (slab * np.where(is_marker, 1, BACKGROUND**2))
+    _repeat_sides(chain.problem, chain.state, chain.scratch, chain.lines)
+
+
+@numba.njit
+def _repeat_sides(problem, state, scratch, lines):
+    for _ in range(100):
+        shift_sides(problem, state, scratch)
+        update_intervals(problem.cells, problem.patients, state, lines)
 
 
 def z_scores(replicates, seed, graded=True, priors=PRIORS, advance=whole_sweeps, size=SMALL):

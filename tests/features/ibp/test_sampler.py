@@ -17,6 +17,11 @@ def test_so_they_do_over_several_tiles_and_with_a_lone_missing_cell():
     assert geweke.worst(scores) < 4, scores
 
 
+def test_so_does_the_shift_of_a_groups_side():
+    scores = geweke.z_scores(2000, seed=1, advance=geweke.sides_alone)
+    assert geweke.worst(scores) < 4, scores
+
+
 @pytest.mark.parametrize(
     "wrong", [{"slab": 3.0}, {"alpha_rate": 1.5}, {"doubters": 6.0}, {"intercept": 1.4}, {"continuum": 0.8}], ids=str
 )

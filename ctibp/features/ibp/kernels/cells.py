@@ -11,7 +11,7 @@ from ctibp.features.ibp.kernels.state import MISSING_LEVEL, TILE, UNBOUNDED, Cel
 
 
 @step
-def _column_mean(design: np.ndarray, loadings: np.ndarray, slots: int, column: int, out: np.ndarray) -> None:
+def column_mean(design: np.ndarray, loadings: np.ndarray, slots: int, column: int, out: np.ndarray) -> None:
     fill(out, loadings[0, column], design.shape[1])
     for k in range(1, slots):
         if loadings[k, column] != ZERO:
@@ -36,7 +36,7 @@ def _cell_means(
                 total += loadings[k, column] * design[k, patients[i]]
             out[i] = total
     else:
-        _column_mean(design, loadings, slots, column, spare)
+        column_mean(design, loadings, slots, column, spare)
         for i in range(len(patients)):
             out[i] = spare[patients[i]]
 
@@ -60,7 +60,7 @@ def update_intervals(cells: Cells, patients: int, state: State, lines: CellLines
             if end > begin:
                 rows, means = cells.patient[begin:end], mean[at:]
                 if end - begin == patients:
-                    _column_mean(state.design, state.loadings, state.slots[0], last, means)
+                    column_mean(state.design, state.loadings, state.slots[0], last, means)
                 else:
                     _cell_means(state.design, state.loadings, state.slots[0], last, rows, fitted, means)
                 scale = ONE / np.sqrt(state.variance[last])
@@ -102,7 +102,7 @@ def _draw_chosen(choice: np.ndarray, first: int, last: int, limits: np.ndarray, 
     fill(high, UNBOUNDED, width)
     fill(top, ZERO, width)
     for d in range(first, last):
-        _column_mean(state.design, state.loadings, state.slots[0], d, fitted)
+        column_mean(state.design, state.loadings, state.slots[0], d, fitted)
         y, level, floor, ceiling = state.y[d], np.int32(d), limits[d, 0], limits[d, 1]
         for n in range(width):
             chosen, mean, rival, highest, previous = choice[n] == level, fitted[n], y[n], low[n], top[n]
@@ -122,7 +122,7 @@ def _draw_chosen(choice: np.ndarray, first: int, last: int, limits: np.ndarray, 
 def _draw_rival(choice: np.ndarray, d: int, floor: float32, state: State, lines: CellLines) -> None:
     fitted, top, low, high, draw = lines
     width = state.y.shape[1]
-    _column_mean(state.design, state.loadings, state.slots[0], d, fitted)
+    column_mean(state.design, state.loadings, state.slots[0], d, fitted)
     for n in range(width):
         below, above, missing = floor - fitted[n], top[n] - fitted[n], choice[n] == MISSING_LEVEL
         low[n], high[n] = -UNBOUNDED if missing else below, UNBOUNDED if missing else above

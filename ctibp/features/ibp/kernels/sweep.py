@@ -11,6 +11,7 @@ from ctibp.features.ibp.kernels.noise import update_noise
 from ctibp.features.ibp.kernels.pairs import mix_pairs, scale_continua
 from ctibp.features.ibp.kernels.record import record
 from ctibp.features.ibp.kernels.scores import update_scores
+from ctibp.features.ibp.kernels.sides import shift_sides
 from ctibp.features.ibp.kernels.state import CellLines, Problem, Scratch, State, Totals
 
 # How much a call updates; each includes those before it. The last explores the posterior, and the search uses the rest.
@@ -33,6 +34,7 @@ def run_sweeps(
             update_noise(problem, state, scratch)
             record(problem, state, scratch, totals, trace[sweep])
         if scope >= SCORES:
+            shift_sides(problem, state, scratch)
             mix_pairs(problem, state, scratch)
             scale_continua(problem, state)
 
