@@ -179,6 +179,13 @@ def _problem(seen, size, priors, graded):
     return problem._replace(blocks=blocks, priors=priors._replace(graded=graded))
 
 
+def chain_at_a_draw(rng, size=SMALL):
+    """Its parameters and data come from the prior."""
+    while not _draw_y(rng, state := _draw_parameters(rng, size, graded=True), size):
+        pass
+    return Chain(_problem(_seen(state, size), size, PRIORS, graded=True), state)
+
+
 def _feature_statistics(state, size, layer):
     own, eligible = np.flatnonzero(state.layer[: state.slots[0]] == layer), (size.patients, size.treated)[layer]
     (share, gap, spread, z), x = (each[own] for each in state.shapes), state.design[own, :eligible]

@@ -16,6 +16,7 @@ from ctibp.features.ibp.kernels.state import BINS, TILE, Priors, Problem, Scratc
 NEVER = -1e30  # the logarithm of 0
 BINS_AN_OCTAVE, LOWEST_BIN = float32(4), 1 / 8  # of half a squared z statistic
 COLUMNS_A_STEP, MOST_STEPS = 128, 128  # of a walk, which then takes a small part of a sweep
+FLIPS = 0.4  # of the proposals for a background
 
 
 class Mixture(NamedTuple):
@@ -105,7 +106,7 @@ def _propose(
     change = 2 * uniform(stream) - 1
     change *= columns ** (-uniform(stream) / 2)  # from the prior's width down to about a standard error
     which = 3 * uniform(stream) * is_wide
-    if which > 2.6:  # between none and a faint one, which small steps through the idle negative range seldom reach
+    if which > 3 - FLIPS:  # between no background and a faint one; small steps get lost in the idle negative range
         ratio = abs(change) if background < 0 else 1 / abs(change)
         return Mixture(rate, slab, -background * ratio), math.log(ratio)
     if which > 2:

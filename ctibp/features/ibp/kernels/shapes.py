@@ -68,7 +68,7 @@ def propose_shape(
     elif gap:
         relative = abs(spread / widest_spread(share) + priors.graded * _jitter(stream, 12 * error))
         if priors.graded and uniform(stream) < SPREAD_ALONE:
-            error = 0.0
+            error = 0.0  # the share stays, and stretch and shift only keep the columns' moments
         share = 1 / (1 + (1 / share - 1) * math.exp(_jitter(stream, 25 * error)))
         spread = (1 - abs(1 - relative)) * widest_spread(share)
         odds = math.log((1 - share) / (1 - now.share))

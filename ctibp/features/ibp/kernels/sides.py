@@ -13,7 +13,7 @@ from ctibp.compiled.draws import uniform
 from ctibp.compiled.options import step
 from ctibp.compiled.special import ONE, ZERO
 from ctibp.features.ibp.kernels.cells import column_mean
-from ctibp.features.ibp.kernels.linear import copy
+from ctibp.features.ibp.kernels.linear import copy, dot
 from ctibp.features.ibp.kernels.state import Problem, Scratch, State
 
 APART = 2.5  # noise deviations between a group's sides, below which their cells have no room to move
@@ -38,7 +38,7 @@ def _is_apart(loading: float32, variance: float32) -> bool:
 
 @step
 def _shift_side(problem: Problem, state: State, scratch: Scratch, k: int, d: int, base_tightness: float) -> None:
-    """A Metropolis step. The members move by the loading, and the others by the base against it."""
+    """A Metropolis step. Either the members move, by the loading, or the others do, by the base against it."""
     cells, base, y, variance = problem.cells, state.layer[k], state.y[d], state.variance[d]
     amount = float32(math.sqrt(variance) * uniform(state.stream) * (2 * uniform(state.stream) - 1))
     of_others = ONE if uniform(state.stream) < 0.5 else ZERO
@@ -63,3 +63,4 @@ def _shift_side(problem: Problem, state: State, scratch: Scratch, k: int, d: int
         state.loadings[base, d] += of_base
         state.loadings[k, d] += of_loading
         copy(y, moved[: len(y)])
+        state.squares[d] = dot(y, y)
