@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.bench import baseline, forest, scaling, sweeps, trajectories, trials
+from tests.bench import baseline, forest, questions, scaling, sweeps, trajectories, trials
 from tests.bench.processes import measure
 
 RUN = ("run", "trial.yaml", "--force", "--out", "out")
@@ -90,7 +90,7 @@ def main(patterns):
         if "scaling" in patterns:
             show(scaling.HEADINGS, scaling.rows(new_folder))
         if not patterns:
-            show(["Command", "Time"], time_the_rest(new_folder()))
+            show(["Command", "Time"], [*time_the_rest(new_folder()), questions.row(new_folder())])
             show(["Sweep", "Features", "Time", "Matrix products alone", "Ratio"], sweeps.rows())
             show(forest.HEADINGS, forest.rows())
             show(trajectories.HEADINGS, trajectories.rows(new_folder()))
