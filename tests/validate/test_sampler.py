@@ -76,7 +76,7 @@ import json, sys
 from tests.features.ibp import enumeration
 from tests.features.ibp import geweke
 large = {"replicates": 600, "size": geweke.LARGE, "advance": geweke.few_sweeps}
-how = large if sys.argv[1] == "large" else {"replicates": 3000, "advance": getattr(geweke, sys.argv[1])}
+how = large if sys.argv[1] == "large" else {"replicates": 10_000, "advance": getattr(geweke, sys.argv[1])}
 enumerated = enumeration.compare(60_000, seed=7)[1] if sys.argv[2] == "True" else 0
 print(json.dumps([geweke.worst(geweke.z_scores(seed=7, **how)), enumerated]))
 """
