@@ -53,6 +53,5 @@ def test_flags_on_a_real_sample(sample, figure):
         f"{len(changing)}, of which {len(hinging)} with a q outside 0.025 to 0.1",
         "none outside",
         hinging.empty,
-        known=sample == "prostate" and len(hinging) == 1,
     )
     assert is_valid and is_stable, hinging

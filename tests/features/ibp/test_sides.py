@@ -9,7 +9,7 @@ from ctibp.compiled.draws import uniform
 from ctibp.features.ibp.kernels.sides import APART, _shift_side
 from tests.features.ibp import geweke
 
-TIGHTNESS, BASE_TIGHTNESS = 0.3, 0.8
+BASE_TIGHTNESS = 0.8
 ORDINARY_COLUMNS = 4  # real with a missing cell, censored, ordinal and binary
 
 
@@ -23,7 +23,7 @@ def shift(problem, state, scratch, k, d):
     _shift_side(problem, state, scratch, k, d, BASE_TIGHTNESS)
 
 
-def twin(problem, state, k, d):
+def twin(problem, state, tightness, k, d):
     """What became of the proposal, and then the column's cells and loadings."""
     size, sign, side, chance = next_uniforms(state.stream.copy())
     cells, own, base = problem.cells, slice(*problem.cells.start[d : d + 2]), state.layer[k]
@@ -35,7 +35,7 @@ def twin(problem, state, k, d):
 
     def log_density(y, loadings):
         squares = ((y - loadings @ state.design) ** 2).sum()
-        return -(squares + TIGHTNESS * loadings[k] ** 2 + BASE_TIGHTNESS * loadings[base] ** 2) / (2 * variance)
+        return -(squares + tightness * loadings[k] ** 2 + BASE_TIGHTNESS * loadings[base] ** 2) / (2 * variance)
 
     if abs(new_loadings[k]) <= APART * variance**0.5:
         return "no way back", y, loadings
@@ -50,11 +50,12 @@ def test_a_shift_is_its_twins():
     rng, fates = np.random.default_rng(1), Counter()
     for _ in range(400):
         chain = geweke.chain_at_a_draw(rng)
-        state, chain.scratch.tightness[:] = chain.state, TIGHTNESS
+        state, tightness = chain.state, chain.scratch.tightness
+        tightness[:] = rng.uniform(0.1, 1, tightness.shape)
         for k in np.flatnonzero(state.shapes.gap[: state.slots[0]] * (state.layer[: state.slots[0]] >= 0)):
             for d in range(ORDINARY_COLUMNS):
                 state.loadings[k, d] = rng.choice([-1, 1]) * (APART + rng.exponential()) * state.variance[d] ** 0.5
-                fate, y, loadings = twin(chain.problem, state, k, d)
+                fate, y, loadings = twin(chain.problem, state, tightness[k, d], k, d)
                 shift(chain.problem, state, chain.scratch, k, d)
                 np.testing.assert_allclose(state.y[d], y, atol=1e-4, err_msg=fate)
                 np.testing.assert_allclose(state.loadings[:, d], loadings, atol=1e-4, err_msg=fate)
