@@ -47,16 +47,17 @@ def _labelled(change: "Change", labels: "Labels") -> "Change":
 
 
 def _headlines(comparison: "Comparison", labels: "Labels") -> Iterator[str]:
-    from ctibp.outcomes.measures import MEASURES
     from ctibp.report import words
+    from ctibp.report.terms import Terms
 
     def figures(summary: dict) -> dict[str, str]:
-        measure = MEASURES[summary["endpoint"]["kind"]]
+        terms = Terms(labels, summary)
+        measure = terms.measure
         counts = {
             "Patients": words.count(summary["patients"]),
             **({f"{measure.event.capitalize()}s": words.count(summary["events"])} if measure.event else {}),
         }
-        if "control" not in summary["arms"]:
+        if not terms.controlled:
             return counts
         return counts | {
             measure.name.capitalize(): words.estimate(summary["overall"], measure.key, words.format_of(measure.key)),

@@ -13,9 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from tests.bench import baseline, forest, questions, scaling, sweeps, trajectories, trials
-from tests.bench.processes import measure
+from tests.bench.processes import RUN, measure
 
-RUN = ("run", "trial.yaml", "--force", "--out", "out")
 REAL = [Path(__file__).parents[2] / f"pipelines/{name}.yaml" for name in ("gbsg2", "prostate")]
 # Further pipeline files, for trials that cannot be shipped.
 REAL += map(Path, filter(None, os.environ.get("CTIBP_BENCH_PIPELINES", "").split(os.pathsep)))

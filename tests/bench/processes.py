@@ -12,6 +12,7 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+RUN = ("run", "trial.yaml", "--force", "--out", "out")
 BYTES_A_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -27,3 +28,8 @@ def measure(folder, *arguments, **environment):
         sys.exit(done.stderr)
     seconds, peak = map(float, done.stdout.split())
     return Cost(seconds, peak * BYTES_A_UNIT / 1e6)
+
+
+def run_seconds(folder):
+    """The better of two runs of the folder's trial."""
+    return min(measure(folder, "ctibp", *RUN).seconds for _ in range(2))

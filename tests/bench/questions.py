@@ -4,15 +4,14 @@ import numpy as np
 import yaml
 
 from tests.bench import trials
-from tests.bench.processes import measure
+from tests.bench.processes import run_seconds
 
-RUN = ("ctibp", "run", "trial.yaml", "--force", "--out", "out")
 EACH_KIND = 3
 
 
 def row(folder):
     table, rng = trials.write("180 x 80", folder), np.random.default_rng(trials.SEED)
-    one = min(measure(folder, *RUN).seconds for _ in range(2))
+    one = run_seconds(folder)
     pipeline = yaml.safe_load((folder / "trial.yaml").read_text())
     endpoints = pipeline["endpoints"] = [pipeline.pop("endpoint")]
     for k in range(EACH_KIND):
@@ -25,5 +24,5 @@ def row(folder):
         ]
     table.to_csv(folder / "trial.csv", index=False)
     (folder / "trial.yaml").write_text(yaml.safe_dump(pipeline, sort_keys=False))
-    added = (min(measure(folder, *RUN).seconds for _ in range(2)) - one) / (len(endpoints) - 1)
+    added = (run_seconds(folder) - one) / (len(endpoints) - 1)
     return ["Each further question, of all three kinds", f"{added:.1f} s, on a run of {one:.1f} s"]

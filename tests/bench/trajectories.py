@@ -3,12 +3,11 @@
 import pandas as pd
 import yaml
 
-from tests.bench.processes import measure
+from tests.bench.processes import run_seconds
 from tests.commands.support import tiny_table, write_trial
 from tests.features.trajectories.courses import UNTIL, three_shapes
 
 HEADINGS = ["Patients, with 10 visits", "`run`, s", "A trajectory adds, s"]
-RUN = ("ctibp", "run", "trial.yaml", "--force", "--out", "out")
 
 
 def write(folder, patients):
@@ -24,7 +23,7 @@ def write(folder, patients):
 def rows(folder):
     for patients in (1000, 10_000):
         with_trajectory = write(folder, patients)
-        without = min(measure(folder, *RUN).seconds for _ in range(2))
+        without = run_seconds(folder)
         (folder / "trial.yaml").write_text(with_trajectory)
-        added = min(measure(folder, *RUN).seconds for _ in range(2)) - without
+        added = run_seconds(folder) - without
         yield [f"{patients:,}", f"{without:.1f}", f"{added:.1f}"]

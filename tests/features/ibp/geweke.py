@@ -179,11 +179,11 @@ def _problem(seen, size, priors, graded):
     return problem._replace(blocks=blocks, priors=priors._replace(graded=graded))
 
 
-def chain_at_a_draw(rng, size=SMALL):
+def chain_at_a_draw(rng):
     """Its parameters and data come from the prior."""
-    while not _draw_y(rng, state := _draw_parameters(rng, size, graded=True), size):
+    while not _draw_y(rng, state := _draw_parameters(rng, SMALL, graded=True), SMALL):
         pass
-    return Chain(_problem(_seen(state, size), size, PRIORS, graded=True), state)
+    return Chain(_problem(_seen(state, SMALL), SMALL, PRIORS, graded=True), state)
 
 
 def _feature_statistics(state, size, layer):

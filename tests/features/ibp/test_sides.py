@@ -52,7 +52,7 @@ def test_a_shift_is_its_twins():
         chain = geweke.chain_at_a_draw(rng)
         state, tightness = chain.state, chain.scratch.tightness
         tightness[:] = rng.uniform(0.1, 1, tightness.shape)
-        for k in np.flatnonzero(state.shapes.gap[: state.slots[0]] * (state.layer[: state.slots[0]] >= 0)):
+        for k in np.flatnonzero(state.shapes.gap):
             for d in range(ORDINARY_COLUMNS):
                 state.loadings[k, d] = rng.choice([-1, 1]) * (APART + rng.exponential()) * state.variance[d] ** 0.5
                 fate, y, loadings = twin(chain.problem, state, tightness[k, d], k, d)
